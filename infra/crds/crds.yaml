@@ -526,6 +526,574 @@ spec:
                     type: string
                   runtime:
                     type: string
+  - name: v1alpha1
+    served: true
+    storage: false
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reconciling
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Reconciling")].reason
+    - name: Stalled
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Stalled")].reason
+    - name: Workspace
+      type: string
+      jsonPath: .status.conditions[?(@.type=="WorkspaceReclaimed")].reason
+    - name: Last Update
+      type: string
+      jsonPath: .status.lastUpdate.state
+    - name: Last Commit
+      type: string
+      jsonPath: .status.lastUpdate.lastAttemptedCommit
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            required:
+            - stack
+            properties:
+              stack:
+                type: string
+                description: The Pulumi stack, or the OpenTofu workspace in a project's own backend.
+              projectRepo:
+                type: string
+              branch:
+                type: string
+                description: A branch or tag to follow. Give this or `commit`.
+              commit:
+                type: string
+              repoDir:
+                type: string
+              shallow:
+                type: boolean
+              gitAuth:
+                type: object
+                properties:
+                  accessToken:
+                    type: object
+                    required:
+                    - type
+                    properties:
+                      type:
+                        type: string
+                        description: '`Secret` or `Literal`.'
+                      secret:
+                        type: object
+                        required:
+                        - name
+                        - key
+                        properties:
+                          name:
+                            type: string
+                          key:
+                            type: string
+                          namespace:
+                            type: string
+                            description: If given, it must be the Stack's own.
+                      literal:
+                        type: object
+                        required:
+                        - value
+                        properties:
+                          value:
+                            type: string
+                      env:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      filesystem:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                  sshAuth:
+                    type: object
+                    required:
+                    - sshPrivateKey
+                    properties:
+                      sshPrivateKey:
+                        type: object
+                        required:
+                        - type
+                        properties:
+                          type:
+                            type: string
+                            description: '`Secret` or `Literal`.'
+                          secret:
+                            type: object
+                            required:
+                            - name
+                            - key
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                              namespace:
+                                type: string
+                                description: If given, it must be the Stack's own.
+                          literal:
+                            type: object
+                            required:
+                            - value
+                            properties:
+                              value:
+                                type: string
+                          env:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          filesystem:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        description: The same Secret must hold the server's public key under `known_hosts`.
+                      password:
+                        type: object
+                        required:
+                        - type
+                        properties:
+                          type:
+                            type: string
+                            description: '`Secret` or `Literal`.'
+                          secret:
+                            type: object
+                            required:
+                            - name
+                            - key
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                              namespace:
+                                type: string
+                                description: If given, it must be the Stack's own.
+                          literal:
+                            type: object
+                            required:
+                            - value
+                            properties:
+                              value:
+                                type: string
+                          env:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          filesystem:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                  basicAuth:
+                    type: object
+                    required:
+                    - userName
+                    - password
+                    properties:
+                      userName:
+                        type: object
+                        required:
+                        - type
+                        properties:
+                          type:
+                            type: string
+                            description: '`Secret` or `Literal`.'
+                          secret:
+                            type: object
+                            required:
+                            - name
+                            - key
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                              namespace:
+                                type: string
+                                description: If given, it must be the Stack's own.
+                          literal:
+                            type: object
+                            required:
+                            - value
+                            properties:
+                              value:
+                                type: string
+                          env:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          filesystem:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                      password:
+                        type: object
+                        required:
+                        - type
+                        properties:
+                          type:
+                            type: string
+                            description: '`Secret` or `Literal`.'
+                          secret:
+                            type: object
+                            required:
+                            - name
+                            - key
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                              namespace:
+                                type: string
+                                description: If given, it must be the Stack's own.
+                          literal:
+                            type: object
+                            required:
+                            - value
+                            properties:
+                              value:
+                                type: string
+                          env:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          filesystem:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                  githubApp:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+              backend:
+                type: string
+                description: Pulumi's state backend.
+              config:
+                type: object
+                description: Pulumi configuration, or OpenTofu variables.
+                x-kubernetes-preserve-unknown-fields: true
+              secretsRef:
+                type: object
+                description: Like `config`, with values from Secrets.
+                additionalProperties:
+                  type: object
+                  required:
+                  - type
+                  properties:
+                    type:
+                      type: string
+                      description: '`Secret` or `Literal`.'
+                    secret:
+                      type: object
+                      required:
+                      - name
+                      - key
+                      properties:
+                        name:
+                          type: string
+                        key:
+                          type: string
+                        namespace:
+                          type: string
+                          description: If given, it must be the Stack's own.
+                    literal:
+                      type: object
+                      required:
+                      - value
+                      properties:
+                        value:
+                          type: string
+                    env:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    filesystem:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+              envRefs:
+                type: object
+                additionalProperties:
+                  type: object
+                  required:
+                  - type
+                  properties:
+                    type:
+                      type: string
+                      description: '`Secret` or `Literal`.'
+                    secret:
+                      type: object
+                      required:
+                      - name
+                      - key
+                      properties:
+                        name:
+                          type: string
+                        key:
+                          type: string
+                        namespace:
+                          type: string
+                          description: If given, it must be the Stack's own.
+                    literal:
+                      type: object
+                      required:
+                      - value
+                      properties:
+                        value:
+                          type: string
+                    env:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    filesystem:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+              continueResyncOnCommitMatch:
+                type: boolean
+                description: Run periodically even though nothing changed.
+              resyncFrequencySeconds:
+                type: integer
+                description: The period of those runs and of branch polling, at least 60.
+              retryMaxBackoffDurationSeconds:
+                type: integer
+              refresh:
+                type: boolean
+              preview:
+                type: boolean
+                description: Only ever preview, and never destroy.
+              destroyOnFinalize:
+                type: boolean
+              serviceAccountName:
+                type: string
+              workspaceReclaimPolicy:
+                type: string
+                enum:
+                - Retain
+                - Delete
+                description: Whether the workspace stays after a successful sync.
+              workspaceTemplate:
+                type: object
+                properties:
+                  metadata:
+                    type: object
+                    properties:
+                      labels:
+                        type: object
+                        additionalProperties:
+                          type: string
+                      annotations:
+                        type: object
+                        additionalProperties:
+                          type: string
+                    x-kubernetes-preserve-unknown-fields: true
+                  spec:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              updateTemplate:
+                type: object
+                properties:
+                  metadata:
+                    type: object
+                    properties:
+                      labels:
+                        type: object
+                        additionalProperties:
+                          type: string
+                      annotations:
+                        type: object
+                        additionalProperties:
+                          type: string
+                    x-kubernetes-preserve-unknown-fields: true
+                  spec:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              accessTokenSecret:
+                type: string
+              configRef:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              envSecrets:
+                type: array
+                items:
+                  type: string
+              environment:
+                type: array
+                items:
+                  type: string
+              envs:
+                type: array
+                items:
+                  type: string
+              expectNoRefreshChanges:
+                type: boolean
+              fluxSource:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              gitAuthSecret:
+                type: string
+              prerequisites:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              programRef:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              retryOnUpdateConflict:
+                type: boolean
+              runProgram:
+                type: boolean
+              secrets:
+                type: object
+                additionalProperties:
+                  type: string
+              secretsProvider:
+                type: string
+              targetDependents:
+                type: boolean
+              targets:
+                type: array
+                items:
+                  type: string
+              useLocalStackOnly:
+                type: boolean
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+              observedReconcileRequest:
+                type: string
+              conditions:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                    observedGeneration:
+                      type: integer
+              currentUpdate:
+                type: object
+                properties:
+                  name:
+                    type: string
+                  generation:
+                    type: integer
+                  reconcileRequest:
+                    type: string
+                  commit:
+                    type: string
+              lastUpdate:
+                type: object
+                properties:
+                  name:
+                    type: string
+                  generation:
+                    type: integer
+                  reconcileRequest:
+                    type: string
+                  type:
+                    type: string
+                  state:
+                    type: string
+                  message:
+                    type: string
+                  lastAttemptedCommit:
+                    type: string
+                  lastSuccessfulCommit:
+                    type: string
+                  lastResyncTime:
+                    type: string
+                  permalink:
+                    type: string
+                  failures:
+                    type: integer
+                    description: Failed retries in a row; the first failure counts as 0.
+              outputs:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              projectInfo:
+                type: object
+                required:
+                - name
+                - runtime
+                properties:
+                  name:
+                    type: string
+                  runtime:
+                    type: string
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: programs.pulumi.com
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+spec:
+  group: pulumi.com
+  scope: Namespaced
+  names:
+    kind: Program
+    plural: programs
+    singular: program
+    categories:
+    - pulumi
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          program:
+            type: object
+            properties:
+              configuration:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              resources:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              variables:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              outputs:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              packages:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+          status:
+            type: object
+            description: The Pulumi operator writes this. Ebbtide serves no artifact, as the agent reads the Program itself.
+            properties:
+              observedGeneration:
+                type: integer
+              artifact:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -642,7 +1210,60 @@ spec:
                         description: The same Secret must hold the server's public key under `known_hosts`.
                       githubApp:
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - appID
+                        - installationID
+                        - privateKey
+                        properties:
+                          appID:
+                            type: object
+                            required:
+                            - name
+                            - key
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                              optional:
+                                type: boolean
+                          installationID:
+                            type: object
+                            required:
+                            - name
+                            - key
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                              optional:
+                                type: boolean
+                          privateKey:
+                            type: object
+                            required:
+                            - name
+                            - key
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                              optional:
+                                type: boolean
+              flux:
+                type: object
+                required:
+                - url
+                - digest
+                properties:
+                  url:
+                    type: string
+                    description: Of a tar.gz file; or `program:NAME` for a Program.
+                  digest:
+                    type: string
+                  dir:
+                    type: string
               local:
                 type: object
                 required:
@@ -651,6 +1272,17 @@ spec:
                   dir:
                     type: string
                     description: An absolute path in the workspace's image.
+              projectInfo:
+                type: object
+                required:
+                - name
+                - runtime
+                properties:
+                  name:
+                    type: string
+                  runtime:
+                    type: string
+                description: A Pulumi project with no program, which is enough for a destroy.
               stacks:
                 type: array
                 items:
@@ -694,7 +1326,7 @@ spec:
                         type: string
               image:
                 type: string
-                description: Must hold `ebbtide-agent` and the engine.
+                description: Must hold the engine.
               imagePullPolicy:
                 type: string
                 enum:
@@ -804,19 +1436,6 @@ spec:
                         additionalProperties:
                           type: string
                     x-kubernetes-preserve-unknown-fields: true
-              flux:
-                type: object
-                x-kubernetes-preserve-unknown-fields: true
-              projectInfo:
-                type: object
-                required:
-                - name
-                - runtime
-                properties:
-                  name:
-                    type: string
-                  runtime:
-                    type: string
               pulumiLogLevel:
                 type: integer
           status:
@@ -924,12 +1543,14 @@ spec:
                 type: string
               expectNoChanges:
                 type: boolean
+                description: Fail if the run would change anything.
               replace:
                 type: array
                 items:
                   type: string
               target:
                 type: array
+                description: Pulumi URNs, or OpenTofu addresses.
                 items:
                   type: string
               targetDependents:
@@ -938,6 +1559,7 @@ spec:
                 type: boolean
               remove:
                 type: boolean
+                description: After a destroy, remove the stack from its backend too.
               runProgram:
                 type: boolean
           status:

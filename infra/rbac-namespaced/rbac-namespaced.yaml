@@ -156,6 +156,12 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - pulumi.com
+  resources:
+  - programs
+  verbs:
+  - get
+- apiGroups:
   - ''
   resources:
   - configmaps

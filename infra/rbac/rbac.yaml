@@ -231,6 +231,12 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - pulumi.com
+  resources:
+  - programs
+  verbs:
+  - get
+- apiGroups:
   - ''
   resources:
   - configmaps

@@ -19,10 +19,10 @@ from ebbtide.agent.log import RunLog
 from ebbtide.agent.patience import patiently
 from ebbtide.agent.pod_state import PodState
 from ebbtide.agent.state import ClusterState
-from ebbtide.api import names, pods, runs
+from ebbtide.api import names, pods, programs, runs
 from ebbtide.api.conditions import Condition
 from ebbtide.api.errors import BadInput, EbbtideError
-from ebbtide.api.kinds import SECRET, STATEFUL_SET, Kind, Ref
+from ebbtide.api.kinds import PROGRAM, SECRET, STATEFUL_SET, Kind, Ref
 from ebbtide.api.objects import Obj, annotation, encode_data, label
 from ebbtide.api.times import parse_duration
 from ebbtide.runtime import environment, logs
@@ -85,7 +85,7 @@ class _Run:
         stack_name = self._update["spec"]["stackName"]
         stack: Obj = next((each for each in spec.get("stacks", ()) if each["name"] == stack_name), {})
         config = self._config(stack, env)
-        project = source.prepare(spec, self._workdir, credentials)
+        project = source.prepare(spec, self._workdir, credentials, self._program(spec))
         engine = self._engine(project)
         (cache := self._workdir / "cache").mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._workdir) as temp:
@@ -106,6 +106,10 @@ class _Run:
         if self._update["spec"]["type"] != "up":
             return outcome.summary, outcome.fields
         return outcome.summary, outcome.fields | {"outputs": self._store(outcome.outputs)}
+
+    def _program(self, spec: Obj) -> Obj | None:
+        name = programs.named_by(spec)
+        return patiently(lambda: self._kube.get(self._ref(PROGRAM, name))) if name else None
 
     def _environment(self, container: Obj) -> dict[str, str]:
         """Read afresh, so that a rotated Secret reaches the next run in the same pod."""

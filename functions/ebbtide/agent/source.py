@@ -14,8 +14,8 @@ from ebbtide.runtime.git.credentials import Credentials, SourceError
 GIT_TIMEOUT = 120
 
 
-def prepare(spec: Obj, workdir: Path, credentials: Credentials) -> Path:
-    """The project's folder, for a Workspace with this spec."""
+def prepare(spec: Obj, workdir: Path, credentials: Credentials, program: Obj | None = None) -> Path:
+    """The project's folder, for a Workspace with this spec. `program` is the Program that it names."""
     root, manifest = workdir / "source", workdir / "source.json"
     if git := spec.get("git"):
         project = root / check_folder(git.get("dir", ""))

@@ -1,9 +1,10 @@
 """CustomResourceDefinitions, generated from the models."""
 
 from ebbtide.api.cleanup import CleanupSpec, CleanupStatus
-from ebbtide.api.kinds import CLEANUP_POLICY, CRD, STACK, UPDATE, WORKSPACE, Kind
+from ebbtide.api.kinds import CLEANUP_POLICY, CRD, PROGRAM, STACK, UPDATE, WORKSPACE, Kind
 from ebbtide.api.model import Model
 from ebbtide.api.objects import Obj
+from ebbtide.api.program import ProgramBody, ProgramStatus
 from ebbtide.api.stack import StackSpec, StackStatus
 from ebbtide.api.update import UpdateSpec, UpdateStatus
 from ebbtide.api.workspace import WorkspaceSpec, WorkspaceStatus
@@ -44,21 +45,22 @@ def definitions() -> list[Obj]:
         _column("Message", _condition("Ready", "message"), wide=True),
     ]
     return [
-        _definition(STACK, _of(StackSpec), _of(StackStatus), stack),
+        _also_served(_definition(STACK, _of(StackSpec), _of(StackStatus), stack), "v1alpha1"),
+        _definition(PROGRAM, _of(ProgramBody), _of(ProgramStatus), [], body="program"),
         _definition(WORKSPACE, _of(WorkspaceSpec), _of(WorkspaceStatus), workspace),
         _definition(UPDATE, _of(UpdateSpec), _of(UpdateStatus), update),
         _definition(CLEANUP_POLICY, _unpruned(_of(CleanupSpec)), _of(CleanupStatus), cleanup),
     ]
 
 
-def _definition(kind: Kind, spec: Obj, status: Obj, columns: list[Obj]) -> Obj:
+def _definition(kind: Kind, spec: Obj, status: Obj, columns: list[Obj], body: str = "spec") -> Obj:
     version = {
         "name": kind.api_version.rpartition("/")[2],
         "served": True,
         "storage": True,
         "subresources": {"status": {}},
         "additionalPrinterColumns": [*columns, _column("Age", ".metadata.creationTimestamp") | {"type": "date"}],
-        "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec, "status": status}}},
+        "schema": {"openAPIV3Schema": {"type": "object", "properties": {body: spec, "status": status}}},
     }
     names: Obj = {"kind": kind.name, "plural": kind.plural, "singular": kind.name.lower()}
     names |= {"categories": ["pulumi" if kind.group.endswith("pulumi.com") else "ebbtide"]}
@@ -67,6 +69,13 @@ def _definition(kind: Kind, spec: Obj, status: Obj, columns: list[Obj]) -> Obj:
         {"name": f"{kind.plural}.{kind.group}"},
         spec={"group": kind.group, "scope": scope, "names": names, "versions": [version]},
     )
+
+
+def _also_served(definition: Obj, version: str) -> Obj:
+    """With the same schema, so that nothing is lost on the way through it."""
+    (stored,) = definition["spec"]["versions"]
+    older = stored | {"name": version, "storage": False}
+    return definition | {"spec": definition["spec"] | {"versions": [stored, older]}}
 
 
 def _of(model: type[Model]) -> Obj:

@@ -20,6 +20,8 @@ class Kind:
     namespaced: bool = True
     #: Some kinds allow names such as `system:node`, so one that was discovered may have any that fits in a path.
     discovered: bool = field(default=False, compare=False)
+    #: A cluster that lacks this kind is sound, and simply has no such objects.
+    optional: bool = field(default=False, compare=False)
 
     @property
     def group(self) -> str:
@@ -89,6 +91,7 @@ def api_path(api_version: str) -> str:
 
 
 STACK = Kind("pulumi.com/v1", "Stack", "stacks")
+PROGRAM = Kind("pulumi.com/v1", "Program", "programs", optional=True)
 WORKSPACE = Kind("auto.pulumi.com/v1alpha1", "Workspace", "workspaces")
 UPDATE = Kind("auto.pulumi.com/v1alpha1", "Update", "updates")
 CLEANUP_POLICY = Kind("ebbtide.dev/v1alpha1", "CleanupPolicy", "cleanuppolicies", namespaced=False)
@@ -96,6 +99,7 @@ CLEANUP_POLICY = Kind("ebbtide.dev/v1alpha1", "CleanupPolicy", "cleanuppolicies"
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 EVENT = Kind("v1", "Event", "events")
 NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
+NODE = Kind("v1", "Node", "nodes", namespaced=False)
 POD = Kind("v1", "Pod", "pods")
 SECRET = Kind("v1", "Secret", "secrets")
 SERVICE = Kind("v1", "Service", "services")

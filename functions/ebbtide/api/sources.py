@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from ebbtide.api.errors import BadInput
+from ebbtide.api.objects import digest
 
 _HOST = r"(?P<host>[A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9A-Fa-f:]+\])"
 _USER = r"(?:(?P<user>\w[-\w.]*)@)?"
@@ -38,6 +39,13 @@ def parse_url(text: str) -> GitUrl:
     if not path.isprintable() or path.startswith("-") or (port is not None and not 0 < port < 65536):
         raise BadInput("the URL's port or path is not valid")
     return GitUrl(scheme, parts["user"], parts["host"].strip("[]"), port, path)
+
+
+def branch_key(url: str, ref: str) -> str:
+    """The same for every way to spell a repository and one of its branches or tags. It fits a label."""
+    found = parse_url(url)
+    path = unquote(found.path).strip("/").lower().removesuffix(".git")
+    return digest(found.host.lower(), path, re.sub("^refs/(heads|tags)/", "", ref or "HEAD"), length=32)
 
 
 def is_commit(ref: str) -> bool:

@@ -24,16 +24,6 @@ _MAX_NAME = 230
 
 
 class UpdateSpec(Model):
-    unsupported = (
-        "expect_no_changes",
-        "replace",
-        "target",
-        "target_dependents",
-        "continue_on_error",
-        "remove",
-        "run_program",
-    )
-
     workspace_name: Name
     stack_name: StackName
     type: Literal["up", "preview", "refresh", "destroy"]
@@ -44,11 +34,14 @@ class UpdateSpec(Model):
     parallel: int = 0
     message: str = ""
     expect_no_changes: bool = False
+    """Fail if the run would change anything."""
     replace: list[str] = []
     target: list[str] = []
+    """Pulumi URNs, or OpenTofu addresses."""
     target_dependents: bool = False
     continue_on_error: bool = False
     remove: bool = False
+    """After a destroy, remove the stack from its backend too."""
     run_program: bool = False
 
 

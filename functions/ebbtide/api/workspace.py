@@ -83,16 +83,20 @@ class ServiceTemplate(Model):
     metadata: Metadata | None = None
 
 
-class GitAuth(Model):
-    unsupported = ("github_app",)
+class GitHubApp(Model):
+    app_id: KeySelector = Field(alias="appID")
+    installation_id: KeySelector = Field(alias="installationID")
+    private_key: KeySelector
 
+
+class GitAuth(Model):
     token: KeySelector | None = None
     username: KeySelector | None = None
     password: KeySelector | None = None
     """With `username`, the password; with `sshPrivateKey`, its passphrase."""
     ssh_private_key: KeySelector | None = None
     """The same Secret must hold the server's public key under `known_hosts`."""
-    github_app: dict[str, Any] | None = None
+    github_app: GitHubApp | None = None
 
 
 class GitSource(Model):
@@ -102,6 +106,13 @@ class GitSource(Model):
     dir: Folder = ""
     shallow: bool = False
     auth: GitAuth | None = None
+
+
+class FluxSource(Model):
+    url: str = Field(min_length=1)
+    """Of a tar.gz file; or `program:NAME` for a Program."""
+    digest: str = Field(min_length=1)
+    dir: Folder = ""
 
 
 class LocalSource(Model):
@@ -116,16 +127,12 @@ class LocalSource(Model):
 
 
 class ValueFrom(Model):
-    unsupported = ("path", "as_json")
-
     env: str = ""
     path: str = ""
     as_json: bool = Field(default=False, alias="json")
 
 
 class ConfigItem(Model):
-    unsupported = ("path",)
-
     key: str
     value: Any = None
     value_from: ValueFrom | None = None
@@ -134,8 +141,6 @@ class ConfigItem(Model):
 
 
 class WorkspaceStack(Model):
-    unsupported = ("secrets_provider", "environment")
-
     name: StackName
     create: bool = True
     config: list[ConfigItem] = []
@@ -144,13 +149,14 @@ class WorkspaceStack(Model):
 
 
 class WorkspaceSpec(Model):
-    unsupported = ("flux", "project_info", "pulumi_log_level")
-
     git: GitSource | None = None
+    flux: FluxSource | None = None
     local: LocalSource | None = None
+    project_info: ProjectInfo | None = None
+    """A Pulumi project with no program, which is enough for a destroy."""
     stacks: list[WorkspaceStack] = []
     image: str = ""
-    """Must hold `ebbtide-agent` and the engine."""
+    """Must hold the engine."""
     image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
     service_account_name: str = ""
     """The pod's identity. By default the workspace gets an account of its own."""
@@ -161,14 +167,13 @@ class WorkspaceSpec(Model):
     pod_template: dict[str, Any] | None = None
     """A strategic merge patch over the pod. The main container is named `pulumi`."""
     service_template: ServiceTemplate | None = None
-    flux: dict[str, Any] | None = None
-    project_info: ProjectInfo | None = None
     pulumi_log_level: int = 0
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if self.git and self.local:
-            raise BadField("local", "cannot be combined with a git source")
+        sources = {"git": self.git, "flux": self.flux, "local": self.local, "projectInfo": self.project_info}
+        if len(given := [name for name, source in sources.items() if source]) > 1:
+            raise BadField(given[1], f"cannot be combined with a {given[0]} source")
         return self
 
 

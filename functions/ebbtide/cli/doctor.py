@@ -59,7 +59,7 @@ def _run(name: str, check: Callable[[], str]) -> Obj:
 
 
 def _kinds(settings: Settings) -> list[Kind]:
-    return list(dict.fromkeys(function.kind for function in chosen_functions(settings)))
+    return [kind for kind in dict.fromkeys(f.kind for f in chosen_functions(settings)) if not kind.optional]
 
 
 def _definitions(context: Context) -> str:

@@ -13,5 +13,5 @@ def probe_queue(queue: Queue) -> None:
 
 
 def probe_cluster(context: Context, functions: Sequence[Function]) -> None:
-    for kind in dict.fromkeys(function.kind for function in functions):
+    for kind in dict.fromkeys(function.kind for function in functions if not function.kind.optional):
         context.kube.page(kind, context.settings.watch_namespace or "", limit=1, metadata_only=True)

@@ -44,6 +44,9 @@ class Follower:
                 # Only a lost connection leaves the version usable. A restored etcd, for one, may never reach it.
                 if not isinstance(error, ApiError) or error.code not in (0, 429):
                     self._version = ""
+                if isinstance(error, ApiError) and error.code == 404 and self.kind.optional:
+                    stop.wait(self.seconds)
+                    continue
                 failures += 1
                 self.problem = str(error) if isinstance(error, ApiError) and error.code in (401, 403, 404) else ""
                 if not stop.is_set():

@@ -44,6 +44,8 @@ def _page(context: Context, kind: Kind, token: str, size: int) -> tuple[list[Obj
     except ApiError as error:
         if error.code == 410:  # Without a fresh token, the rest of this kind is left to the next sweep.
             return [], dig(error.status, "metadata", "continue") or ""
+        if error.code == 404 and kind.optional:
+            return [], ""
         if error.code == 400:
             raise BadInput(f"data.token: {error}") from None
         raise

@@ -1,7 +1,17 @@
 """What an agent may touch: its Workspace and, while it has a run, that run's objects by name."""
 
-from ebbtide.api import names, pods
-from ebbtide.api.kinds import ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT, STATEFUL_SET, UPDATE, WORKSPACE, Kind
+from ebbtide.api import names, pods, programs
+from ebbtide.api.kinds import (
+    PROGRAM,
+    ROLE,
+    ROLE_BINDING,
+    SECRET,
+    SERVICE_ACCOUNT,
+    STATEFUL_SET,
+    UPDATE,
+    WORKSPACE,
+    Kind,
+)
 from ebbtide.api.objects import Obj, compact, dig
 from ebbtide.concerns.workspace.pod import child_metadata
 
@@ -44,10 +54,13 @@ def blank_secrets(workspace: Obj, run: Obj) -> list[Obj]:
 
 
 def _run_rules(workspace: Obj, pod_spec: Obj, run: Obj) -> list[Obj]:
-    git_auth = dig(workspace, "spec", "git", "auth") or {}
+    git_auth = dict(dig(workspace, "spec", "git", "auth") or {})
+    git_auth |= git_auth.pop("githubApp", None) or {}
+    program = programs.named_by(workspace.get("spec", {}))
     readable = {
         *pods.env_sources(pods.main_container(pod_spec)),
         *((SECRET, s["name"]) for s in git_auth.values() if s),
+        *([(PROGRAM, program)] if program else []),
     }
     update = run["metadata"]["name"]
     return [

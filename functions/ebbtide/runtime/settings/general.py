@@ -1,31 +1,15 @@
-"""Every setting, defined once. Each is a flag and an `EBBTIDE_*` variable."""
+"""The settings of the hosts, and of the functions that have only a few."""
 
-from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import Field
 
-from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import check_namespace
-from ebbtide.api.model import Model, Quantity, checked_by
-from ebbtide.api.requests import Requests
-from ebbtide.api.times import parse_duration
+from ebbtide.api.model import Quantity, checked_by
+from ebbtide.runtime.settings.group import Group, Seconds
 
 
-def _seconds(value: object) -> object:
-    return parse_duration(value) if isinstance(value, str) and not value.replace(".", "", 1).isdecimal() else value
-
-
-Seconds = Annotated[float, BeforeValidator(_seconds), Field(allow_inf_nan=False)]
-
-
-def variable(setting: str) -> str:
-    return f"EBBTIDE_{setting.upper()}"
-
-
-class Settings(Model):
-    model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"), validate_by_name=True)
-
+class General(Group):
     kubeconfig: str | None = None
     """The kubeconfig file. Otherwise KUBECONFIG, ~/.kube/config, or the pod's service account."""
     context: str | None = None
@@ -79,7 +63,15 @@ class Settings(Model):
     default_memory_request: Quantity = "64Mi"
     """The memory request of a container that has none."""
     workspace_image: str = "ebbtide-workspace:0.1.0"
-    """The image of a Workspace that names none. It must hold ebbtide-agent and the engine."""
+    """The image of a Workspace that names none. It must hold the engine."""
+    agent_image: str | None = None
+    """The image from which an init container copies tini and the agent. Otherwise the workspace image."""
+    max_runs: int = Field(default=0, ge=0)
+    """Stacks that may run at once; 0 lifts the limit."""
+    max_runs_per_namespace: int = Field(default=0, ge=0)
+    """Stacks that may run at once in each namespace; 0 lifts the limit."""
+    home_namespace: Annotated[str, checked_by(check_namespace)] = "ebbtide-system"
+    """Where the record of running Stacks is kept, unless one namespace is served."""
     git_timeout: Seconds = Field(default=10, gt=0)
     """How long a git server may stay silent while a branch is looked up."""
 
@@ -95,6 +87,8 @@ class Settings(Model):
     """Demand a ServiceAccount's token for this audience, such as Knative sends."""
     oidc_subjects: str | None = None
     """The accounts whose tokens count, with commas and wildcards: system:serviceaccount:NAMESPACE:NAME."""
+    push_secret_file: str | None = None
+    """Accept pushes from GitHub and GitLab at /push, if they prove the secret in this file."""
     sink_token_file: str | None = None
     """Send the bearer token in this file to an HTTP sink."""
     tls_cert: str | None = None
@@ -104,17 +98,3 @@ class Settings(Model):
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """The least important log lines to write."""
-
-    @classmethod
-    def from_variables(cls, variables: Mapping[str, str]) -> Self:
-        """For a host with no command line."""
-        given = {name.replace("_", "-"): value for name in cls.model_fields if (value := variables.get(variable(name)))}
-        try:
-            return cls.read(given, "")
-        except BadInput as error:
-            name, _, problem = str(error).partition(":")
-            raise BadInput(f"{variable(name.replace('-', '_'))}:{problem}") from None
-
-    @property
-    def default_requests(self) -> Requests:
-        return {"cpu": str(self.default_cpu_request), "memory": str(self.default_memory_request)}
