@@ -1,5 +1,19 @@
-from ebbtide.runtime.settings.group import Group
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ebbtide.api.model import AnyCase
+from ebbtide.runtime.settings.group import Group, Seconds
 
 
 class Scratch(Group):
     """The settings of the `scratch` function."""
+
+    kubelet_access: Annotated[Literal["direct", "proxy"], AnyCase] = "direct"
+    """How to reach kubelets: direct needs the right nodes/stats; proxy needs nodes/proxy, which also allows exec."""
+    kubelet_ca: str | None = None
+    """A PEM file with the authority that signs the kubelets' serving certificates. Otherwise the cluster's."""
+    kubelet_insecure_tls: bool = False
+    """Send our token to kubelets without verifying them, and so to any address that a Node states."""
+    kubelet_timeout: Seconds = Field(default=5, gt=0)
+    """How long a kubelet may take to give its stats."""
