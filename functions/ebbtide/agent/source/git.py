@@ -1,0 +1,41 @@
+"""A commit of a git repository."""
+
+import os
+import shutil
+from pathlib import Path
+
+from ebbtide.api.objects import Obj
+from ebbtide.api.sources import check_ref
+from ebbtide.runtime.git.credentials import Credentials, SourceError
+
+TIMEOUT = 120
+
+
+def check_out(git: Obj, root: Path, credentials: Credentials, files: list[str]) -> None:
+    """Adds to `files` before it writes them, so that a checkout which fails halfway is cleared away too."""
+    # Imported here so that an agent which has run nothing stays small.
+    from dulwich.index import build_index_from_tree, validate_path
+    from dulwich.object_store import iter_tree_contents
+    from dulwich.objects import Commit, ObjectID
+    from dulwich.repo import Repo
+
+    from ebbtide.runtime.git.remote import Remote
+
+    remote = Remote(git["url"], credentials, TIMEOUT)
+    commit = remote.resolve(check_ref(git.get("ref") or "HEAD"))
+    head, wanted = root / ".git/HEAD", ObjectID(commit.encode())
+    if (root / ".git/shallow").exists() and head.read_text().strip() != commit:
+        shutil.rmtree(root / ".git")
+    with Repo(str(root)) if head.exists() else Repo.init(str(root)) as repo:
+        if wanted not in repo.object_store:
+            remote.fetch(repo, commit, shallow=git.get("shallow", False))
+        if not isinstance(found := repo[wanted], Commit):
+            raise SourceError(f"{commit} is not a commit")
+        try:
+            paths = (entry.path for entry in iter_tree_contents(repo.object_store, found.tree))
+            files.extend(os.fsdecode(path) for path in paths if path and validate_path(path))
+            build_index_from_tree(str(root), repo.index_path(), repo.object_store, found.tree)
+        except Exception as error:  # Among them, a path that would leave the checkout.
+            raise SourceError(f"cannot check out {commit}: {type(error).__name__}: {error}") from error
+        head.write_text(f"{commit}\n")
+        (root / ".git/refs/heads/fetched").write_text(f"{commit}\n")  # Tells the next fetch what we have.
