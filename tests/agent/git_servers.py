@@ -47,7 +47,7 @@ class _Backend(BaseHTTPRequestHandler):
         return self.wfile.write(b"HTTP/1.0 " + status + b" -\r\n" + answer)
 
     def do_POST(self):
-        self.do_GET()
+        return self.server.api(self) if self.path.startswith("/api/v3/") else self.do_GET()
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from dulwich.repo import Repo
 
 from ebbtide.api.errors import root_cause
 from ebbtide.api.sources import is_commit, parse_url
+from ebbtide.runtime.git import github
 from ebbtide.runtime.git.credentials import Credentials, SourceError
 from ebbtide.runtime.network import is_loopback
 
@@ -18,6 +19,7 @@ from ebbtide.runtime.network import is_loopback
 class Remote:
     def __init__(self, url: str, credentials: Credentials, timeout: float) -> None:
         self._name, self._url, self._credentials, self._timeout = url, parse_url(url), credentials, timeout
+        self._token: str | None = None
 
     def resolve(self, ref: str) -> str:
         """The commit that a branch or tag points at now."""
@@ -48,6 +50,8 @@ class Remote:
     @contextmanager
     def _session(self) -> Iterator[tuple[transports.GitClient, str]]:
         url = self._url
+        if self._credentials.github_app and not url.scheme.startswith("http"):
+            raise SourceError("a GitHub App needs an https:// URL")
         try:
             if url.scheme == "git":
                 yield transports.TCPGitClient(url.host, url.port, timeout=self._timeout), url.path
@@ -63,18 +67,24 @@ class Remote:
         except NotGitRepository:
             raise SourceError(f"there is no repository at {self._name}, or the credentials do not open it") from None
         except transports.HTTPUnauthorized:
+            if self._token:  # It may have been revoked.
+                github.forget_tokens()
             raise SourceError(f"{self._name} refused the credentials, or wants some; see gitAuth") from None
         except Exception as error:  # A server can answer anything, and the parser's errors have no common base.
-            raise SourceError(f"cannot read {self._name}: {root_cause(error)[:300]}") from error
+            cause = root_cause(error).replace(self._token, "[secret]") if self._token else root_cause(error)
+            raise SourceError(f"cannot read {self._name}: {cause[:300]}") from None
 
     def _http(self) -> transports.GitClient:
         url, secret = self._url, self._credentials
-        if secret.private_key:
+        if secret.private_key and not secret.github_app:
             raise SourceError("an SSH key needs an ssh:// or USER@HOST:PATH URL")
-        if secret.password and url.scheme == "http" and not is_loopback(url.host):
+        if (secret.password or secret.github_app) and url.scheme == "http" and not is_loopback(url.host):
             raise SourceError("credentials are not sent over plain http; use https")
         host = f"[{url.host}]" if ":" in url.host else url.host
         base = f"{url.scheme}://{host}{f':{url.port}' if url.port else ''}"
+        if secret.github_app:
+            self._token = github.token(base, url.path, secret.github_app, secret.private_key or "", self._timeout)
+            secret = Credentials("x-access-token", self._token)
         # Git sends UTF-8, and urllib3 encodes what it is given as Latin-1.
         username, password = (text and text.encode().decode("latin-1") for text in (secret.username, secret.password))
         client = transports.Urllib3HttpGitClient(base, username=username, password=password, timeout=self._timeout)
