@@ -13,6 +13,8 @@ params:
     subnets: ""
     securityGroups: ""
     workspaceImage: ""
+    # Whether to take pushes from GitHub and GitLab at a public URL.
+    push: "false"
 
 custom:
   prefix: ${self:service}-${sls:stage}
@@ -91,6 +93,17 @@ functions:
     url: true
     timeout: 5
     reservedConcurrency: 5
+
+  # Without its URL, nothing invokes it. It has no way into the cluster, and can only ask `stack` to look at a branch.
+  push:
+    handler: ebbtide.hosts.aws.push.handler
+    role: PushRole
+    url: ${strToBool(${param:push})}
+    timeout: 10 # GitHub and GitLab wait no longer.
+    reservedConcurrency: 5
+    environment:
+      EBBTIDE_QUEUE: !Ref StackQueue
+      EBBTIDE_PUSH_SECRET: ${self:custom.prefix}-push
 
 resources:
   Conditions:
@@ -304,6 +317,20 @@ resources:
         AlarmDescription: The function URL is at its cap, so objects are admitted without defaults.
         MetricName: Throttles
         Dimensions: [{ Name: FunctionName, Value: !Ref DefaultsLambdaFunction }]
+
+    # push
+    PushRole:
+      Type: AWS::IAM::Role
+      Properties:
+        AssumeRolePolicyDocument: *for-lambda
+        Policies:
+          - PolicyName: own
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement:
+                - { <<: *log, Resource: !GetAtt PushLogGroup.Arn }
+                - { Effect: Allow, Action: [sqs:SendMessage], Resource: !GetAtt StackQueue.Arn }
+                - { <<: *sign-in, Resource: !Sub "${self:custom.secrets}-push-??????" }
 
   Outputs:
     Sink:

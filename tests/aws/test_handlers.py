@@ -9,12 +9,14 @@ import pytest
 
 from ebbtide.api.errors import EbbtideError
 from ebbtide.api.kinds import STACK, WORKSPACE
+from ebbtide.api.sources import branch_key
 from ebbtide.concerns.stack import FUNCTIONS
-from ebbtide.hosts.aws import defaults
+from ebbtide.hosts.aws import defaults, push
 from ebbtide.hosts.aws.events import EventHandler
 from ebbtide.runtime import events, logs
 from ebbtide.runtime.hints import Changed, Wake
 from ebbtide.runtime.queues import open_queue
+from tests.support import pushes
 from tests.support.aws import moto
 from tests.support.proxy import Answer
 
@@ -151,3 +153,24 @@ def test_the_function_url_answers_an_admission_review_and_nothing_else():
     (operation,) = json.loads(base64.b64decode(json.loads(call(review)["body"])["response"]["patch"]))
     assert operation["value"] == {"requests": {"cpu": "100m", "memory": "64Mi"}}
     assert [answer["statusCode"] for answer in (call(review, "/"), call("{"), call(" " * 2**23))] == [404, 400, 413]
+
+
+def test_a_push_to_the_function_url_reaches_the_queue_if_it_proves_the_present_secret(cloud, monkeypatch):
+    def call(body, headers):
+        request = {"rawPath": "/push", "requestContext": {"http": {"method": "POST"}}, "body": body.decode()}
+        return push.handler(request | {"headers": {k.lower(): v for k, v in headers.items()}}, None)["statusCode"]
+
+    url, store = cloud.new_queue("pushes"), cloud.client("secretsmanager")
+    for name, value in (cloud.env | {"EBBTIDE_QUEUE": url, "EBBTIDE_PUSH_SECRET": "push"}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(logs, "configure", lambda level: None)
+    monkeypatch.setattr(push, "REREAD_SECONDS", 10**10)
+    assert call(*pushes.github()) == 503
+    store.create_secret(Name="push", SecretString=f"{pushes.SECRET}\n")
+    assert [call(*pushes.gitlab(token="new")), call(b" " * 2**23, {}), call(*pushes.github())] == [401, 413, 202]
+    (entry,) = open_queue(url).receive(10, 60)
+    assert json.loads(entry.body)["data"] == {"function": "source", "name": branch_key(pushes.URL, "dev")}
+    store.put_secret_value(SecretId="push", SecretString="new")
+    assert call(*pushes.gitlab(token="new")) == 401
+    monkeypatch.setattr(push, "REREAD_SECONDS", 1)
+    assert [call(*pushes.gitlab(token="new")), call(*pushes.github())] == [202, 401]

@@ -21,12 +21,12 @@ def trigger(concern, kind):
 
 def test_each_concern_has_a_function_and_a_queue_if_it_takes_events():
     assert {name: f["handler"] for name, f in FUNCTIONS.items()} == {
-        c: f"ebbtide.hosts.aws.{c}.handler" for c in CONCERNS
+        c: f"ebbtide.hosts.aws.{c}.handler" for c in (*CONCERNS, "push")
     }
     assert set(QUEUED) == {function.concern for function in SOURCE}
 
 
-@pytest.mark.parametrize("concern", QUEUED)
+@pytest.mark.parametrize("concern", [*QUEUED, "push"])
 def test_every_variable_is_a_setting(concern):
     assert FUNCTIONS[concern]["environment"].keys() <= set(map(variable, Settings.model_fields))
 
@@ -52,7 +52,7 @@ def test_a_function_feeds_its_own_queue_and_may_fail_single_records(concern):
     assert sink.endswith(f"/{RESOURCES[queue]['Properties']['QueueName']}")
 
 
-@pytest.mark.parametrize("concern", FUNCTIONS)
+@pytest.mark.parametrize("concern", CONCERNS)
 def test_nothing_of_one_function_names_that_of_another(concern):
     own = [FUNCTIONS[concern], *(value for name, value in RESOURCES.items() if name.startswith(concern.title()))]
     named = re.findall(rf'[":.-]({"|".join(FUNCTIONS)})(?!Image)', json.dumps(own), re.IGNORECASE)
@@ -65,3 +65,20 @@ def test_the_public_function_may_only_write_its_log():
     assert actions == ["logs:CreateLogStream", "logs:PutLogEvents"]
     assert "environment" not in FUNCTIONS["defaults"]
     assert all(name.startswith("EBBTIDE_DEFAULT_") for name in TEMPLATE["provider"]["environment"])
+
+
+def test_the_push_function_is_closed_by_default_and_may_only_read_its_secret_and_feed_the_stack_queue():
+    function = FUNCTIONS["push"]
+    assert (function["url"], TEMPLATE["params"]["default"]["push"]) == ("${strToBool(${param:push})}", "false")
+    assert function["environment"] == {
+        "EBBTIDE_QUEUE": FUNCTIONS["stack"]["environment"]["EBBTIDE_QUEUE"],
+        "EBBTIDE_PUSH_SECRET": "${self:custom.prefix}-push",
+    }
+    role = RESOURCES[function["role"]]["Properties"]
+    (policy,) = role["Policies"]
+    assert [(each["Action"], each["Resource"]) for each in policy["PolicyDocument"]["Statement"]] == [
+        (["logs:CreateLogStream", "logs:PutLogEvents"], {"GetAtt": "PushLogGroup.Arn"}),
+        (["sqs:SendMessage"], {"GetAtt": "StackQueue.Arn"}),
+        (["secretsmanager:GetSecretValue"], {"Sub": "${self:custom.secrets}-push-??????"}),
+    ]
+    assert "ManagedPolicyArns" not in role

@@ -118,7 +118,7 @@ def test_the_function_url_fills_in_requests_with_no_credentials(bundle, tmp_path
 @pytest.mark.parametrize("concern", template.FUNCTIONS)
 def test_a_handler_imports_only_its_own_concern(bundle, concern):
     modules = modules_after_importing(bundle, template.FUNCTIONS[concern]["handler"].rpartition(".")[0])
-    assert {name.split(".")[2] for name in modules if name.startswith("ebbtide.concerns.")} == {concern}
+    assert {name.split(".")[2] for name in modules if name.startswith("ebbtide.concerns.")} == {concern} - {"push"}
 
 
 def test_the_zip_has_what_git_over_ssh_imports_later(bundle):

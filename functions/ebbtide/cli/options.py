@@ -14,7 +14,7 @@ from ebbtide.runtime.settings import Settings, variable
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 CLUSTER = ("kubeconfig", "context", "kube_api_qps", "kube_api_burst", "kube_api_timeout")
-_NOT_SERVING = ("eks_cluster", "eks_endpoint", "eks_ca", "kubeconfig_secret", "sink_token_file")
+_NOT_SERVING = ("eks_cluster", "eks_endpoint", "eks_ca", "kubeconfig_secret", "push_secret", "sink_token_file")
 SERVING = tuple(name for name in Settings.model_fields if name not in _NOT_SERVING)
 
 output = click.option(

@@ -10,11 +10,13 @@ from typing import IO
 from flask import Flask, Response, jsonify, request
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, Unauthorized
+from werkzeug.exceptions import HTTPException, Unauthorized
 
 from ebbtide.api.errors import BadInput, EbbtideError, TooLarge
 from ebbtide.api.objects import Obj
 from ebbtide.hosts.auth import Gate
+from ebbtide.hosts.body import check_size
+from ebbtide.hosts.push import Pushes
 from ebbtide.runtime import events, logs, metrics
 from ebbtide.runtime.dispatch import Sink
 from ebbtide.runtime.documents import MAX_BODY_BYTES, located, parse_json
@@ -35,13 +37,13 @@ class Events:
 
 
 def create_app(
-    probe: Callable[[], None], receiver: Events | None = None, admit: Callable[[object], Obj] | None = None
+    probe: Callable[[], None],
+    receiver: Events | None = None,
+    admit: Callable[[object], Obj] | None = None,
+    pushes: Pushes | None = None,
 ) -> Flask:
     """`probe` raises while the process is not ready."""
-    app = Flask(__name__, static_folder=None)
-    # One byte over, as a chunked body is cut at this limit without an error.
-    app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES + 1
-    app.register_error_handler(Exception, _answer_to)
+    app = create_public_app(pushes)
 
     if receiver:
 
@@ -64,10 +66,6 @@ def create_app(
             with metrics.ADMISSION_SECONDS.time():
                 return jsonify(admit(parse_json(_body())))
 
-    @app.get("/healthz")
-    def alive() -> Response:
-        return _text("ok", 200)
-
     @app.get("/readyz")
     def ready() -> Response:
         probe()
@@ -76,6 +74,26 @@ def create_app(
     @app.get("/metrics")
     def scrape() -> Response:
         return Response(generate_latest(), content_type=CONTENT_TYPE_LATEST)
+
+    return app
+
+
+def create_public_app(pushes: Pushes | None) -> Flask:
+    """Only what anyone may reach."""
+    app = Flask(__name__, static_folder=None)
+    # One byte over, as a chunked body is cut at this limit without an error.
+    app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES + 1
+    app.register_error_handler(Exception, _answer_to)
+
+    if pushes:
+
+        @app.post("/push")
+        def push() -> Response:
+            return _text(*pushes.answer(dict(request.headers), _body()))
+
+    @app.get("/healthz")
+    def alive() -> Response:
+        return _text("ok", 200)
 
     return app
 
@@ -105,10 +123,9 @@ def _deliver(receiver: Events, batch: list[CloudEvent]) -> None:
 
 
 def _body() -> bytes:
-    with suppress(RequestEntityTooLarge):
-        if len(data := request.get_data()) <= MAX_BODY_BYTES:
-            return data
-    raise TooLarge(f"the body is larger than {MAX_BODY_BYTES >> 20} MiB")
+    check_size(request.content_length or 0)
+    check_size(len(data := request.get_data()))  # A chunked body states no length.
+    return data
 
 
 def _answer_to(error: Exception) -> Response:

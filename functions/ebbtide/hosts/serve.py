@@ -7,18 +7,19 @@ from pathlib import Path
 from ebbtide.api.errors import BadInput
 from ebbtide.api.objects import Obj
 from ebbtide.hosts import auth, http, sinks
-from ebbtide.hosts.app import Events, create_app
+from ebbtide.hosts.app import Events, create_app, create_public_app
 from ebbtide.hosts.forwarder import Forwarder
 from ebbtide.hosts.functions import MUTATORS, chosen_concerns, chosen_functions
 from ebbtide.hosts.loops import every, running
 from ebbtide.hosts.probes import probe_cluster, probe_queue
 from ebbtide.hosts.pump import Pump
+from ebbtide.hosts.push import Pushes, secrets
 from ebbtide.runtime import admission, hints
 from ebbtide.runtime.dispatch import Dispatcher, Sink
 from ebbtide.runtime.events import CloudEvent
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.hints import Sweep
-from ebbtide.runtime.queues import open_queue
+from ebbtide.runtime.queues import Queue, open_queue
 from ebbtide.runtime.settings import Settings
 
 _DEPTH_SECONDS = 15
@@ -55,7 +56,7 @@ def serving(
         sink: Sink = parts.enter_context(sinks.recording(record, dispatcher)) if record else dispatcher
         forwarder = Forwarder(context, functions, sink)
         receiver = Events(sink, dispatcher.check, bury, auth.gate(context.kube, settings)) if events else None
-        app = create_app(probe, receiver, lambda body: _admit(body, settings))
+        app = create_app(probe, receiver, lambda body: _admit(body, settings), _pushes(settings, queue))
         loops = [every(_DEPTH_SECONDS, "queue depth", lambda: probe_queue(queue))]
         if functions:
             loops += [Pump(queue, sink, settings).run] if pump else []
@@ -67,10 +68,17 @@ def serving(
 
 
 def admitting(settings: Settings) -> AbstractContextManager[str]:
-    """The webhook alone, which needs neither a cluster nor a queue."""
-    return http.listening(
-        create_app(lambda: None, admit=lambda body: _admit(body, settings)), settings, takes_events=False
-    )
+    """The webhooks alone, which need no cluster. A host for nothing but pushes serves no metrics, as it is public."""
+    pushes = _pushes(settings, open_queue(settings.queue)) if settings.push_secret_file else None
+    if pushes and not chosen_concerns(settings):
+        app = create_public_app(pushes)
+    else:
+        app = create_app(lambda: None, admit=lambda body: _admit(body, settings), pushes=pushes)
+    return http.listening(app, settings, takes_events=False)
+
+
+def _pushes(settings: Settings, queue: Queue) -> Pushes | None:
+    return Pushes(secrets.in_file(settings.push_secret_file), queue.put) if settings.push_secret_file else None
 
 
 def _admit(body: object, settings: Settings) -> Obj:

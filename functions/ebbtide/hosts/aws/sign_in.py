@@ -9,9 +9,9 @@ from functools import lru_cache
 import urllib3
 from botocore.auth import SigV4QueryAuth
 from botocore.awsrequest import AWSRequest
-from botocore.exceptions import BotoCoreError, ClientError
 
-from ebbtide.api.errors import BadInput, EbbtideError
+from ebbtide.api.errors import BadInput
+from ebbtide.hosts.aws.secret import read_secret
 from ebbtide.runtime import aws, kubeconfig
 from ebbtide.runtime.kube import Connection
 from ebbtide.runtime.settings import Settings
@@ -24,7 +24,7 @@ def sign_in(settings: Settings) -> Connection:
     if bool(settings.eks_cluster) == bool(settings.kubeconfig_secret):
         raise BadInput("set either EBBTIDE_EKS_CLUSTER or EBBTIDE_KUBECONFIG_SECRET")
     if settings.kubeconfig_secret:
-        return kubeconfig.from_text(_secret(settings.kubeconfig_secret), f"the secret {settings.kubeconfig_secret}")
+        return kubeconfig.from_text(read_secret(settings.kubeconfig_secret), f"the secret {settings.kubeconfig_secret}")
     if not (settings.eks_cluster and settings.eks_ca and (settings.eks_endpoint or "").startswith("https://")):
         raise BadInput("EBBTIDE_EKS_CLUSTER needs EBBTIDE_EKS_ENDPOINT, an https:// URL, and EBBTIDE_EKS_CA")
     try:
@@ -50,11 +50,3 @@ def eks_authorization(cluster: str, clock: Callable[[], float] = time.time) -> C
         return base64.urlsafe_b64encode(str(request.url).encode()).decode().rstrip("=")
 
     return lambda: f"Bearer k8s-aws-v1.{token(int(clock() // RENEW_SECONDS))}"
-
-
-def _secret(name: str) -> str:
-    try:
-        store = aws.client("secretsmanager", read_timeout=5)
-        return str(store.get_secret_value(SecretId=name).get("SecretString", ""))
-    except (BotoCoreError, ClientError) as error:
-        raise EbbtideError(f"cannot read the secret {name}: {error}") from None

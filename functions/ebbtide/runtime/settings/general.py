@@ -29,6 +29,8 @@ class General(Group):
     """On Lambda: that cluster's certificate authority, in base64."""
     kubeconfig_secret: str | None = None
     """On Lambda, for any other cluster: the name or ARN of a kubeconfig in Secrets Manager."""
+    push_secret: str | None = None
+    """On Lambda: the name or ARN of the secret in Secrets Manager that pushes must prove."""
 
     concerns: str = "all"
     """Which of stack, workspace, cleanup and defaults to run, with commas; or all, or none."""
@@ -88,7 +90,7 @@ class General(Group):
     oidc_subjects: str | None = None
     """The accounts whose tokens count, with commas and wildcards: system:serviceaccount:NAMESPACE:NAME."""
     push_secret_file: str | None = None
-    """Accept pushes from GitHub and GitLab at /push, if they prove the secret in this file."""
+    """Accept pushes from GitHub and GitLab at /push, if they prove a secret in this file, one on each line."""
     sink_token_file: str | None = None
     """Send the bearer token in this file to an HTTP sink."""
     tls_cert: str | None = None
