@@ -16,6 +16,10 @@ class Value(NamedTuple):
 
     value: Any
     secret: bool
+    #: Whether its key is a path into a map or a list.
+    path: bool = False
+    #: Whether it stays off command lines although it is not marked as a secret.
+    private: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,12 @@ class Job:
     pod_state: PodState
     #: To be called before anything is changed, with a name for the backend and its path if it is local.
     declare_backend: Callable[[str, Path | None], None]
+    secrets_provider: str = ""
+    environments: tuple[str, ...] = ()
+    log_level: int = 0
+    #: False for a projectInfo source.
+    has_program: bool = True
+    expects_no_refresh_changes: bool = False
 
 
 class Outcome(NamedTuple):
@@ -41,3 +51,5 @@ class Outcome(NamedTuple):
     outputs: dict[str, Value]
     #: Further fields for the Update's status.
     fields: Obj
+    #: Whether a preview found any.
+    changes: bool = False

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ebbtide.agent import source
+from ebbtide.agent import config, env_file, source, undo
 from ebbtide.agent.commands import Commands
-from ebbtide.agent.engines import pulumi, tofu
+from ebbtide.agent.engines import options, pulumi, tofu
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job, Outcome, Value
 from ebbtide.agent.log import RunLog
@@ -21,7 +21,7 @@ from ebbtide.agent.pod_state import PodState
 from ebbtide.agent.state import ClusterState
 from ebbtide.api import names, pods, programs, runs
 from ebbtide.api.conditions import Condition
-from ebbtide.api.errors import BadInput, EbbtideError
+from ebbtide.api.errors import EbbtideError
 from ebbtide.api.kinds import PROGRAM, SECRET, STATEFUL_SET, Kind, Ref
 from ebbtide.api.objects import Obj, annotation, encode_data, label
 from ebbtide.api.times import parse_duration
@@ -77,6 +77,7 @@ class _Run:
 
     def _run_engine(self, pod_spec: Obj) -> tuple[str, Obj]:
         kube, spec, name = self._kube, self._workspace.get("spec", {}), self._workspace["metadata"]["name"]
+        options.check(self._update["spec"])
         limit = parse_duration(self._option(names.DEADLINE) or "0")
         deadline = time.monotonic() + limit if limit else None
         env = self._environment(pods.main_container(pod_spec))
@@ -84,10 +85,10 @@ class _Run:
         self.log.hide(filter(None, [credentials.password, credentials.private_key]))
         stack_name = self._update["spec"]["stackName"]
         stack: Obj = next((each for each in spec.get("stacks", ()) if each["name"] == stack_name), {})
-        config = self._config(stack, env)
+        (cache := self._workdir / "cache").mkdir(exist_ok=True)
+        undo.restore(cache)
         project = source.prepare(spec, self._workdir, credentials, self._program(spec))
         engine = self._engine(project)
-        (cache := self._workdir / "cache").mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._workdir) as temp:
             engine_env = {key: value for key, value in env.items() if not key.startswith("EBBTIDE_")}
             job = Job(
@@ -95,14 +96,22 @@ class _Run:
                 project=project,
                 cache=cache,
                 temp=Path(temp),
-                config=config,
+                config=config.resolve(stack.get("config", ()), env, project, self.log),
                 may_create_stack=stack.get("create", True),
                 commands=Commands(project, engine_env, self.log, self._interrupt, deadline),
                 cluster_state=ClusterState(kube, self._namespace, name, stack_name, self._update["metadata"]["uid"]),
                 pod_state=self._pod_state,
                 declare_backend=lambda backend, path: self._judge_backend(backend, path, pod_spec),
+                secrets_provider=stack.get("secretsProvider", ""),
+                environments=tuple(stack.get("environment", ())),
+                log_level=spec.get("pulumiLogLevel", 0),
+                has_program=not spec.get("projectInfo"),
+                expects_no_refresh_changes=annotation(self._update, names.EXPECTS_NO_REFRESH_CHANGES) == "true",
             )
             outcome = engine(job)
+        if self._update["spec"]["type"] == "preview":
+            reason = "Changes" if outcome.changes else "NoChanges"
+            self.facts.append(Condition(runs.CHANGES_PENDING, outcome.changes, reason, outcome.summary))
         if self._update["spec"]["type"] != "up":
             return outcome.summary, outcome.fields
         return outcome.summary, outcome.fields | {"outputs": self._store(outcome.outputs)}
@@ -115,17 +124,10 @@ class _Run:
         """Read afresh, so that a rotated Secret reaches the next run in the same pod."""
         current = patiently(lambda: environment.resolve(self._kube, self._namespace, container, os.environ))
         self.log.hide(current.secrets)
-        return {**os.environ, **current.values}
-
-    def _config(self, stack: Obj, env: dict[str, str]) -> dict[str, Value]:
-        config = {}
-        for item in stack.get("config", ()):
-            if (variable := item.get("valueFrom", {}).get("env")) and variable not in env:
-                raise BadInput(f"the config key {item['key']} needs the variable {variable}, which is not set")
-            config[item["key"]] = Value(env[variable] if variable else item.get("value"), item.get("secret", False))
-        hidden = [value for value, secret in config.values() if secret]
-        self.log.hide(value if isinstance(value, str) else json.dumps(value) for value in hidden)
-        return config
+        env = {**os.environ, **current.values}
+        added = env_file.variables(env)
+        self.log.hide(added.values())  # The file is there for credentials.
+        return env | added
 
     def _engine(self, project: Path) -> Callable[[Job], Outcome]:
         chosen = (self._option(names.ENGINE) or "").strip().lower()
@@ -148,7 +150,7 @@ class _Run:
     def _store(self, outputs: dict[str, Value]) -> str:
         """An output that repeats a secret is one, whatever the project says."""
         keys = {name: re.sub(r"[^-._a-zA-Z0-9]", "_", name) for name in outputs}
-        data = {keys[name]: json.dumps(value, ensure_ascii=False) for name, (value, _) in outputs.items()}
+        data = {keys[name]: json.dumps(output.value, ensure_ascii=False) for name, output in outputs.items()}
         hidden = {keys[name] for name, output in outputs.items() if output.secret}
         hidden |= {key for key, text in data.items() if self.log.redact(text) != text}
         ref = self._ref(SECRET, names.outputs_secret(self._name))

@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
+from ebbtide.agent import undo
 from ebbtide.agent.commands import CommandFailed
+from ebbtide.agent.engines.options import invalid
+from ebbtide.agent.engines.tofu import guards
 from ebbtide.agent.engines.tofu.backend import backend_ready, rescue_state
-from ebbtide.agent.engines.tofu.cli import tofu, var_file, variables
+from ebbtide.agent.engines.tofu.cli import scope, tofu, var_file, variables
+from ebbtide.agent.engines.tofu.values import nested
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job, Outcome, Value
 from ebbtide.api import runs
@@ -20,6 +22,7 @@ _COMMANDS = {
     "destroy": ("destroy", "-auto-approve"),
 }
 _SUMMARY = re.compile(r"^(?:Apply complete!|Destroy complete!|Plan:|No changes\.).*", re.MULTILINE)
+_BAD_ADDRESSES = {"Invalid target": "spec.target", "Invalid force-replace address": "spec.replace"}
 
 
 def recognises(project: Path) -> bool:
@@ -27,38 +30,64 @@ def recognises(project: Path) -> bool:
 
 
 def run(job: Job) -> Outcome:
+    _refuse_what_has_no_meaning(job)
     commands, kind = job.commands, job.spec["type"]
     commands.env |= {"TF_IN_AUTOMATION": "1", "TF_INPUT": "0", "TF_DATA_DIR": str(job.cache / "tofu")}
-    variables(job).write_text(json.dumps({key: item.value for key, item in job.config.items()}))
-    parallel = [f"-parallelism={job.spec['parallel']}"] if job.spec.get("parallel", 0) > 0 else []
+    variables(job).write_text(json.dumps(nested(job.config)))
+    if message := job.spec.get("message"):
+        commands.log.say(f"Message: {message}")
+    # A lock file that `init` made would bind the next commit to these providers, in a warm pod alone.
+    lock = job.project / ".terraform.lock.hcl"
     try:
-        with _own_lock_file(job), backend_ready(job):
+        with undo.preserving([] if lock.exists() else [lock], job.cache), backend_ready(job):
             rescue_state(job)
-            try:
-                output = tofu(job, *_COMMANDS[kind], *parallel)
-            except RunFailed:
-                rescue_state(job)
-                raise
+            guards.check(job)
+            summary, changes = _operate(job)
             found = json.loads(commands.capture("tofu", "output", "-json", var_file(job))) if kind == "up" else {}
     except CommandFailed as error:
         raise _classified(error) from None
     outputs = {name: Value(output["value"], output["sensitive"]) for name, output in found.items()}
-    return Outcome(" ".join(_SUMMARY.findall(output)[-1:]) or "Only outputs would change.", outputs, {})
+    return Outcome(summary, outputs, {}, changes)
 
 
-@contextmanager
-def _own_lock_file(job: Job) -> Iterator[None]:
-    """A lock file that `init` made would bind the next commit to these providers, in a warm pod alone."""
-    lock = job.project / ".terraform.lock.hcl"
-    theirs = lock.exists()
+def _refuse_what_has_no_meaning(job: Job) -> None:
+    pulumi_only = {
+        "the Workspace's spec.projectInfo": not job.has_program,
+        "the Workspace's spec.pulumiLogLevel": job.log_level > 0,
+        "the stack's secretsProvider": job.secrets_provider,
+        "the stack's environment": job.environments,
+    }
+    if used := [field for field, value in pulumi_only.items() if value]:
+        raise invalid(", ".join(used), "has no meaning for OpenTofu, which this project uses")
+    if job.spec.get("targetDependents") and job.spec.get("target") and job.spec["type"] != "destroy":
+        raise invalid("spec.targetDependents", "OpenTofu follows dependents only in a destroy; list them as targets")
+
+
+def _operate(job: Job) -> tuple[str, bool]:
+    """The summary, and whether a plan has changes."""
+    kind, expects_none = job.spec["type"], job.spec.get("expectNoChanges") and job.spec["type"] != "refresh"
+    if expects_none:
+        kind = "preview"  # With no changes there is nothing to apply, and so none can slip in after the plan.
+    replace = [f"-replace={address}" for address in job.spec.get("replace", ()) if kind != "destroy"]
     try:
-        yield
-    finally:
-        if not theirs:
-            lock.unlink(missing_ok=True)
+        output = tofu(job, *_COMMANDS[kind], *scope(job), *replace)
+    except RunFailed:
+        rescue_state(job)
+        raise
+    summary = " ".join(_SUMMARY.findall(output)[-1:]) or "Only outputs would change."
+    changes = kind == "preview" and not summary.startswith("No changes.")
+    if changes and expects_none:
+        message = f"expectNoChanges is set, but there are changes. Nothing was changed or stored. {summary}"
+        raise RunFailed(runs.UNEXPECTED_CHANGES, message)
+    return summary, changes
 
 
 def _classified(error: CommandFailed) -> RunFailed:
+    if error.reason != runs.FAILED:
+        return error
+    for text, field in _BAD_ADDRESSES.items():
+        if f'\nError: {text} "' in error.output:
+            return invalid(field, f"must be the address of an OpenTofu resource. {error}")
     if "Error acquiring the state lock" not in error.output:
         return error
     lock = re.search(r"^\s*ID:\s+(\S+)", error.output, re.MULTILINE)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ebbtide.agent.engines.tofu.cli import tofu, var_file
+from ebbtide.agent.engines.tofu.cli import tofu, var_file, workspace_command
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job
 from ebbtide.agent.state import has_resources
@@ -23,8 +23,11 @@ def backend_ready(job: Job) -> Iterator[None]:
     with _local_states_aside(job.project):
         backend = _init(job)
     if backend:
-        _use_own_backend(job, backend)
+        workspace = _use_own_backend(job, backend)
         yield
+        if workspace and job.spec["type"] == "destroy" and job.spec.get("remove"):
+            workspace_command(job, "select", "default")
+            workspace_command(job, "delete", workspace)
         return
     state = job.cluster_state
     state.take()
@@ -32,6 +35,8 @@ def backend_ready(job: Job) -> Iterator[None]:
     job.declare_backend(f"the Secret {state.ref.name}", None)
     override.write_text(json.dumps({"terraform": {"backend": {"http": {}}}}))
     try:
+        if not job.may_create_stack and not state.read():
+            raise RunFailed(runs.FAILED, f"The Secret {state.ref.name} has no state, and `create` is false.")
         with state.served() as env:
             job.commands.log.hide([env["TF_HTTP_PASSWORD"]])
             job.commands.env |= env
@@ -68,7 +73,8 @@ def _init(job: Job) -> Obj | None:
     return backend
 
 
-def _use_own_backend(job: Job, backend: Obj) -> None:
+def _use_own_backend(job: Job, backend: Obj) -> str | None:
+    """Returns the backend's workspace for the stack, if it has one of its own."""
     workspace, type_ = job.spec["stackName"].rpartition("/")[2], backend["type"]
     path = _local_state_path(job, backend, workspace) if type_ == "local" else None
     earlier = job.pod_state.find(job.cluster_state.ref.name)
@@ -80,9 +86,10 @@ def _use_own_backend(job: Job, backend: Obj) -> None:
     if path:
         job.pod_state.remember(job.cluster_state.ref.name, path)
     # These backends have one state, or name the workspace themselves.
-    if workspace != "default" and type_ not in ("http", "cloud", "remote") and "TF_WORKSPACE" not in job.commands.env:
-        create = ["-or-create"] if job.may_create_stack else []
-        job.commands.run("tofu", "workspace", "select", "-no-color", var_file(job), *create, workspace)
+    if workspace == "default" or type_ in ("http", "cloud", "remote") or "TF_WORKSPACE" in job.commands.env:
+        return None
+    workspace_command(job, "select", *["-or-create"] * job.may_create_stack, workspace)
+    return str(workspace)
 
 
 def _local_state_path(job: Job, backend: Obj, workspace: str) -> Path:
