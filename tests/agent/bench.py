@@ -1,0 +1,62 @@
+"""Runs Updates through the agent's `execute` in the test's own process, against a real API server and with no pod."""
+
+import gzip
+import json
+import threading
+import uuid
+
+from ebbtide.agent.run import execute
+from ebbtide.api import names, runs
+from ebbtide.api.kinds import SECRET, STATEFUL_SET, UPDATE, WORKSPACE
+from ebbtide.api.objects import secret_data
+
+STATE = names.state_secret("app", "dev")
+
+
+class Bench:
+    def __init__(self, world, **env):
+        self.world, self.workdir = world, world.folder / "pod"
+        self.project = self.workdir / "project"
+        self.project.mkdir(parents=True)
+        self.workspace, self.stack, self.name = {"local": {"dir": str(self.project)}}, {"name": "dev"}, None
+        variables = [
+            {"name": name, "value": value} if isinstance(value, str) else {"name": name, "valueFrom": value}
+            for name, value in env.items()
+        ]
+        container = {"name": names.MAIN_CONTAINER, "image": "none", "env": variables}
+        template = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [container]}}
+        spec = {"replicas": 0, "selector": {"matchLabels": {"a": "b"}}, "template": template}
+        world.create(STATEFUL_SET, "app" + names.CHILD_SUFFIX, spec=spec)
+
+    def run(self, type_="up", reason=runs.SUCCEEDED, annotations=None, **spec):
+        self.name = f"app-{uuid.uuid4().hex[:8]}"
+        for secret in (STATE, names.log_secret(self.name), names.outputs_secret(self.name)):
+            if not self.world.get(SECRET, secret):
+                self.world.create(SECRET, secret)
+        where = {"namespace": self.world.namespace}
+        workspace = WORKSPACE.new(where | {"name": "app"}, spec=self.workspace | {"stacks": [self.stack]})
+        metadata = where | {"name": self.name, "uid": self.name, "annotations": annotations or {}}
+        update = UPDATE.new(metadata, spec={"workspaceName": "app", "stackName": "dev", "type": type_} | spec)
+        result = execute(self.world.kube, workspace, update, self.workdir, threading.Event())
+        assert result.reason == reason, f"{result.message}\n{self.log()}"
+        return result
+
+    def configure(self, **values):
+        self.stack["config"] = [{"key": key, "value": value} for key, value in values.items()]
+
+    def log(self):
+        return self._data(names.log_secret(self.name))["log"].decode()
+
+    def outputs(self):
+        return {key: json.loads(text) for key, text in self._data(names.outputs_secret(self.name)).items()}
+
+    def state(self):
+        return json.loads(gzip.decompress(self._data(STATE)["tfstate"]))
+
+    def _data(self, name):
+        return secret_data(self.world.get(SECRET, name))
+
+
+def pending(result):
+    (found,) = [fact for fact in result.facts if fact.type == runs.CHANGES_PENDING]
+    return found.status, found.reason, found.message
