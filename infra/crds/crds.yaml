@@ -257,7 +257,141 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                   githubApp:
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - appID
+                    - installationID
+                    - privateKey
+                    properties:
+                      appID:
+                        type: object
+                        required:
+                        - type
+                        properties:
+                          type:
+                            type: string
+                            description: '`Secret` or `Literal`.'
+                          secret:
+                            type: object
+                            required:
+                            - name
+                            - key
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                              namespace:
+                                type: string
+                                description: If given, it must be the Stack's own.
+                          literal:
+                            type: object
+                            required:
+                            - value
+                            properties:
+                              value:
+                                type: string
+                          env:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          filesystem:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                      installationID:
+                        type: object
+                        required:
+                        - type
+                        properties:
+                          type:
+                            type: string
+                            description: '`Secret` or `Literal`.'
+                          secret:
+                            type: object
+                            required:
+                            - name
+                            - key
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                              namespace:
+                                type: string
+                                description: If given, it must be the Stack's own.
+                          literal:
+                            type: object
+                            required:
+                            - value
+                            properties:
+                              value:
+                                type: string
+                          env:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          filesystem:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                      privateKey:
+                        type: object
+                        required:
+                        - type
+                        properties:
+                          type:
+                            type: string
+                            description: '`Secret` or `Literal`.'
+                          secret:
+                            type: object
+                            required:
+                            - name
+                            - key
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                              namespace:
+                                type: string
+                                description: If given, it must be the Stack's own.
+                          literal:
+                            type: object
+                            required:
+                            - value
+                            properties:
+                              value:
+                                type: string
+                          env:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          filesystem:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+              fluxSource:
+                type: object
+                required:
+                - sourceRef
+                properties:
+                  sourceRef:
+                    type: object
+                    required:
+                    - apiVersion
+                    - kind
+                    - name
+                    properties:
+                      apiVersion:
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        type: string
+                    description: An object in the Stack's namespace that has a `status.artifact`.
+                  dir:
+                    type: string
+              programRef:
+                type: object
+                required:
+                - name
+                properties:
+                  name:
+                    type: string
               backend:
                 type: string
                 description: Pulumi's state backend.
@@ -265,6 +399,22 @@ spec:
                 type: object
                 description: Pulumi configuration, or OpenTofu variables.
                 x-kubernetes-preserve-unknown-fields: true
+              configRef:
+                type: object
+                description: Like `config`, with values from ConfigMaps.
+                additionalProperties:
+                  type: object
+                  required:
+                  - name
+                  - key
+                  properties:
+                    name:
+                      type: string
+                    key:
+                      type: string
+                    json:
+                      type: boolean
+                      description: Parse the value, rather than take it as a string.
               secretsRef:
                 type: object
                 description: Like `config`, with values from Secrets.
@@ -338,6 +488,38 @@ spec:
                     filesystem:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+              secretsProvider:
+                type: string
+              environment:
+                type: array
+                description: Pulumi ESC environments to import.
+                items:
+                  type: string
+              useLocalStackOnly:
+                type: boolean
+                description: Never create the stack in its backend.
+              targets:
+                type: array
+                description: Limit each run, but for the destroy, to these Pulumi URNs or OpenTofu addresses.
+                items:
+                  type: string
+              targetDependents:
+                type: boolean
+              prerequisites:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  properties:
+                    name:
+                      type: string
+                    requirement:
+                      type: object
+                      properties:
+                        succeededWithinDuration:
+                          type: string
+                          description: A prerequisite whose success is older is asked to run again.
               continueResyncOnCommitMatch:
                 type: boolean
                 description: Run periodically even though nothing changed.
@@ -346,13 +528,22 @@ spec:
                 description: The period of those runs and of branch polling, at least 60.
               retryMaxBackoffDurationSeconds:
                 type: integer
+              retryOnUpdateConflict:
+                type: boolean
+                description: Never give up on a state that something else has locked.
               refresh:
                 type: boolean
+              expectNoRefreshChanges:
+                type: boolean
+                description: Fail, and change nothing, if the real resources differ from the state.
               preview:
                 type: boolean
                 description: Only ever preview, and never destroy.
               destroyOnFinalize:
                 type: boolean
+              runProgram:
+                type: boolean
+                description: Run the program during the destroy.
               serviceAccountName:
                 type: string
               workspaceReclaimPolicy:
@@ -401,54 +592,25 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               accessTokenSecret:
                 type: string
-              configRef:
-                type: object
-                x-kubernetes-preserve-unknown-fields: true
-              envSecrets:
-                type: array
-                items:
-                  type: string
-              environment:
-                type: array
-                items:
-                  type: string
+                description: Deprecated for `envRefs`.
               envs:
                 type: array
+                description: Deprecated for `envRefs`.
                 items:
                   type: string
-              expectNoRefreshChanges:
-                type: boolean
-              fluxSource:
-                type: object
-                x-kubernetes-preserve-unknown-fields: true
+              envSecrets:
+                type: array
+                description: Deprecated for `envRefs`.
+                items:
+                  type: string
               gitAuthSecret:
                 type: string
-              prerequisites:
-                type: array
-                items:
-                  type: object
-                  x-kubernetes-preserve-unknown-fields: true
-              programRef:
-                type: object
-                x-kubernetes-preserve-unknown-fields: true
-              retryOnUpdateConflict:
-                type: boolean
-              runProgram:
-                type: boolean
+                description: Deprecated for `gitAuth`.
               secrets:
                 type: object
+                description: Deprecated for `secretsRef`.
                 additionalProperties:
                   type: string
-              secretsProvider:
-                type: string
-              targetDependents:
-                type: boolean
-              targets:
-                type: array
-                items:
-                  type: string
-              useLocalStackOnly:
-                type: boolean
           status:
             type: object
             properties:
@@ -768,7 +930,141 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                   githubApp:
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - appID
+                    - installationID
+                    - privateKey
+                    properties:
+                      appID:
+                        type: object
+                        required:
+                        - type
+                        properties:
+                          type:
+                            type: string
+                            description: '`Secret` or `Literal`.'
+                          secret:
+                            type: object
+                            required:
+                            - name
+                            - key
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                              namespace:
+                                type: string
+                                description: If given, it must be the Stack's own.
+                          literal:
+                            type: object
+                            required:
+                            - value
+                            properties:
+                              value:
+                                type: string
+                          env:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          filesystem:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                      installationID:
+                        type: object
+                        required:
+                        - type
+                        properties:
+                          type:
+                            type: string
+                            description: '`Secret` or `Literal`.'
+                          secret:
+                            type: object
+                            required:
+                            - name
+                            - key
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                              namespace:
+                                type: string
+                                description: If given, it must be the Stack's own.
+                          literal:
+                            type: object
+                            required:
+                            - value
+                            properties:
+                              value:
+                                type: string
+                          env:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          filesystem:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                      privateKey:
+                        type: object
+                        required:
+                        - type
+                        properties:
+                          type:
+                            type: string
+                            description: '`Secret` or `Literal`.'
+                          secret:
+                            type: object
+                            required:
+                            - name
+                            - key
+                            properties:
+                              name:
+                                type: string
+                              key:
+                                type: string
+                              namespace:
+                                type: string
+                                description: If given, it must be the Stack's own.
+                          literal:
+                            type: object
+                            required:
+                            - value
+                            properties:
+                              value:
+                                type: string
+                          env:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          filesystem:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+              fluxSource:
+                type: object
+                required:
+                - sourceRef
+                properties:
+                  sourceRef:
+                    type: object
+                    required:
+                    - apiVersion
+                    - kind
+                    - name
+                    properties:
+                      apiVersion:
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        type: string
+                    description: An object in the Stack's namespace that has a `status.artifact`.
+                  dir:
+                    type: string
+              programRef:
+                type: object
+                required:
+                - name
+                properties:
+                  name:
+                    type: string
               backend:
                 type: string
                 description: Pulumi's state backend.
@@ -776,6 +1072,22 @@ spec:
                 type: object
                 description: Pulumi configuration, or OpenTofu variables.
                 x-kubernetes-preserve-unknown-fields: true
+              configRef:
+                type: object
+                description: Like `config`, with values from ConfigMaps.
+                additionalProperties:
+                  type: object
+                  required:
+                  - name
+                  - key
+                  properties:
+                    name:
+                      type: string
+                    key:
+                      type: string
+                    json:
+                      type: boolean
+                      description: Parse the value, rather than take it as a string.
               secretsRef:
                 type: object
                 description: Like `config`, with values from Secrets.
@@ -849,6 +1161,38 @@ spec:
                     filesystem:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+              secretsProvider:
+                type: string
+              environment:
+                type: array
+                description: Pulumi ESC environments to import.
+                items:
+                  type: string
+              useLocalStackOnly:
+                type: boolean
+                description: Never create the stack in its backend.
+              targets:
+                type: array
+                description: Limit each run, but for the destroy, to these Pulumi URNs or OpenTofu addresses.
+                items:
+                  type: string
+              targetDependents:
+                type: boolean
+              prerequisites:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  properties:
+                    name:
+                      type: string
+                    requirement:
+                      type: object
+                      properties:
+                        succeededWithinDuration:
+                          type: string
+                          description: A prerequisite whose success is older is asked to run again.
               continueResyncOnCommitMatch:
                 type: boolean
                 description: Run periodically even though nothing changed.
@@ -857,13 +1201,22 @@ spec:
                 description: The period of those runs and of branch polling, at least 60.
               retryMaxBackoffDurationSeconds:
                 type: integer
+              retryOnUpdateConflict:
+                type: boolean
+                description: Never give up on a state that something else has locked.
               refresh:
                 type: boolean
+              expectNoRefreshChanges:
+                type: boolean
+                description: Fail, and change nothing, if the real resources differ from the state.
               preview:
                 type: boolean
                 description: Only ever preview, and never destroy.
               destroyOnFinalize:
                 type: boolean
+              runProgram:
+                type: boolean
+                description: Run the program during the destroy.
               serviceAccountName:
                 type: string
               workspaceReclaimPolicy:
@@ -912,54 +1265,25 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               accessTokenSecret:
                 type: string
-              configRef:
-                type: object
-                x-kubernetes-preserve-unknown-fields: true
-              envSecrets:
-                type: array
-                items:
-                  type: string
-              environment:
-                type: array
-                items:
-                  type: string
+                description: Deprecated for `envRefs`.
               envs:
                 type: array
+                description: Deprecated for `envRefs`.
                 items:
                   type: string
-              expectNoRefreshChanges:
-                type: boolean
-              fluxSource:
-                type: object
-                x-kubernetes-preserve-unknown-fields: true
+              envSecrets:
+                type: array
+                description: Deprecated for `envRefs`.
+                items:
+                  type: string
               gitAuthSecret:
                 type: string
-              prerequisites:
-                type: array
-                items:
-                  type: object
-                  x-kubernetes-preserve-unknown-fields: true
-              programRef:
-                type: object
-                x-kubernetes-preserve-unknown-fields: true
-              retryOnUpdateConflict:
-                type: boolean
-              runProgram:
-                type: boolean
+                description: Deprecated for `gitAuth`.
               secrets:
                 type: object
+                description: Deprecated for `secretsRef`.
                 additionalProperties:
                   type: string
-              secretsProvider:
-                type: string
-              targetDependents:
-                type: boolean
-              targets:
-                type: array
-                items:
-                  type: string
-              useLocalStackOnly:
-                type: boolean
           status:
             type: object
             properties:

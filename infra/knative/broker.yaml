@@ -24,6 +24,10 @@ spec:
     - any:
         - exact: {type: dev.knative.sources.ping}
         - exact: {kind: Stack}
+        - exact: {kind: Program}
+        - exact: {kind: GitRepository}
+        - exact: {kind: OCIRepository}
+        - exact: {kind: Bucket}
         - exact: {kind: Workspace}
         - exact: {kind: Update}
   subscriber:

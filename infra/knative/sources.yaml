@@ -8,8 +8,10 @@ spec:
   mode: Reference
   # Empty means every namespace. Absent would mean this one alone.
   namespaceSelector: {}
+  # Only kinds that Ebbtide or Kubernetes brings: one missing API group would stop the whole source.
   resources:
     - {apiVersion: pulumi.com/v1, kind: Stack}
+    - {apiVersion: pulumi.com/v1, kind: Program}
     - {apiVersion: auto.pulumi.com/v1alpha1, kind: Workspace}
     - {apiVersion: auto.pulumi.com/v1alpha1, kind: Update}
     - {apiVersion: ebbtide.dev/v1alpha1, kind: CleanupPolicy}

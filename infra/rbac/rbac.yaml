@@ -107,6 +107,43 @@ rules:
   - secrets
   verbs:
   - get
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - pulumi.com
+  resources:
+  - programs
+  verbs:
+  - get
+- apiGroups:
+  - source.toolkit.fluxcd.io
+  resources:
+  - gitrepositories
+  verbs:
+  - get
+- apiGroups:
+  - source.toolkit.fluxcd.io
+  resources:
+  - ocirepositories
+  verbs:
+  - get
+- apiGroups:
+  - source.toolkit.fluxcd.io
+  resources:
+  - buckets
+  verbs:
+  - get
+- apiGroups:
+  - ''
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - create
+  - patch
+  resourceNames:
+  - ebbtide-run-slots
 - apiGroups:
   - ''
   resources:
@@ -377,6 +414,38 @@ rules:
   - ebbtide.dev
   resources:
   - cleanuppolicies
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - pulumi.com
+  resources:
+  - programs
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - source.toolkit.fluxcd.io
+  resources:
+  - gitrepositories
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - source.toolkit.fluxcd.io
+  resources:
+  - ocirepositories
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - source.toolkit.fluxcd.io
+  resources:
+  - buckets
   verbs:
   - get
   - list

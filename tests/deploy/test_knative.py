@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 import yaml
 
-from ebbtide.api import names
+from ebbtide.api import crds, names
 from ebbtide.api.install import HOME
 from ebbtide.api.kinds import CLEANUP_POLICY, CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CONFIG_MAP, CRD, SECRET, STACK
 from ebbtide.api.objects import dig
@@ -121,9 +121,11 @@ def test_an_overlay_sets_the_image_and_the_settings_of_every_pod(tmp_path):
 
 
 def test_the_source_watches_what_the_functions_watch(objects):
-    wanted = {
-        (kind.path(), kind.name, watch.labels) for kind, all_ in watches_by_kind(FUNCTIONS).items() for _, watch in all_
+    ours = {definition["spec"]["group"] for definition in crds.definitions()}
+    watches = {
+        kind: all_ for kind, all_ in watches_by_kind(FUNCTIONS).items() if kind.group in ours or not kind.optional
     }
+    wanted = {(kind.path(), kind.name, watch.labels) for kind, all_ in watches.items() for _, watch in all_}
     source = objects["ApiServerSource", "ebbtide"]
     assert {(kind.path(), kind.name, labels) for kind, labels in knative.watched(source)} == wanted
 

@@ -53,12 +53,10 @@ def test_a_rotated_secret_reaches_the_next_run_and_nothing_else(live):
 
 
 def test_a_new_commit_on_the_branch_runs_and_an_unchanged_branch_does_not(live):
-    live.stack(commit=None, branch="main")
+    live.stack(commit=None, branch="main", annotations={names.POLL_EVERY: "1s"})
     live.ended()
-    backdate(live)
-    stays(lambda: live.runs() == ["one"], seconds=5)
+    stays(lambda: live.runs() == ["one"], seconds=4)
     newer = live.repository.commit({"extra.tf": 'output "extra" {\n  value = [1, { a = true }]\n}\n'})
-    backdate(live)
     live.until(lambda: dig(live.get(STACK), "status", "lastUpdate", "lastSuccessfulCommit") == newer)
     assert live.get(STACK)["status"]["outputs"]["extra"] == [1, {"a": True}]
 
@@ -141,13 +139,13 @@ def test_a_missing_branch_is_stalled_until_it_exists(live):
         ({"projectRepo": "--upload-pack=touch pwned"}, "spec.projectRepo"),
         ({"repoDir": "../../etc"}, "spec.repoDir"),
         ({"commit": None, "branch": "--help"}, "spec.branch"),
-        ({"secretsProvider": "passphrase"}, "spec.secretsProvider"),
+        ({"programRef": {"name": "p"}}, "spec.programRef"),
         ({"workspaceTemplate": {"spec": {"resources": {"limits": {"cpu": "much"}}}}}, "resources.limits.cpu"),
         ({"annotations": {names.RETAIN_FOR: "soon"}}, names.RETAIN_FOR),
         ({"annotations": {"ebbtide.dev/suspended": "true"}}, "ebbtide.dev/suspended"),
     ],
 )
-def test_an_invalid_or_unsupported_spec_is_stalled_with_the_field_named(live, spec, field):
+def test_an_invalid_spec_is_stalled_with_the_field_named(live, spec, field):
     live.stack(**spec)
     assert field in live.condition("Stalled", "SpecInvalid").message
     assert live.get(WORKSPACE) is None

@@ -2,11 +2,14 @@
 
 from ebbtide.api import names
 from ebbtide.api.kinds import STACK, UPDATE, WORKSPACE
+from ebbtide.api.sources import branch_key
 from ebbtide.api.times import format_time
 
 NOW = 1_800_000_000
 OLD, NEW = "a" * 40, "b" * 40
 REPO = "https://git.example/infra.git"
+NO_GIT = {"projectRepo": None, "branch": None}
+INVALID = {"repoDir": "../x"}
 DELETING = {"deletionTimestamp": format_time(NOW)}
 
 
@@ -25,7 +28,10 @@ def condition(type_, status=True, reason="Because", message="", at=NOW):
 
 def stack(spec=None, status=None, **metadata):
     spec = {"stack": "dev", "projectRepo": REPO, "branch": "main"} | (spec or {})
-    return STACK.new(meta("app", finalizers=[names.STACK_FINALIZER]) | metadata, spec=spec, status=status or {})
+    spec = {key: value for key, value in spec.items() if value is not None}
+    labels = {names.SOURCE: branch_key(REPO, "main")} if spec.get("branch") == "main" else {}
+    usual = meta("app", finalizers=[names.STACK_FINALIZER], labels=labels)
+    return STACK.new(usual | metadata, spec=spec, status=status or {})
 
 
 def ran(state="succeeded", ago=0, reason="UpdateFailed", **more):

@@ -34,7 +34,7 @@ def test_a_collected_update_loses_only_our_finalizer_and_gets_a_timer():
     [
         (update(**DELETING), "Canceled"),
         (update(annotations={names.PINNED_TO: "uid-app/1"}), "Canceled"),
-        (update(spec={"target": ["x"]}), "SpecInvalid"),
+        (update(spec={"type": "apply"}), "SpecInvalid"),
     ],
 )
 def test_an_update_that_must_not_start_is_ended(stored, reason):

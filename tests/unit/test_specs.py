@@ -9,28 +9,34 @@ from ebbtide.api.errors import BadInput
 from ebbtide.api.update import problem_with
 from ebbtide.api.workspace import check_spec
 from ebbtide.concerns.stack.wish import read_wish
-from tests.unit.builders import NEW, REPO, stack, update
+from tests.unit.builders import NEW, NO_GIT, REPO, stack, update
 
 SECRET = {"type": "Secret", "secret": {"name": "s", "key": "k"}}
 LITERAL = {"type": "Literal", "literal": {"value": "v"}}
-LATER_STACK_FIELDS = {
-    **dict.fromkeys(["accessTokenSecret", "gitAuthSecret", "secretsProvider"], "x"),
-    **{field: ["x"] for field in ["envs", "envSecrets", "environment", "targets"]},
-    **{field: {"name": "x"} for field in ["configRef", "secrets", "fluxSource", "programRef"]},
-    **dict.fromkeys(["expectNoRefreshChanges", "retryOnUpdateConflict", "runProgram"], True),
-    **dict.fromkeys(["targetDependents", "useLocalStackOnly"], True),
-    "prerequisites": [{"name": "x"}],
-}
-LATER_UPDATE_FIELDS = {"replace": ["x"], "target": ["x"]} | dict.fromkeys(
-    ["expectNoChanges", "targetDependents", "continueOnError", "remove", "runProgram"], True
-)
+FLUX = {"sourceRef": {"apiVersion": "source.toolkit.fluxcd.io/v1", "kind": "GitRepository", "name": "r"}}
 
 
 @pytest.mark.parametrize(
     ("spec", "start"),
     [
-        *[({field: value}, f"{field}: not supported") for field, value in LATER_STACK_FIELDS.items()],
-        ({"gitAuth": {"githubApp": {"appID": SECRET}}}, "gitAuth.githubApp: not supported"),
+        ({"gitAuth": {"githubApp": {"appID": SECRET}}}, "gitAuth.githubApp.installationID: required"),
+        ({"fluxSource": FLUX}, "fluxSource: cannot be combined with projectRepo"),
+        (NO_GIT | {"fluxSource": FLUX, "programRef": {"name": "p"}}, "programRef: cannot be combined with fluxSource"),
+        (NO_GIT | {"fluxSource": FLUX | {"dir": "../x"}}, "fluxSource.dir:"),
+        (
+            NO_GIT | {"fluxSource": {"sourceRef": FLUX["sourceRef"] | {"apiVersion": "../v1"}}},
+            "fluxSource.sourceRef.api",
+        ),
+        (
+            NO_GIT | {"programRef": {"name": "p"}, "workspaceTemplate": {"spec": {"local": {"dir": "/p"}}}},
+            "workspaceTemplate.spec.local: cannot be combined",
+        ),
+        (NO_GIT | {"gitAuthSecret": "s"}, "projectRepo: required"),
+        ({"envSecrets": ["../x"]}, "envSecrets[0]:"),
+        ({"accessTokenSecret": "A B"}, "accessTokenSecret:"),
+        ({"configRef": {"k": {"name": "c"}}}, "configRef.k.key: required"),
+        ({"prerequisites": [{"name": "a/b"}]}, "prerequisites[0].name:"),
+        ({"prerequisites": [{"name": "a", "requirement": {"succeededWithinDuration": "1"}}]}, "prerequisites[0].req"),
         ({"brnach": "main"}, "brnach: unknown field"),
         ({"stack": "--help"}, "stack:"),
         ({"projectRepo": "ext::sh"}, "projectRepo:"),
@@ -54,7 +60,9 @@ def test_a_bad_stack_field_is_named(spec, start):
         read_wish(stack(spec))
 
 
-@pytest.mark.parametrize("key", [names.RETAIN_FOR, names.SUSPEND, names.ENGINE, names.DEADLINE])
+@pytest.mark.parametrize(
+    "key", [names.RETAIN_FOR, names.SUSPEND, names.ENGINE, names.DEADLINE, names.DRIFT_CHECK, names.POLL_EVERY]
+)
 def test_a_bad_annotation_is_named(key):
     with pytest.raises(BadInput, match=f"^metadata.annotations.{key}: "):
         read_wish(stack(annotations={key: "perhaps"}))
@@ -66,27 +74,12 @@ def test_a_stack_name_that_cannot_name_a_service_is_refused(name):
         read_wish(stack(name=name))
 
 
-def test_a_later_field_that_is_switched_off_is_no_error():
-    assert read_wish(stack({"runProgram": False, "targets": []})).update_type == "up"
-
-
-def in_stack(**fields):
-    return {"stacks": [{"name": "dev", **fields}]}
-
-
 @pytest.mark.parametrize(
     ("spec", "start"),
     [
-        ({"flux": {"url": "x"}}, "flux: not supported"),
-        ({"projectInfo": {"name": "p", "runtime": "yaml"}}, "projectInfo: not supported"),
-        ({"pulumiLogLevel": 3}, "pulumiLogLevel: not supported"),
-        ({"git": {"url": REPO, "auth": {"githubApp": {"appID": 1}}}}, "git.auth.githubApp: not supported"),
-        (in_stack(secretsProvider="x"), "stacks[0].secretsProvider: not supported"),
-        (in_stack(config=[{"key": "k", "valueFrom": {"json": True}}]), "stacks[0].config[0].valueFrom.json: not"),
+        ({"flux": {"url": "x"}}, "flux.digest: required"),
+        ({"git": {"url": REPO}, "projectInfo": {"name": "p", "runtime": "yaml"}}, "projectInfo: cannot be combined"),
         ({"git": {"url": ""}}, "git.url:"),
-        (in_stack(environment=["x"]), "stacks[0].environment: not supported"),
-        (in_stack(config=[{"key": "k", "path": True}]), "stacks[0].config[0].path: not supported"),
-        (in_stack(config=[{"key": "k", "valueFrom": {"path": "/f"}}]), "stacks[0].config[0].valueFrom.path: not"),
         ({"local": {"dir": "relative"}}, "local.dir:"),
         ({"resources": {"limits": {"memory": "1GB"}}}, "resources.limits.memory:"),
         ({"envFrom": [{"secretRef": {"name": "../x"}}]}, "envFrom[0].secretRef.name:"),
@@ -101,7 +94,7 @@ def test_a_bad_workspace_field_is_named(spec, start):
 
 @pytest.mark.parametrize(
     ("field", "value"),
-    [*LATER_UPDATE_FIELDS.items(), ("type", "apply"), ("ttlAfterCompleted", "soon"), ("workspaceName", "a.b")],
+    [("type", "apply"), ("ttlAfterCompleted", "soon"), ("workspaceName", "a.b")],
 )
 def test_a_bad_update_field_is_named(field, value):
     assert problem_with(update(spec={field: value})).startswith(f"spec.{field}: ")

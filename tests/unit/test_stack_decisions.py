@@ -8,15 +8,31 @@ from hypothesis import strategies as st
 
 from ebbtide.api import names
 from ebbtide.api.errors import BadInput
-from ebbtide.api.kinds import WORKSPACE
+from ebbtide.api.kinds import STACK, WORKSPACE
 from ebbtide.api.objects import dig, encode_data
+from ebbtide.api.workspace import SOURCES
 from ebbtide.concerns.stack.decide import decide
 from ebbtide.concerns.stack.observe import Seen
 from ebbtide.concerns.stack.wish import read_wish
 from ebbtide.runtime import children
 from ebbtide.runtime.git.credentials import SourceError
 from tests.unit import builders
-from tests.unit.builders import DELETING, NEW, NOW, OLD, body_of, condition, holding, meta, ran, stack, steps, update
+from tests.unit.builders import (
+    DELETING,
+    INVALID,
+    NEW,
+    NO_GIT,
+    NOW,
+    OLD,
+    body_of,
+    condition,
+    holding,
+    meta,
+    ran,
+    stack,
+    steps,
+    update,
+)
 
 DELETE, DESTROY = {"workspaceReclaimPolicy": "Delete"}, {"destroyOnFinalize": True}
 ON_DISK = {"backend": "file:///state"}
@@ -30,7 +46,7 @@ def see(stored, *, busy=False, revision=OLD, **more):
         wish = read_wish(stored)
     except BadInput as error:
         return Seen(NOW, stored, error, **more)
-    applied = children.ensure(WORKSPACE, wish.workspace_at(OLD), None)[0].body
+    applied = children.ensure(WORKSPACE, wish.workspace_at(OLD, more.get("artifact")), None)[0].body
     notes = applied["metadata"]["annotations"] | ({names.ASSIGNMENT: "by-hand/uid-pod"} if busy else {})
     ready = builders.with_meta(applied, **meta("app", uid="uid-workspace", annotations=notes))
     ready["status"] = {"observedGeneration": 1, "conditions": [condition("Ready")]}
@@ -67,7 +83,7 @@ def test_an_outdated_run_is_dropped_only_if_it_has_not_begun(phase, expected):
 @pytest.mark.parametrize(
     ("seen", "state", "reason"),
     [
-        (see(stack({"targets": ["x"]})), "Stalled", "SpecInvalid"),
+        (see(stack(INVALID)), "Stalled", "SpecInvalid"),
         (see(stack(), revision=SourceError("no such branch")), "Stalled", "SourceUnavailable"),
         (see(stack(), workspace=builders.workspace()), "Stalled", "WorkspaceFailed"),
         (see(stack(DELETE | ON_DISK)), "Stalled", "StateAtRisk"),
@@ -112,11 +128,11 @@ def test_after_a_success_the_policy_decides_whether_the_workspace_goes(spec, not
     ("spec", "status", "busy", "expected"),
     [
         pytest.param({}, ran(), False, [RELEASE], id="no destroy asked"),
-        pytest.param({"targets": ["x"]}, ran(), False, [RELEASE], id="invalid spec"),
+        pytest.param(INVALID, ran(), False, [RELEASE], id="invalid spec"),
         pytest.param({}, ran(), True, [STATUS], id="a run in the workspace"),
         pytest.param(DESTROY | {"preview": True}, ran(), False, [RELEASE], id="preview never destroys"),
-        pytest.param(DESTROY | {"targets": ["x"]}, {}, False, [RELEASE], id="never could run"),
-        pytest.param(DESTROY | {"targets": ["x"]}, ran(), False, [STATUS], id="cannot destroy"),
+        pytest.param(DESTROY | INVALID, {}, False, [RELEASE], id="never could run"),
+        pytest.param(DESTROY | INVALID, ran(), False, [STATUS], id="cannot destroy"),
         pytest.param(DESTROY, ran("failed", type="destroy"), False, [STATUS], id="destroy failed"),
         pytest.param(DESTROY, ran("failed", 10**6, type="destroy", failures=9), False, [STATUS, START], id="retried"),
         pytest.param(DESTROY, ran(type="destroy"), False, [RELEASE], id="destroyed"),
@@ -170,7 +186,7 @@ def situations(draw):
     def one_of(*choices):
         return draw(st.sampled_from(choices))
 
-    spec = one_of(DELETE, {}) | one_of({}, DESTROY, {"continueResyncOnCommitMatch": True}, ON_DISK, {"targets": ["x"]})
+    spec = one_of(DELETE, {}) | one_of({}, DESTROY, {"continueResyncOnCommitMatch": True}, ON_DISK, INVALID)
     status = one_of(ran(ago=100), ran(), ran("failed"), ran("failed", 100), ran("failed", failures=3), {})
     run = one_of(None, *map(update, ["UpdateSucceeded", "UpdateFailed", "Canceled", "running", "waiting"]))
     notes = [{"annotations": note} for note in ({names.RETAIN_FOR: "1m"}, {names.SUSPEND: "true"})]
@@ -201,3 +217,93 @@ def test_a_workspace_is_deleted_only_when_idle_after_a_success_and_if_the_policy
         assert (status["lastUpdate"]["state"], status.get("currentUpdate")) == ("succeeded", None)
         assert "backend" not in seen.stack["spec"]
         assert DELETE.items() <= seen.stack["spec"].items() or dig(seen.stack, "metadata", "annotations")
+
+
+PROGRAM = NO_GIT | DESTROY | {"programRef": {"name": "p"}}
+ARTIFACT, PROJECT = {"url": "program:p", "digest": "sha256:1"}, {"projectInfo": {"name": "p", "runtime": "yaml"}}
+UNFETCHED = ran("failed", 100, "SourceUnavailable", type="destroy")
+
+
+@pytest.mark.parametrize(
+    ("spec", "status", "revision", "source"),
+    [
+        pytest.param(PROGRAM, ran() | PROJECT, "1@x", "flux", id="the source, while it is there"),
+        pytest.param(PROGRAM, ran() | PROJECT, SourceError("gone"), "projectInfo", id="gone"),
+        pytest.param(DESTROY, UNFETCHED | PROJECT, OLD, "projectInfo", id="could not be fetched"),
+        pytest.param(PROGRAM | {"runProgram": True}, ran() | PROJECT, SourceError("gone"), None, id="runProgram"),
+        pytest.param(PROGRAM, ran(), SourceError("gone"), None, id="not Pulumi"),
+    ],
+)
+def test_only_pulumi_destroys_without_its_source(spec, status, revision, source):
+    plan = decide(see(stack(spec, status, **DELETING), workspace=None, revision=revision, artifact=ARTIFACT))
+    if source:
+        made = body_of(plan, "apply Workspace")["spec"]
+        assert made.keys() & SOURCES == {source}
+        assert made["stacks"][0].get("create", True) == (source != "projectInfo")
+    else:
+        assert steps(plan)[-1:] == [STATUS]
+        assert "restore it. To delete the Stack and leave its resources" in str(body_of(plan, STATUS))
+
+
+@pytest.mark.parametrize(("recorded", "runs"), [("3", False), ("3@sha256:a", False), ("2", True), ("3@sha256:b", True)])
+def test_a_program_runs_again_only_when_it_changed(recorded, runs):
+    seen = see(stack(PROGRAM, ran(lastAttemptedCommit=recorded)), revision="3@sha256:a", artifact=ARTIFACT)
+    assert (START in steps(decide(seen))) == runs
+
+
+def previewed(name, pending, outcome="UpdateSucceeded"):
+    done = update(outcome, name, {"type": "preview"})
+    done["status"]["conditions"] += [condition("ChangesPending", pending, message="1 to add")] * (pending is not None)
+    return done
+
+
+CHECKED = {"annotations": {names.DRIFT_CHECK: "1h"}}
+
+
+def test_a_check_for_drift_is_a_preview_that_leaves_the_stack_ready():
+    assert decide(see(stack({}, ran(ago=3599), **CHECKED))).wake_at == NOW + 1
+    plan = decide(see(stack({}, ran(ago=3600), **CHECKED)))
+    assert {"type": "preview", "refresh": True}.items() <= body_of(plan, START)["spec"].items()
+    assert "Ready" in holding(body_of(plan, STATUS))
+
+
+def test_a_stack_that_changes_during_a_check_is_not_ready():
+    status = ran() | {"currentUpdate": {"name": "app-drift1", "generation": 1}}
+    assert "Ready" not in holding(status_after(see(stack({}, status, generation=2), update=update("running"))))
+
+
+@pytest.mark.parametrize(
+    ("pending", "outcome", "holds", "warned"),
+    [
+        (True, "UpdateSucceeded", {"Drifted", "DriftChecked"}, ["DriftDetected"]),
+        (False, "UpdateSucceeded", {"DriftChecked"}, []),
+        (None, "UpdateFailed", set(), ["DriftCheckFailed"]),
+    ],
+)
+def test_a_check_shows_drift_is_no_sync_and_sets_the_time_of_the_next(pending, outcome, holds, warned):
+    before = ran(ago=10**5) | {"currentUpdate": {"name": "app-drift1", "generation": 1}}
+    before["conditions"].append(condition("DriftChecked", outcome == "UpdateSucceeded", at=NOW - 3600))
+    plan = decide(see(stack({}, before, **CHECKED), update=previewed("app-drift1", pending, outcome)))
+    status = body_of(plan, STATUS)
+    assert holding(status).keys() == {"Ready", "LastUpdateSucceeded", *holds}
+    assert (status["lastUpdate"], plan.wake_at) == (before["lastUpdate"], NOW + 3600)
+    assert [notice.reason for notice in plan.notices] == warned
+
+
+@pytest.mark.parametrize(
+    ("run", "drifted"),
+    [(update("UpdateSucceeded"), False), (update("UpdateFailed"), True), (previewed("app-1", True), True)],
+)
+def test_drift_stands_until_a_sync_succeeds(run, drifted):
+    before = CURRENT | {"conditions": [condition("Drifted")]}
+    assert ("Drifted" in holding(status_after(see(stack({}, before), update=run)))) == drifted
+
+
+@pytest.mark.parametrize(
+    ("old", "expected"),
+    [({}, [STATUS, RECLAIM]), ({"env": [{"name": "PULUMI_BACKEND_URL", "value": "file:///s"}]}, [STATUS])],
+)
+def test_the_operators_workspace_is_replaced_for_a_run_unless_it_has_the_state(old, expected):
+    theirs = builders.workspace(old, ownerReferences=[STACK.owner_reference(stack())])
+    assert steps(decide(see(stack(), workspace=theirs))) == expected
+    assert steps(decide(see(stack({}, ran()), workspace=theirs))) == [STATUS]

@@ -7,7 +7,7 @@ from ebbtide.api.times import format_time
 from ebbtide.concerns.stack import schedule
 from ebbtide.concerns.stack.explain import explain
 from ebbtide.concerns.stack.wish import read_wish
-from tests.unit.builders import NEW, NOW, OLD, condition, ran, stack
+from tests.unit.builders import INVALID, NEW, NOW, OLD, condition, ran, stack
 
 PINNED, RESYNC = {"branch": "", "commit": OLD}, {"continueResyncOnCommitMatch": True}
 SUSPENDED = {"annotations": {names.SUSPEND: "true"}}
@@ -31,6 +31,10 @@ def settled(spec=None, state="Ready", **metadata):
         *[(stack({}, ran("failed", failures=count)), wait) for count, wait in enumerate([10, 30, 90, None])],
         (stack({"retryMaxBackoffDurationSeconds": 20}, ran("failed", failures=2)), 20),
         (stack({}, ran("failed", reason="SpecInvalid")), None),
+        (stack({}, ran("failed", reason="UpdateConflict", failures=3)), None),
+        (stack({"retryOnUpdateConflict": True}, ran("failed", reason="UpdateConflict", failures=9)), 300),
+        (stack({"retryOnUpdateConflict": True}, ran("failed", reason="StateLocked", failures=3)), 270),
+        (stack({"retryOnUpdateConflict": True}, ran("failed", failures=3)), None),
     ],
 )
 def test_a_change_runs_at_once_and_a_resync_or_retry_waits(stored, wait):
@@ -43,7 +47,9 @@ def test_a_change_runs_at_once_and_a_resync_or_retry_waits(stored, wait):
     [
         (settled(PINNED), None),
         (settled(PINNED, "Suspended", **SUSPENDED), None),
-        (settled(), NOW + 120),
+        (settled(), None),
+        (settled(labels={}), NOW + 70),
+        (settled(PINNED, annotations={names.DRIFT_CHECK: "1h"}), NOW + 3600),
         (settled(PINNED | RESYNC | {"resyncFrequencySeconds": 500}), NOW + 500),
         (settled(PINNED, generation=2), NOW + 70),
         (settled(PINNED, "Reconciling"), NOW + 70),
@@ -63,9 +69,9 @@ def test_the_sweep_finds_all_work_whose_event_or_timer_was_lost(stored, at):
     [
         (settled(generation=2), "Pending", "its spec changed", None),
         (settled(PINNED), "Ready", "ebbtide reconcile app", None),
-        (settled(), "Ready", "main is checked", NOW + 60),
+        (settled(), "Ready", "main is checked", schedule.poll_time(read_wish(stack()), NOW)),
         (settled(state="Suspended", **SUSPENDED), "Suspended", "ebbtide resume app", None),
-        (settled({"targets": ["x"]}, "Stalled"), "Stalled", "spec is corrected", None),
+        (settled(INVALID, "Stalled"), "Stalled", "spec is corrected", None),
         (stack(PINNED, ran("failed", failures=1)), "Pending", "retry 2", NOW + 30),
         (stack(status={"currentUpdate": {"name": "app-1"}}), "Pending", "ebbtide logs -f app", None),
     ],

@@ -95,6 +95,14 @@ PROGRAM = Kind("pulumi.com/v1", "Program", "programs", optional=True)
 WORKSPACE = Kind("auto.pulumi.com/v1alpha1", "Workspace", "workspaces")
 UPDATE = Kind("auto.pulumi.com/v1alpha1", "Update", "updates")
 CLEANUP_POLICY = Kind("ebbtide.dev/v1alpha1", "CleanupPolicy", "cleanuppolicies", namespaced=False)
+FLUX_SOURCES = tuple(
+    Kind("source.toolkit.fluxcd.io/v1", name, plural, optional=True)
+    for name, plural in {
+        "GitRepository": "gitrepositories",
+        "OCIRepository": "ocirepositories",
+        "Bucket": "buckets",
+    }.items()
+)
 
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 EVENT = Kind("v1", "Event", "events")

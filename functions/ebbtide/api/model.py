@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
@@ -20,8 +20,6 @@ class Model(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
     )
-    #: Fields that the CRD accepts but nothing acts on. Setting one is an error, never a silent no-op.
-    unsupported: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def read(cls, value: object, path: str) -> Self:
@@ -30,12 +28,6 @@ class Model(BaseModel):
             return cls.model_validate(value)
         except ValidationError as error:
             raise BadInput("; ".join(_describe(path, dict(problem)) for problem in error.errors()[:5])) from None
-
-    @model_validator(mode="after")
-    def _refuse_unsupported(self) -> Self:
-        if used := [str(type(self).model_fields[name].alias) for name in self.unsupported if getattr(self, name)]:
-            raise BadField(", ".join(used), "not supported by this release of Ebbtide")
-        return self
 
 
 class OpenModel(Model):
@@ -112,6 +104,7 @@ def check_workspace_name(name: str, path: str = "metadata.name") -> None:
 
 AnyCase = BeforeValidator(lambda text: text.strip().lower())
 Name = Annotated[str, checked_by(_check_name)]
+NameOrEmpty = Annotated[str, checked_by(lambda text: text and _check_name(text))]
 StackName = Annotated[str, checked_by(_check_stack_name)]
 Duration = Annotated[str, checked_by(parse_duration)]
 Period = Annotated[str, checked_by(_check_period)]

@@ -40,11 +40,15 @@ REVISION_HASH = "auto.pulumi.com/revision-hash"
 SECRET_OUTPUTS = "pulumi.com/secrets"
 MANAGED_BY = "app.kubernetes.io/managed-by"
 
+#: The annotations of a Stack that its Workspace gets too.
+PASSED_TO_WORKSPACE = (ENGINE, DEADLINE)
+LEDGER = "ebbtide-run-slots"
 MAIN_CONTAINER = "pulumi"
 CHILD_SUFFIX = "-workspace"
 POD_SUFFIX = "-workspace-0"
 # A StatefulSet's name must fit a label together with its revision hash.
 MAX_WORKSPACE_NAME = 42
+MAX_LABEL = 63
 
 
 def state_secret(workspace: str, stack: str) -> str:
@@ -54,6 +58,10 @@ def state_secret(workspace: str, stack: str) -> str:
 
 def state_suffix(workspace: str, stack: str) -> str:
     return f"{workspace}-{digest(stack, length=8)}"
+
+
+def inline_secrets(stack: str) -> str:
+    return f"{stack}-stack-secrets"
 
 
 def outputs_secret(update: str) -> str:

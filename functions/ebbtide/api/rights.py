@@ -1,9 +1,11 @@
 """What each part of Ebbtide may do in a cluster, and no more."""
 
+from ebbtide.api import names
 from ebbtide.api.kinds import (
     CLEANUP_POLICY,
     CONFIG_MAP,
     EVENT,
+    FLUX_SOURCES,
     POD,
     PROGRAM,
     ROLE,
@@ -37,7 +39,9 @@ RULES = {
         _rule(STACK, "get", "list", "patch"),
         *(_rule(kind, "list", *_KEEP) for kind in (WORKSPACE, UPDATE)),
         *_statuses(STACK, UPDATE),
-        _rule(SECRET, "get"),
+        _rule(SECRET, *_KEEP),
+        *(_rule(kind, "get") for kind in (PROGRAM, *FLUX_SOURCES)),
+        _rule(CONFIG_MAP, "get", "create", "patch") | {"resourceNames": [names.LEDGER]},
         _rule(EVENT, "create"),
     ],
     # Kubernetes lets an account grant only what it holds, so these include all that an agent gets.
@@ -51,7 +55,10 @@ RULES = {
         _rule(EVENT, "create", "list"),
     ],
     "cleanup": [_rule(CLEANUP_POLICY, "get", "list"), *_statuses(CLEANUP_POLICY), _rule(EVENT, "create")],
-    "forwarder": [_rule(kind, *_FOLLOW) for kind in (STACK, WORKSPACE, UPDATE, STATEFUL_SET, POD, CLEANUP_POLICY)],
+    "forwarder": [
+        _rule(kind, *_FOLLOW)
+        for kind in (STACK, WORKSPACE, UPDATE, STATEFUL_SET, POD, CLEANUP_POLICY, PROGRAM, *FLUX_SOURCES)
+    ],
     "token-review": [_rule(TOKEN_REVIEW, "create")],
 }
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ebbtide.api import conditions, names
+from ebbtide.api import conditions, names, pods
 from ebbtide.api.conditions import MAX_MESSAGE, Condition
 from ebbtide.api.objects import Obj, annotation, compact, dig
 from ebbtide.api.times import format_time
@@ -34,6 +34,10 @@ LOST_REMEDY = (
     "The pod that had the only copy of some state is gone, so a run might make resources twice or destroy none. "
     "Once you have restored that state elsewhere, or to go on without it, run `ebbtide reconcile`."
 )
+INHERITED_REMEDY = (
+    "The Pulumi operator made that pod, and a run needs a new one. Copy the state to a remote backend or a persistent "
+    "volume, then delete the Workspace."
+)
 AT_RISK_REMEDY = (
     "Move it to a remote backend or a persistent volume (an OpenTofu project may just drop its backend block), or "
     f"keep the workspace: set workspaceReclaimPolicy to Retain and remove {names.RETAIN_FOR}."
@@ -58,6 +62,14 @@ class Assignment(NamedTuple):
 def on_pod_disk(backend: str) -> Condition:
     message = f"The only copy of the state ({backend}) is on the pod's own disk, and is lost with the pod."
     return Condition(STATE_DURABLE, False, "PodDisk", message)
+
+
+def declared_risk(workspace_spec: Obj) -> Condition | None:
+    """State on the pod's disk, as far as the spec shows it. The agent finds what only the project shows."""
+    pod = pods.with_template(workspace_spec, env=workspace_spec.get("env", []))
+    env = {variable["name"]: variable.get("value") for variable in pods.main_container(pod).get("env", ())}
+    folder = pods.file_backend_path(env.get("PULUMI_BACKEND_URL"))
+    return on_pod_disk(f"file://{folder}") if folder and not pods.outlives_pod(folder, pod) else None
 
 
 def left_on_pod(places: Iterable[object]) -> Condition:
@@ -97,6 +109,11 @@ def claimed_by(update: Obj, identity: str) -> bool:
     """Whether the claim names this pod UID or agent id. The operator's CRD has no other field for it."""
     claim = conditions.find(update, "Progressing")
     return claim is not None and claim.status and identity in claim.message
+
+
+def has_agent(update: Obj) -> bool:
+    """A run that the Pulumi operator began has none, and ended when the operator did."""
+    return claimed_by(update, "Claimed by agent")
 
 
 def outcome(update: Obj) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from ebbtide.api import names
+from ebbtide.api.kinds import PROGRAM, api_path
 from ebbtide.api.model import (
     AnyCase,
     BadField,
@@ -16,10 +17,13 @@ from ebbtide.api.model import (
     Metadata,
     Model,
     Name,
+    NameOrEmpty,
     OpenModel,
+    Period,
     ProjectInfo,
     StackName,
     Url,
+    checked_by,
 )
 from ebbtide.api.update import RunAnnotations
 
@@ -51,6 +55,10 @@ class ResourceRef(Model):
             raise BadField(self.type.lower(), f"required with type {self.type}")
         return self
 
+    @property
+    def text(self) -> str | None:
+        return self.literal.value if self.type == "Literal" and self.literal else None
+
 
 class SshAuth(Model):
     ssh_private_key: ResourceRef
@@ -63,19 +71,60 @@ class BasicAuth(Model):
     password: ResourceRef
 
 
-class GitAuth(Model):
-    unsupported = ("github_app",)
+class GitHubApp(Model):
+    app_id: ResourceRef = Field(alias="appID")
+    installation_id: ResourceRef = Field(alias="installationID")
+    private_key: ResourceRef
 
+
+class GitAuth(Model):
     access_token: ResourceRef | None = None
     ssh_auth: SshAuth | None = None
     basic_auth: BasicAuth | None = None
-    github_app: dict[str, Any] | None = None
+    github_app: GitHubApp | None = None
 
     @model_validator(mode="after")
     def _one_method(self) -> Self:
-        if sum(method is not None for method in (self.access_token, self.ssh_auth, self.basic_auth)) > 1:
-            raise ValueError("give only one of accessToken, sshAuth and basicAuth")
+        if len(list(filter(None, (self.access_token, self.ssh_auth, self.basic_auth, self.github_app)))) > 1:
+            raise ValueError("give only one of accessToken, sshAuth, basicAuth and githubApp")
         return self
+
+
+class ConfigMapEntry(Model):
+    name: Name
+    key: str
+    as_json: bool = Field(default=False, alias="json")
+    """Parse the value, rather than take it as a string."""
+
+
+class SourceRef(Model):
+    api_version: Annotated[str, checked_by(api_path)]
+    kind: str = Field(max_length=63)
+    name: Name
+
+    @property
+    def is_program(self) -> bool:
+        return PROGRAM.is_named_by({"apiVersion": self.api_version, "kind": self.kind})
+
+
+class FluxSource(Model):
+    source_ref: SourceRef
+    """An object in the Stack's namespace that has a `status.artifact`."""
+    dir: Folder = ""
+
+
+class ProgramRef(Model):
+    name: Name
+
+
+class Requirement(Model):
+    succeeded_within_duration: Duration | None = None
+    """A prerequisite whose success is older is asked to run again."""
+
+
+class Prerequisite(Model):
+    name: Annotated[Name, Field(max_length=names.MAX_WORKSPACE_NAME)]
+    requirement: Requirement | None = None
 
 
 class Template(OpenModel):
@@ -84,26 +133,6 @@ class Template(OpenModel):
 
 
 class StackSpec(Model):
-    unsupported = (
-        "access_token_secret",
-        "config_ref",
-        "env_secrets",
-        "environment",
-        "envs",
-        "expect_no_refresh_changes",
-        "flux_source",
-        "git_auth_secret",
-        "prerequisites",
-        "program_ref",
-        "retry_on_update_conflict",
-        "run_program",
-        "secrets",
-        "secrets_provider",
-        "target_dependents",
-        "targets",
-        "use_local_stack_only",
-    )
-
     stack: StackName
     """The Pulumi stack, or the OpenTofu workspace in a project's own backend."""
     project_repo: Url = ""
@@ -113,52 +142,69 @@ class StackSpec(Model):
     repo_dir: Folder = ""
     shallow: bool = False
     git_auth: GitAuth | None = None
+    flux_source: FluxSource | None = None
+    program_ref: ProgramRef | None = None
     backend: str = ""
     """Pulumi's state backend."""
     config: dict[str, Any] = {}
     """Pulumi configuration, or OpenTofu variables."""
+    config_ref: dict[str, ConfigMapEntry] = {}
+    """Like `config`, with values from ConfigMaps."""
     secrets_ref: dict[str, ResourceRef] = {}
     """Like `config`, with values from Secrets."""
     env_refs: dict[str, ResourceRef] = {}
+    secrets_provider: str = ""
+    environment: list[str] = []
+    """Pulumi ESC environments to import."""
+    use_local_stack_only: bool = False
+    """Never create the stack in its backend."""
+    targets: list[str] = []
+    """Limit each run, but for the destroy, to these Pulumi URNs or OpenTofu addresses."""
+    target_dependents: bool = False
+    prerequisites: list[Prerequisite] = []
     continue_resync_on_commit_match: bool = False
     """Run periodically even though nothing changed."""
     resync_frequency_seconds: int = 60
     """The period of those runs and of branch polling, at least 60."""
     retry_max_backoff_duration_seconds: int = 86400
+    retry_on_update_conflict: bool = False
+    """Never give up on a state that something else has locked."""
     refresh: bool = False
+    expect_no_refresh_changes: bool = False
+    """Fail, and change nothing, if the real resources differ from the state."""
     preview: bool = False
     """Only ever preview, and never destroy."""
     destroy_on_finalize: bool = False
+    run_program: bool = False
+    """Run the program during the destroy."""
     service_account_name: str = ""
     workspace_reclaim_policy: Literal["Retain", "Delete"] = "Retain"
     """Whether the workspace stays after a successful sync."""
     workspace_template: Template | None = None
     update_template: Template | None = None
 
-    access_token_secret: str = ""
-    config_ref: dict[str, Any] = {}
-    env_secrets: list[str] = []
-    environment: list[str] = []
-    envs: list[str] = []
-    expect_no_refresh_changes: bool = False
-    flux_source: dict[str, Any] | None = None
-    git_auth_secret: str = ""
-    prerequisites: list[dict[str, Any]] = []
-    program_ref: dict[str, Any] | None = None
-    retry_on_update_conflict: bool = False
-    run_program: bool = False
+    access_token_secret: NameOrEmpty = ""
+    """Deprecated for `envRefs`."""
+    envs: list[Name] = []
+    """Deprecated for `envRefs`."""
+    env_secrets: list[Name] = []
+    """Deprecated for `envRefs`."""
+    git_auth_secret: NameOrEmpty = ""
+    """Deprecated for `gitAuth`."""
     secrets: dict[str, str] = {}
-    secrets_provider: str = ""
-    target_dependents: bool = False
-    targets: list[str] = []
-    use_local_stack_only: bool = False
+    """Deprecated for `secretsRef`."""
 
     @model_validator(mode="after")
     def _one_revision(self) -> Self:
+        sources = {"projectRepo": self.project_repo, "fluxSource": self.flux_source, "programRef": self.program_ref}
+        if len(given := [field for field, source in sources.items() if source]) > 1:
+            raise BadField(given[1], f"cannot be combined with {given[0]}")
         if self.project_repo and bool(self.branch) == bool(self.commit):
             raise BadField("branch", "give exactly one of branch and commit")
-        if not self.project_repo and (self.branch or self.commit or self.repo_dir or self.git_auth):
-            raise BadField("projectRepo", "required with branch, commit, repoDir or gitAuth")
+        if not self.project_repo and (
+            self.branch or self.commit or self.repo_dir or self.git_auth or self.git_auth_secret
+        ):
+            raise BadField("projectRepo", "required with branch, commit, repoDir, gitAuth or gitAuthSecret")
         return self
 
 
@@ -167,11 +213,14 @@ class StackAnnotations(RunAnnotations):
 
     retain_for: Duration | None = Field(default=None, alias=names.RETAIN_FOR)
     suspend: Annotated[Literal["true", "false"], AnyCase] = Field(default="false", alias=names.SUSPEND)
+    poll_every: Period | None = Field(default=None, alias=names.POLL_EVERY)
+    drift_check: Period | None = Field(default=None, alias=names.DRIFT_CHECK)
 
     @model_validator(mode="after")
     def _none_misspelt(self) -> Self:
-        if unknown := [key for key in self.model_extra or () if key.startswith(names.PREFIX) and key != names.KEEP]:
-            raise BadField(unknown[0], "unknown annotation")
+        for key in self.model_extra or ():
+            if key.startswith(names.PREFIX) and key not in (names.KEEP, names.REVISION):
+                raise BadField(key, "unknown annotation")
         return self
 
 

@@ -20,6 +20,8 @@ from ebbtide.api.model import (
     Url,
 )
 
+SOURCES = ("git", "flux", "local", "projectInfo")
+
 
 class KeySelector(Model):
     name: Name
@@ -171,8 +173,8 @@ class WorkspaceSpec(Model):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        sources = {"git": self.git, "flux": self.flux, "local": self.local, "projectInfo": self.project_info}
-        if len(given := [name for name, source in sources.items() if source]) > 1:
+        sources = zip(SOURCES, (self.git, self.flux, self.local, self.project_info), strict=True)
+        if len(given := [name for name, source in sources if source]) > 1:
             raise BadField(given[1], f"cannot be combined with a {given[0]} source")
         return self
 

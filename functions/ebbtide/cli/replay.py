@@ -5,15 +5,27 @@ from pathlib import Path
 import click
 
 from ebbtide.api.errors import EbbtideError
+from ebbtide.api.kinds import SECRET
 from ebbtide.api.objects import Obj, compact
 from ebbtide.cli import options
 from ebbtide.cli.output import columns, report
 from ebbtide.hosts import replay as host
 from ebbtide.runtime import kubeconfig
 from ebbtide.runtime.function import Context
+from ebbtide.runtime.plan import Write
 from ebbtide.runtime.settings import Settings
 
-_DECISIONS = ("default_cpu_request", "default_memory_request", "workspace_image", "git_timeout", "sweep_interval")
+_DECISIONS = (
+    "agent_image",
+    "max_runs",
+    "max_runs_per_namespace",
+    "home_namespace",
+    "default_cpu_request",
+    "default_memory_request",
+    "workspace_image",
+    "git_timeout",
+    "sweep_interval",
+)
 
 
 @click.command()
@@ -37,9 +49,14 @@ def _describe(result: host.Replayed) -> Obj:
         "id": result.event.get_id(),
         "type": result.event.get_type(),
         "outcome": "failed" if result.error else "ignored" if result.ignored else "handled",
-        "writes": [compact(verb=write.verb, object=str(write.ref), body=write.body) for write in result.writes],
+        "writes": [compact(verb=write.verb, object=str(write.ref), body=_shown(write)) for write in result.writes],
         "error": result.error or None,
     }
+
+
+def _shown(write: Write) -> Obj:
+    hidden = {"data": dict.fromkeys(write.body["data"], "[secret]")} if "data" in write.body else {}
+    return write.body | hidden if write.ref.kind == SECRET else write.body
 
 
 def _table(results: list[Obj], dry_run: bool) -> str:

@@ -41,7 +41,14 @@ def get(settings: Settings, stacks: tuple[str, ...], namespace: str | None, all_
 def overview(summaries: list[Obj], *, with_namespace: bool) -> str:
     rows: list[list[object]] = [["NAMESPACE", "NAME", "STATE", "WORKSPACE", "LAST RUN", "MESSAGE"]]
     rows += [
-        [row["namespace"], row["name"], row["state"], row["workspace"], relative(row["lastRun"]), row["message"]]
+        [
+            row["namespace"],
+            row["name"],
+            row["state"] + (", drifted" if row["drift"] else ""),
+            row["workspace"],
+            relative(row["lastRun"]),
+            row["message"],
+        ]
         for row in summaries
     ]
     return columns(row if with_namespace else row[1:] for row in rows)
@@ -69,7 +76,7 @@ def _story(account: Obj) -> str:
     if last := account["lastUpdate"]:
         ran = f"{last.get('type')} {last.get('name')} {last.get('state')} {relative(account['lastRun']) or ''}"
         rows += [("Last run", f"{ran.strip()}. {last.get('message', '')}"), ("Commit", last.get("lastAttemptedCommit"))]
-    rows.append(("Storage", account["stateStorage"]))
+    rows += [("Drift", account["drift"]), ("Storage", account["stateStorage"])]
     rows += [("Output", f"{key} = {json.dumps(value)[:200]}") for key, value in account["outputs"].items()]
     for step in account["next"]:
         rows.append(

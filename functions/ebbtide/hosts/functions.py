@@ -14,7 +14,7 @@ def chosen_concerns(settings: Settings) -> set[str]:
     named = set(settings.concerns.lower().replace(",", " ").split())
     if unknown := named - {*CONCERNS, "all", "none"}:
         raise BadInput(f"--concerns: there is no {min(unknown)}; choose from {', '.join(CONCERNS)}, all and none")
-    cluster_wide = {f.concern for f in FUNCTIONS if settings.watch_namespace and not f.kind.namespaced}
+    cluster_wide = {f.concern for f in FUNCTIONS if settings.watch_namespace and not (f.kind.namespaced or f.part_of)}
     if clash := named & cluster_wide:
         raise BadInput(f"--concerns: {min(clash)} works on the whole cluster, and cannot go with --watch-namespace")
     return set(CONCERNS) - cluster_wide if "all" in named else named - {"none"}

@@ -26,6 +26,11 @@ def is_current(wanted: Obj, live: Obj | None) -> bool:
     return annotation(live, names.APPLIED) == digest(wanted)
 
 
+def is_inherited(live: Obj) -> bool:
+    """Whether another controller, such as the Pulumi operator, made the child. An apply would keep its fields."""
+    return bool(live["metadata"].get("ownerReferences")) and annotation(live, names.APPLIED) is None
+
+
 def contains(live: Any, wanted: Any) -> bool:
     """Whether `live` says all that `wanted` does, allowing for what the API server adds, omits and rewrites."""
     if isinstance(wanted, dict):

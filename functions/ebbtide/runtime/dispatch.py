@@ -45,8 +45,8 @@ class Dispatcher:
         hint = hints.read(event)
         if isinstance(hint, Changed) and self._child(hint) is None:
             return None
-        if isinstance(hint, Wake | Resume) and (function := self._functions.get(hint.function)):
-            _named(function.kind, hint)
+        if isinstance(hint, Wake | Resume) and self._is_for_no_namespace(hint):
+            return hint
         only = self._context.settings.watch_namespace
         return None if only and hint and not isinstance(hint, Sweep) and hint.namespace != only else hint
 
@@ -79,6 +79,10 @@ class Dispatcher:
         elif event.get_type().startswith(hints.OUR_PREFIX) and event.get_type() != hints.CHANGED:
             raise EbbtideError(f"this {event.get_type()} event is for another concern or namespace, or a newer release")
         return hint is not None
+
+    def _is_for_no_namespace(self, marker: Wake | Resume) -> bool:
+        function = self._functions.get(marker.function)
+        return function is not None and not _named(function.kind, marker).namespace
 
     def _child(self, changed: Changed) -> Ref | None:
         kind = self._kinds.get((changed.api_version.rpartition("/")[0], changed.kind))

@@ -26,12 +26,16 @@ def step(
     while kinds and position.kind not in ("", kinds[0].name):
         kinds.pop(0)
     token, stop_at = position.token, time.monotonic() + SECONDS_PER_INVOCATION
+    horizon = _LOOK_AHEAD * context.settings.sweep_interval
+    given: set[Wake] = set()
     for _ in range(PAGES_PER_INVOCATION):
         if not kinds or time.monotonic() > stop_at:
             break
         items, token = _page(context, kinds[0], token, page_size)
-        for item in items:
-            yield from _wakes(item, swept[kinds[0]], _LOOK_AHEAD * context.settings.sweep_interval)
+        # Many objects may call for one marker, and not every queue drops a double.
+        wakes = dict.fromkeys(wake for item in items for wake in _wakes(item, swept[kinds[0]], horizon))
+        yield from (wake for wake in wakes if wake not in given)
+        given.update(wakes)
         if not token:
             kinds.pop(0)
     if kinds:
@@ -61,4 +65,5 @@ def _wakes(item: Obj, interests: list[tuple[Function, Watch]], horizon: float) -
             logs.failure("could not tell whether work is due", error, object=watch.kind.ref_to(item))
             due = now
         if due is not None and due <= now + horizon and (name := watch.owner(metadata["name"], item)):
-            yield Wake(function.name, metadata.get("namespace", ""), name, due if due > now else None)
+            namespace = metadata.get("namespace", "") if function.kind.namespaced else ""
+            yield Wake(function.name, namespace, name, due if due > now else None)

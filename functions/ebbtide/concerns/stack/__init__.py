@@ -1,11 +1,12 @@
 """The `stack` function: runs a Stack when it is due, and retains or reclaims its workspace."""
 
 from ebbtide.api import names, runs
-from ebbtide.api.kinds import STACK, UPDATE, WORKSPACE, Ref
+from ebbtide.api.kinds import FLUX_SOURCES, PROGRAM, STACK, UPDATE, WORKSPACE, Kind, Ref
 from ebbtide.api.objects import Obj, annotation, dig, is_deleting, label
-from ebbtide.concerns.stack import history, schedule
+from ebbtide.concerns.stack import history, polls, prerequisites, schedule, slots
 from ebbtide.concerns.stack.decide import decide
 from ebbtide.concerns.stack.observe import observe
+from ebbtide.concerns.stack.wish import published_key
 from ebbtide.runtime.function import Context, Function, Watch
 from ebbtide.runtime.plan import Plan
 
@@ -34,6 +35,17 @@ def _reclaimable(workspace: Obj, now: float) -> float | None:
     return now if label(workspace, names.RECLAIMABLE) else None
 
 
+def _nothing(stack: Obj) -> None:
+    """For a watch that serves the sweep alone."""
+
+
+def _published(kind: Kind) -> Watch:
+    def content(source: Obj) -> object:
+        return source.get("program"), dig(source, "status", "artifact", "revision")
+
+    return Watch(kind, content, lambda name, _: published_key(kind.name, name))
+
+
 FUNCTIONS = (
     Function(
         "stack",
@@ -48,4 +60,23 @@ FUNCTIONS = (
     Function(
         history.NAME, UPDATE, history.reconcile, [Watch(UPDATE, _progress, due=history.sweep_time)], part_of="stack"
     ),
+    Function(
+        polls.NAME,
+        polls.SOURCE,
+        polls.reconcile,
+        [
+            Watch(STACK, _nothing, polls.source_of, due=polls.sweep_time),
+            *map(_published, (PROGRAM, *FLUX_SOURCES)),
+        ],
+        resume=polls.resume,
+        part_of="stack",
+    ),
+    Function(
+        slots.NAME,
+        slots.SLOTS,
+        slots.reconcile,
+        [Watch(STACK, _nothing, lambda _, stack: slots.WAKE.name if stack else None, due=slots.sweep_time)],
+        part_of="stack",
+    ),
+    Function(prerequisites.DEPENDENTS, STACK, prerequisites.wake_dependents, [], part_of="stack"),
 )

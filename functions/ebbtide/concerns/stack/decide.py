@@ -5,11 +5,12 @@ from dataclasses import replace
 from ebbtide.api import conditions, names, runs
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import STACK
-from ebbtide.api.objects import finalizers, is_deleting
-from ebbtide.concerns.stack import fold, history, resting, running, schedule
+from ebbtide.api.objects import Obj, finalizers, is_deleting, is_observed
+from ebbtide.api.times import parse_time
+from ebbtide.concerns.stack import destroying, fold, history, marks, prerequisites, render, resting, running, schedule
 from ebbtide.concerns.stack.observe import Seen
 from ebbtide.concerns.stack.verdict import Verdict, status_for, warnings, working
-from ebbtide.concerns.stack.wish import Wish, destroys_on_finalize, request_of
+from ebbtide.concerns.stack.wish import Wish, destroys_on_finalize, is_for_present_spec
 from ebbtide.runtime import plan
 from ebbtide.runtime.git.credentials import SourceError
 from ebbtide.runtime.hints import Wake
@@ -17,6 +18,7 @@ from ebbtide.runtime.kube import ApiError
 from ebbtide.runtime.plan import Notice, Plan, Write
 
 RETRY_STALLED = 30
+_REFUSED = "The API server refused to"
 _GIVE_UP = " To delete the Stack and leave its resources, set spec.destroyOnFinalize to false."
 
 
@@ -28,73 +30,80 @@ def decide(seen: Seen) -> Plan:
     wakes = []
     if (current := fold.current_update(stored)) and seen.update and runs.is_complete(seen.update):
         folded, results = fold.fold(stored, current, seen.update, seen.outputs, seen.now)
+        namespace, name = stored["metadata"]["namespace"], stored["metadata"]["name"]
+        wakes.append(Wake(history.NAME, namespace, current.name))
+        if runs.outcome(seen.update) == runs.SUCCEEDED:
+            wakes.append(Wake(prerequisites.DEPENDENTS, namespace, name))
         seen = replace(seen, stack=folded)
-        wakes.append(Wake(history.NAME, stored["metadata"]["namespace"], current.name))
 
-    def settle(verdict: Verdict) -> Plan:
+    def settle(verdict: Verdict, marked: Plan) -> Plan:
         if _may_go(seen, verdict):
-            return Plan(plan.drop_finalizer(STACK, stored, names.STACK_FINALIZER), results, wakes)
+            released = marks.remove(stored)
+            return Plan(released.writes, results, [*wakes, *released.wakes])
         if is_deleting(stored) and (verdict.state == "Stalled" or verdict.wake_at):
             verdict = replace(verdict, message=verdict.message[:1800].rstrip(".") + "." + _GIVE_UP)
         status = status_for(seen.stack, verdict, seen.workspace, seen.now)
-        writes = [*verdict.before, *plan.set_status(STACK, stored, status), *verdict.after]
         return Plan(
-            writes, [*results, *verdict.notices, *warnings(stored, status)], wakes, verdict.wake_at, verdict.again
+            [*marked.writes, *verdict.before, *plan.set_status(STACK, stored, status), *verdict.after],
+            [*results, *verdict.notices, *warnings(stored, status)],
+            [*wakes, *marked.wakes],
+            verdict.wake_at,
+            verdict.again or marked.again,
         )
 
+    def refused(write: Write, error: ApiError) -> Plan:
+        verdict = _refused(write, error, seen.now)
+        return settle(verdict, marks.keep(seen, verdict) if seen.has_slot else Plan())
+
     verdict = _judge(seen)
-    decided = settle(verdict)
-    if names.STACK_FINALIZER not in finalizers(stored):
-        guard = plan.patch_metadata(STACK, stored, finalizers=[*finalizers(stored), names.STACK_FINALIZER])
-        decided = replace(decided, writes=[guard, *decided.writes])
-    return replace(decided, if_refused=lambda write, error: settle(_refused(write, error, seen.now)))
+    return replace(settle(verdict, marks.keep(seen, verdict)), if_refused=refused)
 
 
 def _judge(seen: Seen) -> Verdict:
     stack, wish = seen.stack, seen.wish
     if current := fold.current_update(stack):
-        return running.follow(seen, current)
+        verdict = running.follow(seen, current)
+        in_sync = render.is_drift_check(current.name) and is_for_present_spec(stack, current)
+        return resting.still_ready(seen, verdict) if in_sync else verdict
     if is_deleting(stack) and not _owes_destroy(seen):
-        return working("Waiting for a run in the workspace to end.")
+        return replace(working("Waiting for a run in the workspace to end."), needs_slot=False)
     if isinstance(wish, BadInput):
         return Verdict("Stalled", runs.SPEC_INVALID, str(wish))
     if wish.suspended:
         waits = "The destroy waits" if is_deleting(stack) else "Nothing runs and nothing is reclaimed"
         return Verdict("Suspended", "Suspended", f"{waits} until {names.SUSPEND} is removed.")
+    if seen.has_slot is False and (refusal := _recent_refusal(seen)):
+        return refusal
     risk = wish.declared_risk()
     verdict = _judge_sync(seen, wish, risk)
     return replace(verdict, facts=[risk]) if risk else verdict
 
 
 def _judge_sync(seen: Seen, wish: Wish, declared_risk: conditions.Condition | None) -> Verdict:
-    reclaims = wish.retain_for is not None and not is_deleting(seen.stack)
+    deleting = is_deleting(seen.stack)
+    reclaims = wish.retain_for is not None and not deleting
     if reclaims and declared_risk:
         return Verdict("Stalled", runs.STATE_AT_RISK, f"{declared_risk.message} {runs.AT_RISK_REMEDY}")
-    revision = _destroy_revision(seen, wish) if is_deleting(seen.stack) else seen.revision
-    if isinstance(revision, SourceError):
-        return Verdict("Stalled", runs.SOURCE_UNAVAILABLE, str(revision), wake_at=seen.now + RETRY_STALLED)
+    source = destroying.source(seen, wish) if deleting else _source(seen, wish)
+    if isinstance(source, SourceError):
+        return Verdict("Stalled", runs.SOURCE_UNAVAILABLE, str(source), wake_at=seen.now + RETRY_STALLED)
+    revision, workspace = source
     run = schedule.next_run(seen.stack, wish, revision)
     # Only a run can tell whether a change removed the risk, and the agent refuses it if not.
     changed = run is not None and run.at == 0
     if reclaims and not changed and (risk := resting.found_risk(seen)):
         return Verdict("Stalled", runs.STATE_AT_RISK, f"{risk.message} {runs.AT_RISK_REMEDY}")
-    if run and run.at <= seen.now:
-        return running.start(seen, wish, revision, run.why)
-    return resting.rest(seen, wish, run)
+    if run is None or run.at > seen.now:
+        return resting.rest(seen, wish, run)
+    if run.drift_check:
+        return resting.still_ready(seen, running.start(seen, wish, workspace, revision, run))
+    blocked = None if deleting else prerequisites.obstacle(seen.stack, wish, seen.prerequisites, revision, seen.now)
+    return blocked or running.start(seen, wish, workspace, revision, run)
 
 
-def _destroy_revision(seen: Seen, wish: Wish) -> str | SourceError:
-    """The commit that made the resources: the branch may be gone, or may have lost the project with the Stack."""
-    last = schedule.last_update(seen.stack)
-    if last is None or not last.last_attempted_commit or not wish.follows_branch:
-        return seen.revision
-    if last.type != "destroy":
-        return last.last_successful_commit or last.last_attempted_commit
-    asked_again = (last.generation, last.reconcile_request) != (
-        seen.stack["metadata"]["generation"],
-        request_of(seen.stack),
-    )
-    return seen.revision if asked_again and isinstance(seen.revision, str) else last.last_attempted_commit
+def _source(seen: Seen, wish: Wish) -> tuple[str, Obj] | SourceError:
+    revision = seen.revision
+    return revision if isinstance(revision, SourceError) else (revision, wish.workspace_at(revision, seen.artifact))
 
 
 def _owes_destroy(seen: Seen) -> bool:
@@ -109,6 +118,16 @@ def _may_go(seen: Seen, verdict: Verdict) -> bool:
     return never_could_run or not _owes_destroy(seen)
 
 
+def _recent_refusal(seen: Seen) -> Verdict | None:
+    """A Stack that was refused gives up its slot. Drawing a ticket again at once would be a busy loop."""
+    stalled, since = conditions.find(seen.stack, "Stalled"), conditions.changed_at(seen.stack, "Stalled")
+    if not (stalled and since and stalled.message.startswith(_REFUSED) and is_observed(seen.stack)):
+        return None
+    retry_at = parse_time(since) + RETRY_STALLED
+    verdict = Verdict("Stalled", stalled.reason, stalled.message.removesuffix(_GIVE_UP), wake_at=retry_at)
+    return verdict if seen.now < retry_at else None
+
+
 def _refused(write: Write, error: ApiError, now: float) -> Verdict:
     if write.ref.kind == STACK:
         raise error
@@ -116,5 +135,5 @@ def _refused(write: Write, error: ApiError, now: float) -> Verdict:
         reason = "NamespaceTerminating"
     else:
         reason = "WorkspaceFailed" if error.code == 403 else runs.SPEC_INVALID
-    message = f"The API server refused to {write.verb} the {write.ref.kind.name}: {error}"
+    message = f"{_REFUSED} {write.verb} the {write.ref.kind.name}: {error}"
     return Verdict("Stalled", reason, message, wake_at=now + RETRY_STALLED)

@@ -4,15 +4,18 @@ from ebbtide.api import conditions, names, runs
 from ebbtide.api.errors import BadInput
 from ebbtide.api.objects import Obj, dig, is_deleting, is_observed
 from ebbtide.api.times import format_time
-from ebbtide.concerns.stack import schedule
+from ebbtide.concerns.stack import drift, schedule
 from ebbtide.concerns.stack.wish import Wish, destroys_on_finalize, read_wish
 
 _NOT_SEEN = "The functions have not seen this spec yet. If that lasts, check that `ebbtide serve` is running."
+_ONCE_READY = "as soon as the workspace is ready"
+_WAITS = {"WaitingForSlot": "when its turn comes", "PrerequisiteNotSatisfied": "after its prerequisites"}
 
 
 def summary(stack: Obj) -> Obj:
     state, reason, message = _standing(stack)
     workspace, last = conditions.find(stack, schedule.RECLAIMED), dig(stack, "status", "lastUpdate") or {}
+    drifted = conditions.find(stack, drift.DRIFTED)
     return {
         "namespace": stack["metadata"]["namespace"],
         "name": stack["metadata"]["name"],
@@ -23,6 +26,7 @@ def summary(stack: Obj) -> Obj:
         "commit": last.get("lastSuccessfulCommit"),
         "lastRun": last.get("lastResyncTime"),
         "lastResult": last.get("state"),
+        "drift": drifted.message if drifted and drifted.status else None,
     }
 
 
@@ -66,16 +70,17 @@ def _next(stack: Obj, now: float) -> list[tuple[str, float | None]]:
 def _timed_steps(stack: Obj, wish: Wish, now: float) -> list[tuple[str, float | None]]:
     steps: list[tuple[str, float | None]] = []
     run, blocked = schedule.next_run(stack, wish, None), conditions.holds(stack, "Stalled") and is_observed(stack)
+    type_ = "preview" if run and run.drift_check else wish.update_type
     if run is None:
         steps.append(
             (f"No run is due until something changes, or `ebbtide reconcile {stack['metadata']['name']}`.", None)
         )
     elif run.at > now:
-        steps.append((f"{wish.update_type} runs: {run.why}.", run.at))
+        steps.append((f"{type_} runs: {run.why}.", run.at))
     else:
-        when = "once the problem is fixed" if blocked else "as soon as the workspace is ready"
-        steps.append((f"{wish.update_type} runs {when}: {run.why}.", None))
-    if wish.git and not is_deleting(stack) and (poll := schedule.poll_time(stack, wish, now)):
+        when = "once the problem is fixed" if blocked else _WAITS.get(_standing(stack)[1], _ONCE_READY)
+        steps.append((f"{type_} runs {when}: {run.why}.", None))
+    if wish.git and not is_deleting(stack) and (poll := schedule.poll_time(wish, now)):
         steps.append((f"{wish.git.ref or 'HEAD'} is checked for new commits.", poll))
     if not conditions.holds(stack, schedule.RECLAIMED) and (reclaim := schedule.reclaim_time(stack, wish)):
         steps.append(("The workspace is reclaimed.", reclaim))

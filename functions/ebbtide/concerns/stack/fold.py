@@ -8,6 +8,7 @@ from ebbtide.api.kinds import STACK
 from ebbtide.api.objects import Obj, annotation, compact, dig, secret_data
 from ebbtide.api.stack import CurrentUpdate
 from ebbtide.api.times import format_time
+from ebbtide.concerns.stack import drift, render
 from ebbtide.concerns.stack.schedule import last_update
 from ebbtide.runtime.plan import Notice
 
@@ -30,6 +31,8 @@ def fold(stack: Obj, current: CurrentUpdate, update: Obj, outputs: Obj | None, n
     stack, reason, previous = without_current(stack), runs.outcome(update), last_update(stack)
     if reason == runs.CANCELED:  # It never started, so it is no attempt.
         return stack, []
+    if render.is_drift_check(current.name):
+        return drift.fold_check(stack, update, now)
     succeeded, result = reason == runs.SUCCEEDED, update["status"]
     same_wish = previous is not None and (
         (previous.generation, previous.reconcile_request, previous.last_attempted_commit)
@@ -52,12 +55,13 @@ def fold(stack: Obj, current: CurrentUpdate, update: Obj, outputs: Obj | None, n
     )
     facts = [
         Condition(runs.LAST_SUCCEEDED, succeeded, reason),
+        drift.found_by(update),
         *(conditions.find(update, type_) for type_ in _ABOUT_STATE),
     ]
     status = stack["status"] | compact(
         lastUpdate=last,
         projectInfo=result.get("projectInfo"),
-        conditions=conditions.merged(stack, filter(None, facts), now),
+        conditions=conditions.merged(stack, filter(None, facts), now, drop=[drift.DRIFTED] if succeeded else []),
     )
     if succeeded and outputs is not None:
         status["outputs"] = _shown(outputs)

@@ -26,6 +26,9 @@ def reconcile(context: Context, ref: Ref) -> Plan:
 
 def decide(update: Obj, is_current: bool, now: float) -> Plan:
     """`is_current` says whether a Stack is waiting for this Update's result."""
+    if runs.is_running(update) and not runs.has_agent(update):
+        ended = runs.finished(update, runs.ABORTED, "The Pulumi operator stopped during the run.", now)
+        return Plan(plan.set_status(UPDATE, update, ended), again=True)
     if not runs.is_complete(update):
         writes = _refusal(update, is_current, now) if runs.is_waiting(update) else []
         return Plan(writes, again=True) if writes else Plan(_enlist(update))

@@ -1,15 +1,18 @@
 """Reads all that a decision about one Stack needs."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from ebbtide.api import runs
+from ebbtide.api import names, runs
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import SECRET, UPDATE, WORKSPACE, Ref, is_name
 from ebbtide.api.objects import Obj, dig, is_deleting
+from ebbtide.api.pods import env_sources
+from ebbtide.concerns.stack import prerequisites, slots, sources
+from ebbtide.concerns.stack.prerequisites import Stacks
 from ebbtide.concerns.stack.wish import Wish, destroys_on_finalize, read_wish
 from ebbtide.runtime.function import Context
-from ebbtide.runtime.git.credentials import SourceError, read_credentials
+from ebbtide.runtime.git.credentials import SourceError
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,23 @@ class Seen:
     update: Obj | None = None
     outputs: Obj | None = None
     revision: str | SourceError = ""
+    artifact: Obj | None = None
+    #: Whether the revision is a git server's answer to this very pass.
+    looked_up: bool = False
+    #: The Secret that holds the Stack's inline secrets.
+    inline_secrets: Obj | None = None
+    prerequisites: Stacks = field(default_factory=dict)
+    #: None if runs are not capped.
+    has_slot: bool | None = None
 
 
 def observe(context: Context, ref: Ref) -> Seen | None:
     kube, workspace_ref = context.kube, WORKSPACE.ref(ref.namespace, ref.name)
-    # The child first: a write that is guarded by its version then cannot carry an older Stack's wishes.
-    workspace = kube.get(workspace_ref)
+    # Children first: a write that is guarded by a child's version then cannot carry an older Stack's wishes.
+    workspace, inline = kube.get(workspace_ref), None
+    inline_name = names.inline_secrets(ref.name)
+    if (SECRET, inline_name) in env_sources(dig(workspace, "spec") or {}):
+        inline = kube.get(SECRET.ref(ref.namespace, inline_name))
     if (stack := kube.get(ref)) is None:
         return None
     update = outputs = None
@@ -37,23 +51,25 @@ def observe(context: Context, ref: Ref) -> Seen | None:
             workspace = kube.get(workspace_ref)  # Only judged now, so it must be no older than the Update.
         elif runs.is_complete(update) and is_name(secret := dig(update, "status", "outputs") or ""):
             outputs = kube.get(SECRET.ref(ref.namespace, secret))
+    wish: Wish | BadInput
     try:
         wish = read_wish(stack)
     except BadInput as error:
-        return Seen(time.time(), stack, error, workspace, update, outputs)
-    busy = current and not (update and runs.is_complete(update))
-    idle = wish.suspended or (is_deleting(stack) and not destroys_on_finalize(stack))
-    revision = "" if busy or idle else _revision(context, ref.namespace, wish)
-    return Seen(time.time(), stack, wish, workspace, update, outputs, revision)
+        wish = error
+    has_slot = slots.has_slot(context, stack) if slots.is_capped(context.settings) else None
+    seen = Seen(time.time(), stack, wish, workspace, update, outputs, inline_secrets=inline, has_slot=has_slot)
+    busy = update is not None and not runs.is_complete(update)
+    if isinstance(wish, BadInput) or busy or wish.suspended or (is_deleting(stack) and not destroys_on_finalize(stack)):
+        return seen
+    if wish.inline_secrets and inline is None:
+        seen = replace(seen, inline_secrets=kube.get(SECRET.ref(ref.namespace, inline_name)))
+    return replace(_with_source(context, seen, wish), prerequisites=prerequisites.read(kube, stack), now=time.time())
 
 
-def _revision(context: Context, namespace: str, wish: Wish) -> str | SourceError:
-    if wish.git is None or not wish.follows_branch:
-        return wish.git.ref if wish.git else ""
-    from ebbtide.runtime.git.remote import Remote  # Slow to import, and a pinned commit does not need it.
-
-    try:
-        credentials = read_credentials(context.kube, namespace, dig(wish.workspace, "spec", "git", "auth"))
-        return Remote(wish.git.url, credentials, context.settings.git_timeout).resolve(wish.git.ref or "HEAD")
-    except SourceError as error:
-        return error
+def _with_source(context: Context, seen: Seen, wish: Wish) -> Seen:
+    if wish.origin is None:
+        return replace(seen, revision=wish.git.ref if wish.git else "")
+    if wish.follows_branch and (noted := sources.noted(seen.stack)):
+        return replace(seen, revision=noted)
+    found = sources.Finder(context).find(seen.stack["metadata"]["namespace"], wish.origin)
+    return replace(seen, revision=found.revision, artifact=found.artifact, looked_up=wish.follows_branch)

@@ -6,6 +6,7 @@ from ebbtide.api import conditions, names, runs
 from ebbtide.api.conditions import Condition
 from ebbtide.api.kinds import STACK, WORKSPACE
 from ebbtide.api.objects import annotation, is_deleting
+from ebbtide.api.sources import is_commit
 from ebbtide.api.stack import LastUpdate
 from ebbtide.api.times import format_time
 from ebbtide.concerns.stack import schedule
@@ -23,9 +24,15 @@ def rest(seen: Seen, wish: Wish, run: Run | None) -> Verdict:
     last = schedule.last_update(seen.stack) or LastUpdate()
     if last.state != "succeeded":
         return _after_failure(last, schedule.failure_reason(seen.stack), run)
-    at_commit = f" at {last.last_successful_commit[:12]}" if last.last_successful_commit else ""
-    ready = Verdict("Ready", "ProcessingCompleted", f"The last {last.type} succeeded{at_commit}.")
-    return _with_reclaim(seen, wish, replace(ready, wake_at=run.at if run else None))
+    return _with_reclaim(seen, wish, replace(_in_sync(last), wake_at=run.at if run else None))
+
+
+def still_ready(seen: Seen, checking: Verdict) -> Verdict:
+    """A check for drift goes on in the background of a Stack that is in sync."""
+    if checking.state != "Reconciling":
+        return checking
+    ready = _in_sync(schedule.last_update(seen.stack) or LastUpdate())
+    return replace(checking, state=ready.state, reason=ready.reason, message=ready.message)
 
 
 def found_risk(seen: Seen) -> Condition | None:
@@ -42,11 +49,17 @@ def found_risk(seen: Seen) -> Condition | None:
     return None
 
 
+def _in_sync(last: LastUpdate) -> Verdict:
+    revision = last.last_successful_commit
+    at = f" at {revision[:12] if is_commit(revision) else revision}" if revision else ""
+    return Verdict("Ready", "ProcessingCompleted", f"The last {last.type} succeeded{at}.")
+
+
 def _after_failure(last: LastUpdate, reason: str, retry: Run | None) -> Verdict:
     if retry is None:
         message = f"{last.type} {last.name} failed, and waits for a change or for `ebbtide reconcile`: {last.message}"
         return Verdict("Stalled", reason, message, _DEBUGGING)
-    if reason not in (runs.STATE_LOCKED, runs.STATE_NOT_SAVED, runs.STATE_MOVED):
+    if reason not in (runs.STATE_LOCKED, runs.STATE_NOT_SAVED, runs.STATE_MOVED, runs.CONFLICT):
         reason = "PreviewFailed" if last.type == "preview" else "RetryingAfterFailure"
     message = f"{last.type} {last.name} failed, and is retried at {format_time(retry.at)}: {last.message}"
     return Verdict("Reconciling", reason, message, _DEBUGGING, wake_at=retry.at)

@@ -3,42 +3,54 @@
 from dataclasses import replace
 
 from ebbtide.api import conditions, names, runs
-from ebbtide.api.kinds import STACK, UPDATE, WORKSPACE
+from ebbtide.api.kinds import SECRET, STACK, UPDATE, WORKSPACE
 from ebbtide.api.objects import Obj, compact, is_deleting, is_observed
 from ebbtide.api.stack import CurrentUpdate
+from ebbtide.api.workspace import SOURCES
 from ebbtide.concerns.stack import history, render
 from ebbtide.concerns.stack.observe import Seen
+from ebbtide.concerns.stack.schedule import Run
 from ebbtide.concerns.stack.verdict import Verdict, working
-from ebbtide.concerns.stack.wish import Wish, request_of
+from ebbtide.concerns.stack.wish import Wish, is_for_present_spec, request_of
 from ebbtide.runtime import children, plan
-from ebbtide.runtime.plan import Notice
+from ebbtide.runtime.plan import Notice, Write
 
 # What decides a run's effect. Elsewhere a webhook may have its say without holding the run up.
-_ESSENTIAL = ("git", "local", "stacks")
+_ESSENTIAL = (*SOURCES, "stacks")
+_QUEUED = Verdict("Reconciling", "WaitingForSlot", "Waiting until fewer Stacks are running.", needs_slot=True)
 
 
-def start(seen: Seen, wish: Wish, revision: str, why: str) -> Verdict:
-    stack, workspace, wanted = seen.stack, seen.workspace, wish.workspace_at(revision)
-    name = stack["metadata"]["name"]
-    if workspace and children.is_foreign(workspace, STACK, name, names.STACK_LABEL):
-        return Verdict("Stalled", "WorkspaceFailed", f"A Workspace named {name} exists, and is not this Stack's.")
+def start(seen: Seen, wish: Wish, wanted: Obj, revision: str, run: Run) -> Verdict:
+    """`wanted` is the Workspace for that revision."""
+    stack, workspace = seen.stack, seen.workspace
+    if obstacle := _obstacle(seen, wish):
+        return obstacle
+    essential = {key: wanted["spec"].get(key) for key in _ESSENTIAL}
+    fits = workspace and children.is_current(wanted, workspace) and children.contains(workspace["spec"], essential)
+    secrets, waiting = _keep_inline_secrets(seen, wish), _unready(workspace) if workspace and fits else None
+    if waiting and waiting.state == "Stalled" and not secrets:
+        return waiting  # Before the cap, as a workspace that cannot run must hold no slot.
+    if seen.has_slot is False:
+        return _QUEUED
     if workspace and (is_deleting(workspace) or children.is_leftover(workspace, STACK, stack)):
         return working("Waiting for the previous workspace to go.")
-    essential = {key: wanted["spec"].get(key) for key in _ESSENTIAL}
-    if not (workspace and children.is_current(wanted, workspace) and children.contains(workspace["spec"], essential)):
+    if workspace and children.is_inherited(workspace):
+        replacing = [] if runs.Assignment.of(workspace) else [plan.delete(WORKSPACE, workspace)]
+        return replace(working("Replacing the Pulumi operator's workspace."), after=replacing)
+    if workspace is None or not fits or secrets:
         # A change of metadata alone brings no event from the Workspace, so look again.
-        apply = children.ensure(WORKSPACE, wanted, workspace)
-        return replace(working("Waiting for the workspace."), before=apply, again=workspace is not None)
-    if waiting := _unready(workspace):
+        writes = [*secrets, *([] if fits else children.ensure(WORKSPACE, wanted, workspace))]
+        return replace(working("Waiting for the workspace."), before=writes, again=workspace is not None)
+    if waiting:
         return waiting
-    update = render.update(stack, wish.spec, render.update_name(stack), workspace)
+    update = render.update(stack, wish.spec, render.update_name(stack, drift_check=run.drift_check), workspace)
     current = compact(
         name=update["metadata"]["name"],
         generation=stack["metadata"]["generation"],
         reconcileRequest=request_of(stack),
         commit=revision,
     )
-    detected = f"Starting {wish.update_type} {current['name']}: {why}."
+    detected = f"Starting {update['spec']['type']} {current['name']}: {run.why}."
     return replace(
         _under_way(update),
         fields={"currentUpdate": current},
@@ -52,17 +64,37 @@ def follow(seen: Seen, current: CurrentUpdate) -> Verdict:
     stack, wish, update, workspace = seen.stack, seen.wish, seen.update, seen.workspace
     if update and runs.is_running(update):
         return _under_way(update)
-    unchanged = (current.generation, current.reconcile_request) == (stack["metadata"]["generation"], request_of(stack))
+    unchanged = is_for_present_spec(stack, current)
     if unchanged and isinstance(wish, Wish) and not wish.suspended and workspace and not is_deleting(workspace):
         if update and runs.fits(update, workspace):
-            return _unready(workspace) or _under_way(update)
-        if update is None and children.is_current(wish.workspace_at(current.commit), workspace):
+            verdict = _unready(workspace) or _under_way(update)
+            if verdict.state != "Stalled" or seen.has_slot is None:  # Otherwise it would run later, with no slot.
+                return verdict
+        if update is None and children.is_current(wish.workspace_at(current.commit, seen.artifact), workspace):
             update = render.update(stack, wish.spec, current.name, workspace)
             return replace(_under_way(update), before=[plan.create(UPDATE, update)])
     dropping = replace(working("Dropping a run that is outdated before it began."), again=True)
     if update is None:
         return replace(dropping, fields={"currentUpdate": None})
     return replace(dropping, after=history.cancel(update, "The Stack or its Workspace changed first.", seen.now))
+
+
+def _obstacle(seen: Seen, wish: Wish) -> Verdict | None:
+    name, workspace = seen.stack["metadata"]["name"], seen.workspace
+    for kind, child in ((WORKSPACE, workspace), (SECRET, seen.inline_secrets if wish.inline_secrets else None)):
+        if child and children.is_foreign(child, STACK, name, names.STACK_LABEL):
+            message = f"A {kind.name} named {child['metadata']['name']} exists, and is not this Stack's."
+            return Verdict("Stalled", "WorkspaceFailed", message)
+    if workspace and children.is_inherited(workspace) and (risk := runs.declared_risk(workspace.get("spec", {}))):
+        return Verdict("Stalled", runs.STATE_AT_RISK, f"{risk.message} {runs.INHERITED_REMEDY}")
+    return None
+
+
+def _keep_inline_secrets(seen: Seen, wish: Wish) -> list[Write]:
+    if wish.inline_secrets:
+        return children.ensure(SECRET, wish.inline_secrets, seen.inline_secrets)
+    ours = seen.inline_secrets and STACK.owner_of(seen.inline_secrets) and not is_deleting(seen.inline_secrets)
+    return [plan.delete(SECRET, seen.inline_secrets)] if seen.inline_secrets and ours else []
 
 
 def _under_way(update: Obj) -> Verdict:

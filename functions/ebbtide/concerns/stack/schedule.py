@@ -2,21 +2,26 @@
 
 from typing import NamedTuple
 
-from ebbtide.api import conditions, names, runs
+from ebbtide.api import conditions, names, programs, runs
 from ebbtide.api.errors import BadInput
-from ebbtide.api.objects import Obj, dig, finalizers, is_deleting, is_observed
+from ebbtide.api.objects import Obj, dig, finalizers, is_deleting, is_observed, label
 from ebbtide.api.stack import LastUpdate
 from ebbtide.api.times import parse_time
+from ebbtide.concerns.stack import drift, sources
 from ebbtide.concerns.stack.wish import Wish, read_wish, request_of
+from ebbtide.runtime.git.credentials import SourceError
 
 MAX_RETRIES = 3
 RECLAIMED = "WorkspaceReclaimed"
+_LONGEST_CONFLICT_WAIT = 300
+_NEED_A_PERSON = (runs.SPEC_INVALID, runs.STATE_AT_RISK, runs.STATE_LOST, runs.VERSION_TOO_LOW)
 
 
 class Run(NamedTuple):
     #: 0 when something has changed, so that there is nothing to wait for.
     at: float
     why: str
+    drift_check: bool = False
 
 
 def last_update(stack: Obj) -> LastUpdate | None:
@@ -36,19 +41,17 @@ def next_run(stack: Obj, wish: Wish, revision: str | None) -> Run | None:
     if why := _change(stack, last, revision):
         return Run(0, why)
     if last.state == "succeeded":
-        resync = wish.spec.continue_resync_on_commit_match
-        return Run(_ended(last) + wish.period, "the periodic resync") if resync else None
-    reason = failure_reason(stack)
+        return _periodic(stack, wish, last)
+    reason, ceiling = failure_reason(stack), wish.spec.retry_max_backoff_duration_seconds
+    cooldown = min(10 * 3 ** min(last.failures, 20), ceiling if ceiling > 0 else 86400)
+    if wish.spec.retry_on_update_conflict and reason in (runs.CONFLICT, runs.STATE_LOCKED):
+        return Run(ended(last) + min(cooldown, _LONGEST_CONFLICT_WAIT), f"retry {last.failures + 1} after a conflict")
     if reason == runs.STATE_AT_RISK and wish.retain_for is None and last.failures < MAX_RETRIES:
         return Run(0, "the workspace is now retained")
     # A destroy never gives up, as the Stack could not go otherwise.
-    if reason in (runs.SPEC_INVALID, runs.STATE_AT_RISK, runs.STATE_LOST) or (
-        last.failures >= MAX_RETRIES and not is_deleting(stack)
-    ):
+    if reason in _NEED_A_PERSON or (last.failures >= MAX_RETRIES and not is_deleting(stack)):
         return None
-    ceiling = wish.spec.retry_max_backoff_duration_seconds
-    cooldown = min(10 * 3 ** min(last.failures, 20), ceiling if ceiling > 0 else 86400)
-    return Run(_ended(last) + cooldown, f"retry {last.failures + 1} after a failure")
+    return Run(ended(last) + cooldown, f"retry {last.failures + 1} after a failure")
 
 
 def reclaim_time(stack: Obj, wish: Wish) -> float | None:
@@ -56,14 +59,16 @@ def reclaim_time(stack: Obj, wish: Wish) -> float | None:
     if wish.retain_for is None or last is None or last.state != "succeeded":
         return None
     # Timestamps drop the fraction of a second, and the workspace must not go early.
-    return _ended(last) + 1 + wish.retain_for if wish.retain_for else 0
+    return ended(last) + 1 + wish.retain_for if wish.retain_for else 0
 
 
-def poll_time(stack: Obj, wish: Wish, now: float) -> float | None:
-    """Polls keep to a grid that starts at the last run. That takes no state, so a poll writes nothing."""
-    if not wish.follows_branch or (last := last_update(stack)) is None:
+def poll_time(wish: Wish, now: float) -> float | None:
+    """Polls keep to a grid that all who follow the source share. That takes no state, so a poll writes nothing."""
+    if wish.source_key is None or wish.suspended:
         return None
-    return _ended(last) + ((now - _ended(last)) // wish.period + 1) * wish.period
+    period = round(wish.poll_every or wish.period)
+    offset = int(wish.source_key, 16) % period
+    return offset + ((now - offset) // period + 1) * period
 
 
 def sweep_time(stack: Obj, now: float) -> float | None:
@@ -80,15 +85,29 @@ def sweep_time(stack: Obj, now: float) -> float | None:
         return now
     if wish.suspended:
         return None
-    if not conditions.holds(stack, "Ready"):
+    if not conditions.holds(stack, "Ready") or label(stack, names.SOURCE) != wish.source_key:
         return now
-    run = next_run(stack, wish, None)
+    noted = sources.noted(stack)
+    if isinstance(noted, SourceError):
+        return now
+    run = next_run(stack, wish, noted)
     reclaim = None if conditions.holds(stack, RECLAIMED) else reclaim_time(stack, wish)
-    return soonest(run.at if run else None, reclaim, poll_time(stack, wish, now))
+    return soonest(run.at if run else None, reclaim)
 
 
 def soonest(*times: float | None) -> float | None:
     return min((time for time in times if time is not None), default=None)
+
+
+def _periodic(stack: Obj, wish: Wish, last: LastUpdate) -> Run | None:
+    due = []
+    if wish.spec.continue_resync_on_commit_match:
+        due.append(Run(ended(last) + wish.period, "the periodic resync"))
+    if wish.drift_check:
+        checked = conditions.changed_at(stack, drift.CHECKED)
+        since = max(ended(last), parse_time(checked) if checked else 0)
+        due.append(Run(since + wish.drift_check, "the check for drift", drift_check=True))
+    return min(due, default=None)
 
 
 def _change(stack: Obj, last: LastUpdate, revision: str | None) -> str | None:
@@ -98,10 +117,10 @@ def _change(stack: Obj, last: LastUpdate, revision: str | None) -> str | None:
         return "its spec changed"
     if last.reconcile_request != request_of(stack):
         return "a run was requested"
-    if revision not in (None, last.last_attempted_commit):
+    if revision is not None and not programs.is_same_revision(last.last_attempted_commit, revision):
         return "its source changed"
     return None
 
 
-def _ended(last: LastUpdate) -> float:
+def ended(last: LastUpdate) -> float:
     return parse_time(last.last_resync_time) if last.last_resync_time else 0

@@ -6,7 +6,7 @@ from typing import Literal
 
 from ebbtide.api import conditions, runs
 from ebbtide.api.conditions import Condition
-from ebbtide.api.kinds import STACK
+from ebbtide.api.kinds import STACK, WORKSPACE
 from ebbtide.api.objects import Obj, compact, is_deleting
 from ebbtide.concerns.stack.schedule import RECLAIMED
 from ebbtide.concerns.stack.wish import request_of
@@ -32,10 +32,14 @@ class Verdict:
     notices: Sequence[Notice] = ()
     wake_at: float | None = None
     again: bool = False
+    #: Whether the Stack counts against the cap on runs, or waits to.
+    needs_slot: bool = False
+    #: A prerequisite whose success should wake the Stack.
+    waits_for: str | None = None
 
 
 def working(message: str) -> Verdict:
-    return Verdict("Reconciling", "StackProcessing", message, ("InUse", ""))
+    return Verdict("Reconciling", "StackProcessing", message, ("InUse", ""), needs_slot=True)
 
 
 def status_for(stack: Obj, verdict: Verdict, workspace: Obj | None, now: float) -> Obj:
@@ -48,7 +52,9 @@ def status_for(stack: Obj, verdict: Verdict, workspace: Obj | None, now: float) 
             Condition(verdict.state, True, verdict.reason, verdict.message),
         ]
     status = (stack.get("status") or {}) | verdict.fields
-    if verdict.before or (workspace is not None and not is_deleting(workspace)):
+    if any(write.ref.kind == WORKSPACE for write in verdict.before) or (
+        workspace is not None and not is_deleting(workspace)
+    ):
         kept = Condition(RECLAIMED, False, *verdict.keeping)
     else:
         kept = Condition(RECLAIMED, True, "Reclaimed" if status.get("lastUpdate") else "NotCreated")

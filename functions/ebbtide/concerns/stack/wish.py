@@ -2,29 +2,36 @@
 
 from dataclasses import dataclass
 
-from ebbtide.api import names, pods, runs
+from ebbtide.api import names, runs
 from ebbtide.api.conditions import Condition
+from ebbtide.api.errors import BadInput
+from ebbtide.api.kinds import PROGRAM
 from ebbtide.api.model import check_workspace_name
-from ebbtide.api.objects import Obj, annotation, dig, is_deleting
-from ebbtide.api.sources import is_commit
-from ebbtide.api.stack import StackAnnotations, StackSpec
+from ebbtide.api.objects import Obj, annotation, compact, dig, digest, is_deleting
+from ebbtide.api.sources import branch_key, is_commit
+from ebbtide.api.stack import CurrentUpdate, LastUpdate, SourceRef, StackAnnotations, StackSpec
 from ebbtide.api.times import parse_duration
-from ebbtide.api.workspace import GitSource, check_spec
+from ebbtide.api.workspace import SOURCES, GitSource, check_spec
 from ebbtide.concerns.stack import render
 
 SHORTEST_PERIOD = 60
+#: A source that can change while the Stack does not.
+Origin = GitSource | SourceRef
 
 
 @dataclass(frozen=True)
 class Wish:
     spec: StackSpec
-    #: The Workspace, with a branch not yet resolved to a commit.
+    #: The Workspace, with its origin not yet resolved.
     workspace: Obj
     git: GitSource | None
     update_type: str
     suspended: bool
     #: How long the workspace stays after a successful run. None keeps it.
     retain_for: float | None
+    inline_secrets: Obj | None = None
+    poll_every: float | None = None
+    drift_check: float | None = None
 
     @property
     def period(self) -> int:
@@ -34,33 +41,67 @@ class Wish:
     def follows_branch(self) -> bool:
         return self.git is not None and not is_commit(self.git.ref)
 
-    def workspace_at(self, revision: str) -> Obj:
+    @property
+    def origin(self) -> Origin | None:
+        if program := self.spec.program_ref:
+            return SourceRef(apiVersion=PROGRAM.api_version, kind=PROGRAM.name, name=program.name)
+        if flux := self.spec.flux_source:
+            return flux.source_ref
+        return self.git if self.follows_branch else None
+
+    @property
+    def source_key(self) -> str | None:
+        if isinstance(origin := self.origin, GitSource):
+            return branch_key(origin.url, origin.ref)
+        return published_key(origin.kind, origin.name) if origin else None
+
+    def workspace_at(self, revision: str, artifact: Obj | None = None) -> Obj:
         spec = self.workspace["spec"]
-        return (
-            self.workspace | {"spec": spec | {"git": spec["git"] | {"ref": revision}}} if self.git else self.workspace
-        )
+        if self.git:
+            spec = spec | {"git": spec["git"] | {"ref": revision}}
+        elif artifact:
+            spec = spec | {"flux": artifact | compact(dir=self.spec.flux_source and self.spec.flux_source.dir)}
+        return self.workspace | {"spec": spec}
+
+    def workspace_without_source(self, project: Obj) -> Obj:
+        """It must not create the stack: in the wrong backend, the destroy of an empty one would succeed."""
+        spec = {key: value for key, value in self.workspace["spec"].items() if key not in SOURCES}
+        stacks = [each | {"create": False} for each in spec.get("stacks") or [{"name": self.spec.stack}]]
+        return self.workspace | {"spec": spec | {"projectInfo": project, "stacks": stacks}}
 
     def declared_risk(self) -> Condition | None:
-        """State on the pod's disk, as far as the spec shows it. The agent finds what only the project shows."""
-        spec = self.workspace["spec"]
-        pod = pods.with_template(spec, env=spec.get("env", []))
-        env = {variable["name"]: variable.get("value") for variable in pods.main_container(pod).get("env", ())}
-        folder = pods.file_backend_path(env.get("PULUMI_BACKEND_URL"))
-        return runs.on_pod_disk(f"file://{folder}") if folder and not pods.outlives_pod(folder, pod) else None
+        return runs.declared_risk(self.workspace["spec"])
 
 
 def read_wish(stack: Obj) -> Wish:
     """Raises BadInput, naming the field."""
     check_workspace_name(stack["metadata"]["name"])
     spec, extras = StackSpec.read(stack.get("spec", {}), "spec"), StackAnnotations.of(stack)
-    retain_for = None
-    if extras.retain_for is not None:
-        retain_for = parse_duration(extras.retain_for)
-    elif spec.workspace_reclaim_policy == "Delete":
+    retain_for = _seconds(extras.retain_for)
+    if retain_for is None and spec.workspace_reclaim_policy == "Delete":
         retain_for = 0
     workspace = render.workspace(stack, spec, reclaimable=retain_for is not None and not is_deleting(stack))
     git = check_spec(workspace["spec"], "spec.workspaceTemplate.spec").git
-    return Wish(spec, workspace, git, render.update_spec(stack, spec)["type"], extras.suspend == "true", retain_for)
+    if (spec.flux_source or spec.program_ref) and (other := workspace["spec"].keys() & SOURCES):
+        raise BadInput(f"spec.workspaceTemplate.spec.{min(other)}: cannot be combined with fluxSource or programRef")
+    if spec.program_ref and extras.engine not in (None, "pulumi"):
+        raise BadInput("spec.programRef: has no meaning for OpenTofu, which the engine annotation selects")
+    return Wish(
+        spec,
+        workspace,
+        git,
+        render.update_spec(stack, spec)["type"],
+        extras.suspend == "true",
+        retain_for,
+        render.inline_secrets(stack, spec),
+        _seconds(extras.poll_every),
+        _seconds(extras.drift_check),
+    )
+
+
+def published_key(kind: str, name: str) -> str:
+    """With no namespace, which a poll takes from each Stack."""
+    return digest(kind.lower(), name, length=32)
 
 
 def destroys_on_finalize(stack: Obj) -> bool:
@@ -70,3 +111,15 @@ def destroys_on_finalize(stack: Obj) -> bool:
 
 def request_of(stack: Obj) -> str:
     return annotation(stack, names.RECONCILE_REQUEST) or ""
+
+
+def is_for_present_spec(stack: Obj, run: CurrentUpdate | LastUpdate | None) -> bool:
+    """Whether neither the spec nor the request has changed since the run began."""
+    return run is not None and (run.generation, run.reconcile_request) == (
+        stack["metadata"]["generation"],
+        request_of(stack),
+    )
+
+
+def _seconds(duration: str | None) -> float | None:
+    return None if duration is None else parse_duration(duration)

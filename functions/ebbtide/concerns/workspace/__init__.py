@@ -14,7 +14,7 @@ def reconcile(context: Context, ref: Ref) -> Plan:
 
 
 def _wishes(workspace: Obj) -> object:
-    return workspace["metadata"]["generation"], [annotation(workspace, key) for key in (names.ENGINE, names.DEADLINE)]
+    return workspace["metadata"]["generation"], [annotation(workspace, key) for key in names.PASSED_TO_WORKSPACE]
 
 
 def _unsettled(workspace: Obj, now: float) -> float | None:

@@ -33,6 +33,8 @@ def decide(seen: Seen, settings: Settings) -> Plan:
         if turns.holder(seen):
             return _report(seen, workspace, Problem("Deleting", "Waiting for the run to end."))
         return Plan([*_let_go(seen), *turns.record(seen, workspace, None)])
+    if _inherited(seen, workspace) and is_observed(workspace) and not any(map(runs.is_waiting, seen.updates)):
+        return Plan()  # The Pulumi operator's pod stays until ours is needed.
     try:
         check_workspace_name(workspace["metadata"]["name"])
         check_spec(workspace.get("spec", {}), "spec")
@@ -53,7 +55,11 @@ def _build(seen: Seen, workspace: Obj, template: Obj) -> Plan:
     for kind, child in seen.children.items():
         if children.is_foreign(child, WORKSPACE, name, names.WORKSPACE_LABEL) and kind in _wanted(workspace, template):
             return _stall(seen, workspace, "NameConflict", f"{kind.ref_to(child)} exists, and is not this Workspace's.")
-    if leftovers := _clear_leftovers(seen, workspace):
+    inherited = _inherited(seen, workspace)
+    if STATEFUL_SET in inherited and (risk := runs.declared_risk(workspace.get("spec", {}))):
+        return _stall(seen, workspace, runs.STATE_AT_RISK, f"{risk.message} {runs.INHERITED_REMEDY}")
+    replaced = [plan.delete(kind, child) for kind, child in inherited.items()]
+    if leftovers := [*_clear_leftovers(seen, workspace), *replaced]:
         return Plan(leftovers, again=True)
 
     run, live = turns.holder(seen), seen.children.get(STATEFUL_SET)
@@ -101,6 +107,16 @@ def _is_stuck(found: Obj, live: Obj | None, template: Obj) -> bool:
     ours = live is not None and (STATEFUL_SET.owner_of(found) or {}).get("uid") == live["metadata"]["uid"]
     outdated = live is not None and is_observed(live) and _revision(found) != _revision(template)
     return ours and outdated and not is_deleting(found) and not conditions.holds(found, "Ready")
+
+
+def _inherited(seen: Seen, workspace: Obj) -> dict[Kind, Obj]:
+    return {
+        kind: child
+        for kind, child in seen.children.items()
+        if children.is_inherited(child)
+        and not is_deleting(child)
+        and (WORKSPACE.owner_of(child) or {}).get("uid") == workspace["metadata"]["uid"]
+    }
 
 
 def _clear_leftovers(seen: Seen, workspace: Obj) -> list[Write]:

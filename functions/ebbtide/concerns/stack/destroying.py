@@ -1,0 +1,37 @@
+"""What a deleted Stack's destroy runs from."""
+
+from ebbtide.api import runs
+from ebbtide.api.objects import Obj, dig
+from ebbtide.api.sources import is_commit
+from ebbtide.concerns.stack import schedule
+from ebbtide.concerns.stack.observe import Seen
+from ebbtide.concerns.stack.wish import Wish, is_for_present_spec
+from ebbtide.runtime.git.credentials import SourceError
+
+
+def source(seen: Seen, wish: Wish) -> tuple[str, Obj] | SourceError:
+    """The revision and the Workspace.
+
+    Pulumi can destroy from its state alone. That is the second choice, since the project's files may name the backend.
+    """
+    revision, last = _revision(seen, wish), schedule.last_update(seen.stack)
+    project = None if wish.spec.run_program else dig(seen.stack, "status", "projectInfo")
+    not_fetched = schedule.failure_reason(seen.stack) == runs.SOURCE_UNAVAILABLE and is_for_present_spec(
+        seen.stack, last
+    )
+    if last and project and (isinstance(revision, SourceError) or not_fetched):
+        return last.last_attempted_commit, wish.workspace_without_source(project)
+    if isinstance(revision, SourceError):
+        return SourceError(f"{revision}. The destroy needs the source, so restore it")
+    return revision, wish.workspace_at(revision, seen.artifact)
+
+
+def _revision(seen: Seen, wish: Wish) -> str | SourceError:
+    """The commit that made the resources: the branch may be gone, or may have lost the project with the Stack."""
+    last = schedule.last_update(seen.stack)
+    if last is None or not is_commit(last.last_attempted_commit) or not wish.follows_branch:
+        return seen.revision
+    if last.type != "destroy":
+        return last.last_successful_commit if is_commit(last.last_successful_commit) else last.last_attempted_commit
+    asked_again = not is_for_present_spec(seen.stack, last)
+    return seen.revision if asked_again and isinstance(seen.revision, str) else last.last_attempted_commit

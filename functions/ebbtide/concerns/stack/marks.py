@@ -1,0 +1,47 @@
+"""The finalizer, labels and annotation that the function keeps on a Stack, so that the others can find it."""
+
+from ebbtide.api import names
+from ebbtide.api.kinds import STACK
+from ebbtide.api.objects import Obj, annotation, compact, finalizers, label
+from ebbtide.concerns.stack import polls, slots, sources
+from ebbtide.concerns.stack.observe import Seen
+from ebbtide.concerns.stack.verdict import Verdict
+from ebbtide.concerns.stack.wish import Wish
+from ebbtide.runtime import plan
+from ebbtide.runtime.hints import Wake
+from ebbtide.runtime.plan import Plan
+
+
+def keep(seen: Seen, verdict: Verdict) -> Plan:
+    stack, wish = seen.stack, seen.wish
+    active = wish if isinstance(wish, Wish) and not wish.suspended else None
+    ticket = label(stack, names.TICKET) or slots.draw(seen.now)
+    labels = {
+        names.SOURCE: active.source_key if active else label(stack, names.SOURCE),
+        names.TICKET: ticket if verdict.needs_slot and seen.has_slot is not None else None,
+        names.WAITS_FOR: verdict.waits_for,
+    }
+    note = annotation(stack, names.REVISION) if active and active.follows_branch else None
+    if seen.looked_up:
+        note = sources.note(stack, seen.revision)
+    return _change(stack, labels, note, [*dict.fromkeys([*finalizers(stack), names.STACK_FINALIZER])])
+
+
+def remove(stack: Obj) -> Plan:
+    others = [finalizer for finalizer in finalizers(stack) if finalizer != names.STACK_FINALIZER]
+    return _change(stack, dict.fromkeys([names.SOURCE, names.TICKET, names.WAITS_FOR]), None, others)
+
+
+def _change(stack: Obj, labels: Obj, note: str | None, held_by: list[str]) -> Plan:
+    labels = {key: value for key, value in labels.items() if label(stack, key) != value}
+    changes = compact(labels=labels)
+    if note != annotation(stack, names.REVISION):
+        changes["annotations"] = {names.REVISION: note}
+    if held_by != finalizers(stack):
+        changes["finalizers"] = held_by
+    wakes = [slots.WAKE] if names.TICKET in labels else []
+    if labels.get(names.WAITS_FOR) and note:  # The prerequisite may not have heard of the newest commit yet.
+        wakes.append(Wake(polls.NAME, "", labels.get(names.SOURCE) or label(stack, names.SOURCE) or ""))
+    writes = [plan.patch_metadata(STACK, stack, **changes)] if changes else []
+    # A prerequisite that succeeded just now could not yet see the label.
+    return Plan(writes, wakes=wakes, again=bool(labels.get(names.WAITS_FOR)))
