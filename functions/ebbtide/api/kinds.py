@@ -103,6 +103,8 @@ FLUX_SOURCES = tuple(
         "Bucket": "buckets",
     }.items()
 )
+SCRATCH_POLICY = Kind("ebbtide.dev/v1alpha1", "ScratchPolicy", "scratchpolicies", namespaced=False, optional=True)
+SCRATCH_PRESSURE = Kind("ebbtide.dev/v1alpha1", "ScratchPressure", "scratchpressures", namespaced=False, optional=True)
 
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 EVENT = Kind("v1", "Event", "events")
@@ -112,6 +114,8 @@ POD = Kind("v1", "Pod", "pods")
 SECRET = Kind("v1", "Secret", "secrets")
 SERVICE = Kind("v1", "Service", "services")
 SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
+DAEMON_SET = Kind("apps/v1", "DaemonSet", "daemonsets")
+DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
 ROLE = Kind("rbac.authorization.k8s.io/v1", "Role", "roles")
 ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")

@@ -13,6 +13,8 @@ DEADLINE = "ebbtide.dev/deadline"
 DRIFT_CHECK = "ebbtide.dev/drift-check"
 POLL_EVERY = "ebbtide.dev/poll-every"
 DEFAULTS_OPT_IN = "ebbtide.dev/defaults"
+SCRATCH_OPT_IN = "ebbtide.dev/scratch"
+SCRATCH_SIZE = "ebbtide.dev/scratch-size"
 KEEP = "ebbtide.dev/keep"
 CLEANUP_RIGHTS = "ebbtide.dev/aggregate-to-cleanup"
 

@@ -69,6 +69,8 @@ def _send(kube: Kube, write: Write) -> Obj:
         return kube.set_status(write.ref, seen, write.body)
     if write.verb == "delete":
         return kube.delete(write.ref, seen)
+    if write.verb == "evict":
+        return kube.evict(write.ref, seen)
     guarded = write.body | {"metadata": write.body.get("metadata", {}) | preconditions(seen)}
     if write.verb == "apply":
         return kube.apply(write.ref, guarded)

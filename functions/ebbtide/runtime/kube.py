@@ -40,7 +40,13 @@ class ApiError(EbbtideError):
     @property
     def is_refusal(self) -> bool:
         """The write itself is unacceptable. Server-side apply reports a misspelt field as a 500."""
-        return self.code in (400, 403, 413, 422) or "failed to create typed patch object" in str(self)
+        unacceptable = self.code in (400, 403, 413, 422) or "failed to create typed patch object" in str(self)
+        return unacceptable or self.is_disruption_budget
+
+    @property
+    def is_disruption_budget(self) -> bool:
+        """This 429 is about one pod, and asks for no pause."""
+        return any(cause.get("reason") == "DisruptionBudget" for cause in dig(self.status, "details", "causes") or ())
 
 
 @dataclass(frozen=True)
@@ -129,6 +135,16 @@ class Kube:
         options = {"preconditions": preconditions(seen), "propagationPolicy": "Background"}
         return self.request("DELETE", ref.path, options)
 
+    def evict(self, ref: Ref, seen: Obj) -> Obj:
+        """Asks a pod to go, within its disruption budget, unless it has been replaced since it was `seen`."""
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": ref.name}}
+        options = {"preconditions": {"uid": seen["metadata"]["uid"]}}
+        return self.request("POST", f"{ref.path}/eviction", eviction | {"deleteOptions": options})
+
+    def stream(self, path: str, query: Obj, silence: float) -> urllib3.BaseHTTPResponse:
+        """An answer whose body is yet to be read. The caller closes it."""
+        return self._send("GET", path, query, None, {"Accept": JSON}, silence)
+
     def watch(
         self, kind: Kind, namespace: str, version: str, *, seconds: int, labels: str = "", fields: str = ""
     ) -> Iterator[tuple[str, Obj]]:
@@ -191,7 +207,7 @@ class Kube:
                 if response.status < 300:
                     return response
                 error = _error_in(response, path)
-            if error.code != 429:
+            if error.code != 429 or error.is_disruption_budget:
                 break
             self._limit.pause(error.retry_after or 1)
         raise error

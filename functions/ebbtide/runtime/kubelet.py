@@ -39,8 +39,7 @@ def summary(context: Context, node: Obj, *, only_cpu_and_memory: bool = False) -
 @contextmanager
 def _proxied(context: Context, node: Obj, query: Obj) -> Iterator[urllib3.BaseHTTPResponse]:
     path = f"{NODE.ref_to(node).path}/proxy{_PATH}"
-    response = context.kube._send("GET", path, query, None, {"Accept": JSON}, context.settings.kubelet_timeout)
-    with closing(response):
+    with closing(context.kube.stream(path, query, context.settings.kubelet_timeout)) as response:
         yield response
 
 
