@@ -1,13 +1,25 @@
-"""A stand-in for Flux's CRD. The tests write the status that its controller would."""
+"""Fixtures for the tests that set their own functions up."""
 
 import pytest
 
 from ebbtide.api.kinds import CRD, FLUX_SOURCES
+from ebbtide.hosts.loops import running
+from ebbtide.local.node import LocalNode
 from ebbtide.runtime import installer
+from tests.support.commands import serving
+
+
+@pytest.fixture
+def serve(bare, keep):
+    """Starts a replica of the functions beside a local node. No sweep makes up for a lost event or marker."""
+    keep(running(LocalNode(bare.kube, bare.folder / "pods", disposable=True).run))
+    usual = ("--concerns=stack,workspace", "--sweep-interval=1h")
+    return lambda *flags: keep(serving(bare.site.account, bare.folder, *usual, *flags))
 
 
 @pytest.fixture
 def flux(bare):
+    """A stand-in for Flux's CRD. The tests write the status that its controller would."""
     kind = FLUX_SOURCES[0]
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     spec = {

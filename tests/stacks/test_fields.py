@@ -65,7 +65,7 @@ def test_targets_limit_a_run_but_not_the_destroy_and_a_field_of_pulumis_stalls_o
 
 
 def test_drift_is_shown_by_a_preview_that_changes_nothing(live):
-    watched = 'variable "folder" {}\nvariable "word" {}\nresource "terraform_data" "it" { input = file("${var.folder}/real") }'
+    watched = 'variable "folder" {}\nresource "terraform_data" "it" { input = file("${var.folder}/real") }'
     live.commit = live.repository.commit({"main.tf": watched})
     (live.folder / "real").write_text("before")
     live.stack(annotations={names.DRIFT_CHECK: "2s"})

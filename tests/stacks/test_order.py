@@ -5,23 +5,18 @@ import pytest
 from ebbtide.api import conditions, names
 from ebbtide.api.kinds import CONFIG_MAP, POD, STACK, WORKSPACE
 from ebbtide.concerns.stack import slots
-from ebbtide.hosts.loops import running
-from ebbtide.local.node import LocalNode
 from ebbtide.runtime.act import Actor, Stale
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.settings import Settings
-from tests.support.commands import serving
 from tests.support.waiting import stays
-
-NO_SWEEP = ("--concerns=stack,workspace", "--sweep-interval=1h")
 
 
 def named(world, name, **spec):
     world.stack(name, config={"word": name}, **spec)
 
 
-def test_a_cycle_is_named_and_once_it_is_broken_the_stacks_run_in_order(bare, keep):
-    keep(serving(bare.site.account, bare.folder, "--local-node", *NO_SWEEP))
+def test_a_cycle_is_named_and_once_it_is_broken_the_stacks_run_in_order(bare, serve):
+    serve()
     named(bare, "base", prerequisites=[{"name": "app"}])
     bare.condition("Reconciling", "PrerequisiteNotSatisfied", "base")
     named(bare, "app", prerequisites=[{"name": "base"}])
@@ -33,10 +28,9 @@ def test_a_cycle_is_named_and_once_it_is_broken_the_stacks_run_in_order(bare, ke
     assert names.WAITS_FOR not in bare.get(STACK)["metadata"].get("labels", {})
 
 
-def test_two_replicas_keep_to_the_cap_and_a_waiting_stack_has_no_pod(bare, keep):
-    keep(running(LocalNode(bare.kube, bare.folder / "pods", disposable=True).run))
+def test_two_replicas_keep_to_the_cap_and_a_waiting_stack_has_no_pod(bare, serve):
     for _ in range(2):
-        keep(serving(bare.site.account, bare.folder, "--max-runs-per-namespace=1", *NO_SWEEP))
+        serve("--max-runs-per-namespace=1")
     bare.switch("hold", True)
     named(bare, "first", workspaceReclaimPolicy="Delete")
     bare.until(bare.runs)

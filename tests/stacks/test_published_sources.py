@@ -1,18 +1,11 @@
 """Stacks whose source is another object: a Flux source or a Program."""
 
-import hashlib
-import io
 import os
-import tarfile
-import threading
-from contextlib import contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from ebbtide.api import names
 from ebbtide.api.kinds import PROGRAM, STACK, WORKSPACE
 from ebbtide.api.objects import dig
-from tests.support.commands import serving
+from tests.support import artifacts
 from tests.support.world import PROBE
 
 NO_GIT = {"projectRepo": None, "commit": None}
@@ -26,29 +19,17 @@ esac
 """
 
 
-@contextmanager
-def artifacts(folder):
-    def publish(revision, text):
-        with tarfile.open(path := folder / f"{revision}.tar.gz", "w:gz") as archive:
-            entry = tarfile.TarInfo("infra/main.tf")
-            entry.size = len(text)
-            archive.addfile(entry, io.BytesIO(text.encode()))
-        url, checksum = f"http://127.0.0.1:{server.server_port}/{path.name}", hashlib.sha256(path.read_bytes())
-        return {"artifact": {"revision": revision, "url": url, "digest": f"sha256:{checksum.hexdigest()}"}}
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield publish
-        server.shutdown()
-
-
 def ran_at(world):
     return dig(world.get(STACK), "status", "lastUpdate", "lastSuccessfulCommit") or ""
 
 
-def test_a_flux_source_is_followed_and_opentofu_needs_it_to_destroy(bare, keep, flux):
-    publish = keep(artifacts(bare.folder))
-    keep(serving(bare.site.account, bare.folder, "--local-node", "--concerns=stack,workspace", "--sweep-interval=1h"))
+def test_a_flux_source_is_followed_and_opentofu_needs_it_to_destroy(bare, keep, serve, flux):
+    offer = keep(artifacts.server())
+
+    def publish(revision, text):
+        return {"artifact": offer(artifacts.pack({"infra/main.tf": text})) | {"revision": revision}}
+
+    serve()
     source = {"sourceRef": {"apiVersion": flux.api_version, "kind": flux.name, "name": "repo"}, "dir": "infra/"}
     bare.stack(**NO_GIT, fluxSource=source, destroyOnFinalize=True)
     assert "does not exist" in bare.condition("Stalled", "SourceUnavailable").message

@@ -2,12 +2,9 @@
 
 import time
 
-import pytest
-
 from ebbtide.api import names, runs
 from ebbtide.api.kinds import SERVICE, STACK, STATEFUL_SET, UPDATE, WORKSPACE
 from ebbtide.api.times import format_time
-from tests.support.commands import serving
 from tests.support.waiting import stays
 
 KINDS = (WORKSPACE, STATEFUL_SET, SERVICE)
@@ -73,16 +70,10 @@ def is_ours_alone(world, name):
     return "operator" not in str(pod) and "ports" not in world.get(SERVICE, name + names.CHILD_SUFFIX)["spec"]
 
 
-@pytest.fixture
-def take_over(bare, keep):
-    flags = ("--local-node", "--concerns=stack,workspace", "--sweep-interval=1")
-    return lambda: keep(serving(bare.site.account, bare.folder, *flags))
-
-
-def test_a_synced_stack_is_left_as_it_is_until_it_needs_a_run_and_its_finalizer_is_honoured(bare, take_over):
+def test_a_synced_stack_is_left_as_it_is_until_it_needs_a_run_and_its_finalizer_is_honoured(bare, serve):
     operators_stack(bare)
     before = versions(bare)
-    take_over()
+    serve("--sweep-interval=1")
     bare.condition("WorkspaceReclaimed", "Retained")
     stays(lambda: versions(bare) == before and not bare.all(UPDATE))
     assert bare.get(STACK)["status"]["outputs"] == {"kept": 1}
@@ -94,7 +85,7 @@ def test_a_synced_stack_is_left_as_it_is_until_it_needs_a_run_and_its_finalizer_
     assert bare.runs() == ["one", "destroyed"]
 
 
-def test_a_run_that_the_operator_began_is_retried_and_a_standalone_workspace_gets_our_pod(bare, take_over):
+def test_a_run_that_the_operator_began_is_retried_and_a_standalone_workspace_gets_our_pod(bare, serve):
     current = {"currentUpdate": {"name": "app-19b", "generation": 1, "commit": bare.commit}}
     stack, workspace = operators_stack(bare, status=current)
     owners = [WORKSPACE.owner_reference(workspace), STACK.owner_reference(stack, controller=False)]
@@ -102,7 +93,7 @@ def test_a_run_that_the_operator_began_is_retried_and_a_standalone_workspace_get
     put(bare, UPDATE, "app-19b", owners, {}, spec, {"conditions": begun}, finalizers=[names.STACK_FINALIZER])
     config = [{"key": "folder", "value": str(bare.folder)}, {"key": "word", "value": "alone"}]
     alone = operators_workspace(bare, "alone", stacks=[{"name": "dev", "config": config}])
-    take_over()
+    serve("--sweep-interval=1")
     bare.create(UPDATE, "by-hand", spec=spec | {"workspaceName": "alone"})
     bare.until(lambda: sorted(bare.runs()) == ["alone", "one"])
     assert runs.outcome(bare.get(UPDATE, "app-19b")) == runs.ABORTED

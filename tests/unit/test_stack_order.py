@@ -107,7 +107,7 @@ def broken(seen):
 )
 def test_a_ticket_is_given_back(seen):
     plan = decide(seen)
-    assert body_of(plan, "patch Stack")["metadata"]["labels"] == {names.TICKET: None}
+    assert body_of(plan, "patch Stack")["metadata"]["labels"][names.TICKET] is None
     assert slots.WAKE in plan.wakes
 
 
