@@ -1,0 +1,1 @@
+"""The Vertical Pod Autoscaler's arithmetic: histories of use, and the requests that follow from them."""
