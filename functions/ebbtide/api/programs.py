@@ -19,8 +19,8 @@ def revision_of(program: Obj) -> str:
 
 
 def is_same_revision(recorded: str, revision: str) -> bool:
-    """The operator records a Program's generation alone."""
-    return recorded == revision or (recorded.isdecimal() and recorded == revision.partition("@")[0])
+    """The operator records a Program's generation alone, and nothing for a source in `workspaceTemplate`."""
+    return recorded in ("", revision) or (recorded.isdecimal() and recorded == revision.partition("@")[0])
 
 
 def named_by(workspace_spec: Obj) -> str | None:
