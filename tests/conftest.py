@@ -2,8 +2,10 @@
 
 import os
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import HealthCheck, settings
 
 from ebbtide.hosts.loops import running
@@ -17,6 +19,18 @@ from tests.support.world import new_site, new_world
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--crds", type=Path, help="A folder with the Pulumi operator's CRDs, to run under in place of ours."
+    )
+
+
+@pytest.fixture(scope="session")
+def foreign_crds(pytestconfig):
+    folder = pytestconfig.getoption("crds")
+    return [yaml.safe_load(path.read_bytes()) for path in folder.glob("*.yaml")] if folder else []
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -48,8 +62,8 @@ def new_repository(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def live_site(programs, tmp_path_factory):
-    with new_site(tmp_path_factory.mktemp("live"), programs) as site:
+def live_site(programs, foreign_crds, tmp_path_factory):
+    with new_site(tmp_path_factory.mktemp("live"), programs, foreign_crds) as site:
         node = LocalNode(site.admin, site.cluster.folder / "pods", disposable=True)
         with running(node.run), ExitStack() as parts:
             for concern in ("stack", "workspace", "cleanup"):
@@ -64,8 +78,8 @@ def live_site(programs, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def bare_site(programs, tmp_path_factory):
-    with new_site(tmp_path_factory.mktemp("bare"), programs) as site:
+def bare_site(programs, foreign_crds, tmp_path_factory):
+    with new_site(tmp_path_factory.mktemp("bare"), programs, foreign_crds) as site:
         yield site
 
 

@@ -1,5 +1,6 @@
 """A cluster as the Pulumi operator leaves it."""
 
+import json
 import time
 
 from ebbtide.api import names, runs
@@ -99,3 +100,19 @@ def test_a_run_that_the_operator_began_is_retried_and_a_standalone_workspace_get
     assert runs.outcome(bare.get(UPDATE, "app-19b")) == runs.ABORTED
     assert bare.get(WORKSPACE, "alone")["metadata"]["uid"] == alone["metadata"]["uid"]
     assert is_ours_alone(bare, "alone")
+
+
+def test_a_forecast_says_what_would_happen_and_writes_nothing(bare):
+    operators_stack(bare, "synced")
+    operators_stack(bare, "reclaimed", workspaceReclaimPolicy="Delete")
+    operators_stack(bare, "two-sources", programRef={"name": "p"})
+    bare.stack("new")
+    before = bare.all(STACK), versions(bare)
+    rows = json.loads(bare.cli("forecast", "-o", "json").stdout)["stacks"]
+    assert {row["name"]: row["would"] for row in rows} == {
+        "synced": "do nothing",
+        "reclaimed": "reclaim the workspace",
+        "two-sources": "stall",
+        "new": "run",
+    }
+    assert (bare.all(STACK), versions(bare)) == before

@@ -9,6 +9,7 @@ from pathlib import Path
 from ebbtide.api import conditions, install, names
 from ebbtide.api.kinds import (
     CLEANUP_POLICY,
+    CRD,
     EVENT,
     NAMESPACE,
     POD,
@@ -162,9 +163,9 @@ class World:
 
 
 @contextmanager
-def new_site(folder, programs):
+def new_site(folder, programs, crds=()):
     cluster = Cluster(folder, programs, TIDY)
-    with cluster.running() as admin:
+    with cluster.running([(CRD, definition) for definition in crds]) as admin:
         yield Site(cluster, admin)
 
 

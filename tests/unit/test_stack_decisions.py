@@ -245,7 +245,9 @@ def test_only_pulumi_destroys_without_its_source(spec, status, revision, source)
         assert "restore it. To delete the Stack and leave its resources" in str(body_of(plan, STATUS))
 
 
-@pytest.mark.parametrize(("recorded", "runs"), [("3", False), ("", False), ("3@sha256:a", False), ("2", True), ("3@sha256:b", True)])
+@pytest.mark.parametrize(
+    ("recorded", "runs"), [("3", False), ("", False), ("3@sha256:a", False), ("2", True), ("3@sha256:b", True)]
+)
 def test_a_program_runs_again_only_when_it_changed(recorded, runs):
     seen = see(stack(PROGRAM, ran(lastAttemptedCommit=recorded)), revision="3@sha256:a", artifact=ARTIFACT)
     assert (START in steps(decide(seen))) == runs

@@ -21,6 +21,7 @@ _MODULES = {
     "hosts": ("serve", "forward", "pump"),
     "replay": ("replay",),
     "stacks": ("get", "explain", "reconcile", "suspend", "resume"),
+    "forecast": ("forecast",),
     "logs": ("logs",),
     "queue": ("queue",),
     "gc": ("gc",),

@@ -14,6 +14,8 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from ebbtide.api import install
 from ebbtide.api.errors import EbbtideError
+from ebbtide.api.kinds import Kind
+from ebbtide.api.objects import Obj
 from ebbtide.local import processes
 from ebbtide.runtime import installer, kubeconfig
 from ebbtide.runtime.kube import Kube
@@ -33,14 +35,14 @@ class Cluster:
         self._tools, self._flags = tools, flags or {}
 
     @contextmanager
-    def running(self) -> Iterator[Kube]:
-        """Gives an administrator's client, with our CRDs and RBAC installed. The data is not meant to last."""
+    def running(self, first: Sequence[tuple[Kind, Obj]] = ()) -> Iterator[Kube]:
+        """Gives an administrator's client, with `first` and then our CRDs and RBAC installed. The data does not last."""
         try:
             self._write_credentials()
             self._start_etcd()
             kube = self.start_api_server()
             # First, as the garbage collector looks for new kinds only every 30 seconds.
-            installer.apply(kube, [*install.definitions(), *install.access()])
+            installer.apply(kube, [*first, *install.definitions(), *install.access()])
             self._start_controller_manager()
             yield kube
         finally:

@@ -39,7 +39,11 @@ def reconcile(context: Context, ref: Ref, after: str = "") -> Plan:
         namespace, name, after = stack["metadata"]["namespace"], stack["metadata"]["name"], _position(stack)
         revision = finder.find(namespace, origin).revision
         if not isinstance(origin, GitSource):
-            if isinstance(revision, SourceError) or not stack["ranAt"] or not programs.is_same_revision(stack["ranAt"], revision):
+            if (
+                isinstance(revision, SourceError)
+                or not stack["ranAt"]
+                or not programs.is_same_revision(stack["ranAt"], revision)
+            ):
                 wakes.append(Wake("stack", namespace, name))
         elif annotation(stack, names.REVISION) != (note := sources.note(stack, revision)):
             writes.append(plan.patch_metadata(STACK, stack, annotations={names.REVISION: note}))

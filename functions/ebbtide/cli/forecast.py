@@ -1,0 +1,46 @@
+"""What the stack function would do with each Stack as it is now."""
+
+import click
+
+from ebbtide.api.kinds import STACK, UPDATE, WORKSPACE, Ref
+from ebbtide.api.objects import Obj, is_deleting
+from ebbtide.cli import options
+from ebbtide.cli.output import columns, report
+from ebbtide.concerns.stack import explain
+from ebbtide.concerns.stack.decide import decide
+from ebbtide.concerns.stack.observe import observe
+from ebbtide.concerns.stack.wish import destroys_on_finalize
+from ebbtide.runtime import kubeconfig
+from ebbtide.runtime.function import Context
+from ebbtide.runtime.settings import Settings
+
+
+@click.command()
+@click.option("-n", "--namespace", default="", help="Only this namespace. Otherwise all.")
+@options.output
+@options.with_settings(*options.CLUSTER, "git_timeout")
+def forecast(settings: Settings, namespace: str, output: str) -> None:
+    """Show which Stacks would run, stall or lose their workspace if the functions saw them now. Writes nothing."""
+    context = Context(kubeconfig.connect(settings), settings)
+    refs = [STACK.ref_to(stack) for stack in context.kube.items(STACK, namespace, metadata_only=True)]
+    rows = list(filter(None, (_foresee(context, ref) for ref in refs)))
+    table = [["NAMESPACE", "NAME", "WOULD", "WHY"], *([*row.values()] for row in rows)]
+    report(output, {"stacks": rows}, lambda: columns(table) if rows else "There are no Stacks.")
+
+
+def _foresee(context: Context, ref: Ref) -> Obj | None:
+    if (seen := observe(context, ref)) is None:
+        return None
+    writes = decide(seen).writes
+    status = next((w.body for w in writes if w.verb == "status" and w.ref == ref), seen.stack.get("status"))
+    then = explain.summary(seen.stack | {"status": status})
+    touches_children = any(write.ref.kind in (WORKSPACE, UPDATE) for write in writes)
+    if then["state"] == "Reconciling":
+        would = "destroy" if is_deleting(seen.stack) else "run"
+    elif then["state"] == "Ready" and touches_children:
+        would = "reclaim the workspace" if then["workspace"] == "Reclaiming" else "check for drift"
+    else:
+        would = "stall" if then["state"] == "Stalled" else "do nothing"
+    if is_deleting(seen.stack) and not destroys_on_finalize(seen.stack):
+        would, then["message"] = "let it go", "It is being deleted, and its resources stay."
+    return {"namespace": ref.namespace, "name": ref.name, "would": would, "why": then["message"]}
