@@ -1,22 +1,44 @@
 """Kubernetes resource quantities."""
 
+import math
 import re
 from fractions import Fraction
 
 from ebbtide.api.errors import BadInput
 
+MAX_BYTES = 2**63 - 1
+_NANO = 10**9
 _SUFFIXES = {
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), start=-3)},
     **{f"{prefix}i": Fraction(1024) ** power for power, prefix in enumerate("KMGTPE", start=1)},
 }
 _QUANTITY = re.compile(
-    r"([+-]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40}))(?:[eE]([+-]?[0-9]{1,2})|([KMGTPE]i|[numkMGTPE]?))"
+    r"([+-]?)([0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE]([+-]?0{0,40}[0-9]{1,3})|([KMGTPE]i|[numkMGTPE]?))"
 )
 
 
 def parse_quantity(value: object) -> Fraction:
-    """The exact amount, in cores or bytes."""
+    """The amount, in cores or bytes. As in Kubernetes, it is rounded up to a billionth, and capped if it is binary.
+
+    Kubernetes also reads text with no digit, such as `Mi`, as 0. That is a template's slip, and is refused.
+    """
     if not (match := _QUANTITY.fullmatch(str(value).strip())):
         raise BadInput(f"{str(value)[:40]!r} is not a quantity; write it like 100m, 0.5, 64Mi or 1G")
-    number, exponent, suffix = match.groups()
-    return Fraction(number) * (Fraction(10) ** int(exponent) if exponent else _SUFFIXES[suffix])
+    sign, number, exponent, suffix = match.groups("")
+    exact = Fraction(number) * (Fraction(10) ** int(exponent) if exponent else _SUFFIXES[suffix])
+    amount = Fraction(math.ceil(exact * _NANO), _NANO)
+    if suffix.endswith("i"):
+        amount = min(amount, Fraction(MAX_BYTES))
+    return -amount if sign == "-" else amount
+
+
+def bytes_quantity(count: int) -> str:
+    """The shortest exact quantity."""
+    suffix = max((s for s, unit in _SUFFIXES.items() if unit >= 1 and count % unit == 0), key=_SUFFIXES.__getitem__)
+    return f"{count // _SUFFIXES[suffix]}{suffix}" if count else "0"
+
+
+def format_bytes(count: int) -> str:
+    """Rounded, for people."""
+    power = min(max(abs(count).bit_length() - 1, 0) // 10, 6)
+    return f"{count / 1024**power:.2f}".rstrip("0").rstrip(".") + (f"{'KMGTPE'[power - 1]}i" if power else "B")

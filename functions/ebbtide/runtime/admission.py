@@ -1,4 +1,4 @@
-"""AdmissionReview v1: from a review to a request, and from a changed object to an answer."""
+"""AdmissionReview v1: from a review to a request, and from what the mutators say to an answer."""
 
 import base64
 import json
@@ -14,6 +14,7 @@ from ebbtide.api.objects import Obj, compact, dig
 from ebbtide.runtime.settings import Settings
 
 _REVIEW = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
+_MAX_WARNING = 250
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,21 @@ class Request:
         return (self.group, self.kind) == (kind.group, kind.name) and self.operation in operations
 
 
-Mutator = Callable[[Request, Settings], Obj]
+@dataclass(frozen=True)
+class Judgement:
+    """For a mutator that has more to say than the object."""
+
+    object: Obj
+    warnings: Sequence[str] = ()
+    #: Why the object may not be stored.
+    refusal: str = ""
+
+
+Mutator = Callable[[Request, Settings], Obj | Judgement]
 
 
 def review(body: Any, mutators: Sequence[Mutator], settings: Settings) -> Obj:
-    """Never denies. An object that cannot be read goes on unchanged, for the API server to judge."""
+    """Denies only what a mutator refuses. An object that cannot be read goes on, for the API server to judge."""
     asked = dig(body, "request")
     if any(dig(body, key) != value for key, value in _REVIEW.items()) or not isinstance(dig(asked, "uid"), str):
         raise BadInput("expected an AdmissionReview of admission.k8s.io/v1 with a request.uid")
@@ -40,13 +51,24 @@ def review(body: Any, mutators: Sequence[Mutator], settings: Settings) -> Obj:
         request = Request(
             dig(asked, "kind", "group") or "", dig(asked, "kind", "kind"), asked.get("operation"), original
         )
-        warnings = []
-        for mutate in mutators:
-            try:
-                request = replace(request, object=mutate(request, settings))
-            except BadInput as error:
-                warnings.append(f"Ebbtide left this object alone: {error}"[:250])
-        response |= compact(warnings=warnings)
-        if operations := jsonpatch.make_patch(original, request.object).patch:
+        judgement = _judge(request, mutators, settings)
+        response |= compact(warnings=list(dict.fromkeys(text[:_MAX_WARNING] for text in judgement.warnings)))
+        if judgement.refusal:
+            response |= {"allowed": False, "status": {"code": 403, "reason": "Forbidden", "message": judgement.refusal}}
+        elif operations := jsonpatch.make_patch(original, judgement.object).patch:
             response |= {"patchType": "JSONPatch", "patch": base64.b64encode(json.dumps(operations).encode()).decode()}
     return _REVIEW | {"response": response}
+
+
+def _judge(request: Request, mutators: Sequence[Mutator], settings: Settings) -> Judgement:
+    warnings: list[str] = []
+    for mutate in mutators:
+        try:
+            said = mutate(request, settings)
+        except BadInput as error:
+            said = Judgement(request.object, [f"Ebbtide left this object alone: {error}"])
+        judgement = said if isinstance(said, Judgement) else Judgement(said)
+        request, warnings = replace(request, object=judgement.object), [*warnings, *judgement.warnings]
+        if judgement.refusal:
+            return replace(judgement, warnings=warnings)
+    return Judgement(request.object, warnings)
