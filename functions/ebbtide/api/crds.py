@@ -1,10 +1,21 @@
 """CustomResourceDefinitions, generated from the models."""
 
 from ebbtide.api.cleanup import CleanupSpec, CleanupStatus
-from ebbtide.api.kinds import CLEANUP_POLICY, CRD, PROGRAM, STACK, UPDATE, WORKSPACE, Kind
+from ebbtide.api.kinds import (
+    CLEANUP_POLICY,
+    CRD,
+    PROGRAM,
+    SCRATCH_POLICY,
+    SCRATCH_PRESSURE,
+    STACK,
+    UPDATE,
+    WORKSPACE,
+    Kind,
+)
 from ebbtide.api.model import Model
 from ebbtide.api.objects import Obj
 from ebbtide.api.program import ProgramBody, ProgramStatus
+from ebbtide.api.scratch import PressureSpec, PressureStatus, ScratchSpec, ScratchStatus
 from ebbtide.api.stack import StackSpec, StackStatus
 from ebbtide.api.update import UpdateSpec, UpdateStatus
 from ebbtide.api.workspace import WorkspaceSpec, WorkspaceStatus
@@ -44,12 +55,25 @@ def definitions() -> list[Obj]:
         _column("Last Sweep", ".status.lastSweep.finishedAt") | {"type": "date"},
         _column("Message", _condition("Ready", "message"), wide=True),
     ]
+    scratch = [
+        _column("Ready", _condition("Ready", "status")),
+        _column("Reason", _condition("Ready", "reason")),
+        _column("Mode", ".spec.mode"),
+        _column("Nodes", ".status.nodes") | {"type": "integer"},
+        _column("Message", _condition("Ready", "message"), wide=True),
+    ]
+    pressure = [
+        *(_column(field.title(), f".status.{field}") for field in ("policy", "reason", "pod")),
+        _column("Message", ".status.message", wide=True),
+    ]
     return [
         _also_served(_definition(STACK, _of(StackSpec), _of(StackStatus), stack), "v1alpha1"),
         _definition(PROGRAM, _of(ProgramBody), _of(ProgramStatus), [], body="program"),
         _definition(WORKSPACE, _of(WorkspaceSpec), _of(WorkspaceStatus), workspace),
         _definition(UPDATE, _of(UpdateSpec), _of(UpdateStatus), update),
         _definition(CLEANUP_POLICY, _unpruned(_of(CleanupSpec)), _of(CleanupStatus), cleanup),
+        _definition(SCRATCH_POLICY, _unpruned(_of(ScratchSpec)), _of(ScratchStatus), scratch),
+        _definition(SCRATCH_PRESSURE, _of(PressureSpec), _of(PressureStatus), pressure),
     ]
 
 

@@ -28,6 +28,8 @@ ACCOUNTS = {
     "stack": ("stack", "token-review"),
     "workspace": ("workspace", "token-review"),
     "cleanup": ("cleanup", "policies", "token-review"),
+    "scratch": ("scratch", "token-review"),
+    "webhook": ("webhook",),
     "forwarder": ("forwarder",),
     "dead-letters": ("token-review",),
 }
@@ -66,14 +68,14 @@ def access_within(namespace: str) -> Manifests:
 
 
 def webhook(url: str, ca: bytes = b"") -> Manifests:
-    """A webhook that is down is skipped, so it cannot block the cluster."""
+    """A webhook that is down is skipped, so it cannot block the cluster. Each concern has a path below `url`."""
 
-    def hook(kind: Kind, *operations: str) -> Obj:
+    def hook(concern: str, kind: Kind, *operations: str) -> Obj:
         versions = [kind.api_version.rpartition("/")[2]]
         rule = {"apiGroups": [kind.group], "apiVersions": versions, "resources": [kind.plural]}
         return {
-            "name": f"{kind.plural}.defaults.ebbtide.dev",
-            "clientConfig": compact(url=url, caBundle=base64.b64encode(ca).decode()),
+            "name": f"{kind.plural}.{concern}.ebbtide.dev",
+            "clientConfig": compact(url=f"{url.rstrip('/')}/{concern}", caBundle=base64.b64encode(ca).decode()),
             "rules": [rule | {"operations": list(operations)}],
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
@@ -82,8 +84,9 @@ def webhook(url: str, ca: bytes = b"") -> Manifests:
             "timeoutSeconds": 3,
         }
 
-    opted_in = {"namespaceSelector": {"matchLabels": {names.DEFAULTS_OPT_IN: "enabled"}}}
-    hooks = [hook(WORKSPACE, "CREATE", "UPDATE"), hook(POD, "CREATE") | opted_in]
+    hooks = [hook("defaults", WORKSPACE, "CREATE", "UPDATE")]
+    for concern, label in (("defaults", names.DEFAULTS_OPT_IN), ("scratch", names.SCRATCH_OPT_IN)):
+        hooks.append(hook(concern, POD, "CREATE") | {"namespaceSelector": {"matchLabels": {label: "enabled"}}})
     return _marked([(WEBHOOK, WEBHOOK.new({"name": NAME}, webhooks=hooks))])
 
 

@@ -43,7 +43,7 @@ SECRET_OUTPUTS = "pulumi.com/secrets"
 MANAGED_BY = "app.kubernetes.io/managed-by"
 
 #: The annotations of a Stack that its Workspace gets too.
-PASSED_TO_WORKSPACE = (ENGINE, DEADLINE)
+PASSED_TO_WORKSPACE = (ENGINE, DEADLINE, SCRATCH_SIZE)
 LEDGER = "ebbtide-run-slots"
 MAIN_CONTAINER = "pulumi"
 CHILD_SUFFIX = "-workspace"

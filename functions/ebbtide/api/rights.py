@@ -4,12 +4,16 @@ from ebbtide.api import names
 from ebbtide.api.kinds import (
     CLEANUP_POLICY,
     CONFIG_MAP,
+    DISRUPTION_BUDGET,
     EVENT,
     FLUX_SOURCES,
+    NODE,
     POD,
     PROGRAM,
     ROLE,
     ROLE_BINDING,
+    SCRATCH_POLICY,
+    SCRATCH_PRESSURE,
     SECRET,
     SERVICE,
     SERVICE_ACCOUNT,
@@ -24,6 +28,7 @@ from ebbtide.api.objects import Obj
 
 _KEEP = ("get", "create", "patch", "delete")
 _FOLLOW = ("get", "list", "watch")
+_CLUSTER_WIDE = (CLEANUP_POLICY, SCRATCH_POLICY, SCRATCH_PRESSURE)
 
 
 def _rule(kind: Kind, *verbs: str, part: str = "") -> Obj:
@@ -55,9 +60,22 @@ RULES = {
         _rule(EVENT, "create", "list"),
     ],
     "cleanup": [_rule(CLEANUP_POLICY, "get", "list"), *_statuses(CLEANUP_POLICY), _rule(EVENT, "create")],
+    "scratch": [
+        _rule(SCRATCH_POLICY, "get", "list"),
+        _rule(SCRATCH_PRESSURE, "get", "list", "create", "delete"),
+        *_statuses(SCRATCH_POLICY, SCRATCH_PRESSURE),
+        _rule(NODE, "get", "list"),
+        _rule(NODE, "get", part="/stats"),
+        *(_rule(kind, "list") for kind in (POD, DISRUPTION_BUDGET, UPDATE)),
+        _rule(POD, "create", part="/eviction"),
+        _rule(WORKSPACE, "get", "delete"),
+        _rule(STACK, "get"),
+        _rule(EVENT, "create"),
+    ],
+    "webhook": [_rule(kind, "list") for kind in (NODE, SCRATCH_POLICY)],
     "forwarder": [
         _rule(kind, *_FOLLOW)
-        for kind in (STACK, WORKSPACE, UPDATE, STATEFUL_SET, POD, CLEANUP_POLICY, PROGRAM, *FLUX_SOURCES)
+        for kind in (STACK, WORKSPACE, UPDATE, STATEFUL_SET, POD, PROGRAM, *FLUX_SOURCES, *_CLUSTER_WIDE)
     ],
     "token-review": [_rule(TOKEN_REVIEW, "create")],
 }
@@ -65,4 +83,4 @@ RULES = {
 
 def in_one_namespace() -> list[Obj]:
     rules = [rule for part in ("stack", "workspace", "forwarder") for rule in RULES[part]]
-    return [rule for rule in rules if rule["resources"] != [CLEANUP_POLICY.plural]]
+    return [rule for rule in rules if rule["resources"] not in [[kind.plural] for kind in _CLUSTER_WIDE]]

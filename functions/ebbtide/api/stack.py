@@ -25,6 +25,7 @@ from ebbtide.api.model import (
     Url,
     checked_by,
 )
+from ebbtide.api.scratch import Size
 from ebbtide.api.update import RunAnnotations
 
 
@@ -212,6 +213,7 @@ class StackAnnotations(RunAnnotations):
     """Our additions to a Stack."""
 
     retain_for: Duration | None = Field(default=None, alias=names.RETAIN_FOR)
+    scratch_size: Size = Field(default=None, alias=names.SCRATCH_SIZE)
     suspend: Annotated[Literal["true", "false"], AnyCase] = Field(default="false", alias=names.SUSPEND)
     poll_every: Period | None = Field(default=None, alias=names.POLL_EVERY)
     drift_check: Period | None = Field(default=None, alias=names.DRIFT_CHECK)

@@ -59,7 +59,7 @@ def serve(
 ) -> None:
     """Run the HTTP host, the forwarder, the pump and the sweep."""
     http.check(settings, takes_events=not no_events)
-    if no_events and not chosen_functions(settings):
+    if no_events and (not chosen_functions(settings) or (no_watch and no_pump and no_sweep)):
         host = admitting(settings)
     else:
         context = Context(kubeconfig.connect(settings), settings)

@@ -25,6 +25,7 @@ _MODULES = {
     "logs": ("logs",),
     "queue": ("queue",),
     "gc": ("gc",),
+    "scratch": ("scratch",),
 }
 
 

@@ -39,7 +39,7 @@ class Events:
 def create_app(
     probe: Callable[[], None],
     receiver: Events | None = None,
-    admit: Callable[[object], Obj] | None = None,
+    admit: Callable[[object, str], Obj] | None = None,
     pushes: Pushes | None = None,
 ) -> Flask:
     """`probe` raises while the process is not ready."""
@@ -62,9 +62,10 @@ def create_app(
     if admit:
 
         @app.post("/admit")
-        def review() -> Response:
+        @app.post("/admit/<any(defaults, scratch):concern>")
+        def review(concern: str = "") -> Response:
             with metrics.ADMISSION_SECONDS.time():
-                return jsonify(admit(parse_json(_body())))
+                return jsonify(admit(parse_json(_body()), concern))
 
     @app.get("/readyz")
     def ready() -> Response:

@@ -1,13 +1,16 @@
 """Every function, for the hosts that can run several in one process."""
 
+from collections.abc import Callable
+
 from ebbtide.api.errors import BadInput
-from ebbtide.concerns import cleanup, defaults, stack, workspace
+from ebbtide.concerns import cleanup, defaults, scratch, stack, workspace
+from ebbtide.runtime.admission import Mutator
 from ebbtide.runtime.function import Function
+from ebbtide.runtime.kube import Kube
 from ebbtide.runtime.settings import Settings
 
-FUNCTIONS = (*stack.FUNCTIONS, *workspace.FUNCTIONS, *cleanup.FUNCTIONS)
-MUTATORS = {"defaults": defaults.admit}
-CONCERNS = (*dict.fromkeys(function.concern for function in FUNCTIONS), *MUTATORS)
+FUNCTIONS = (*stack.FUNCTIONS, *workspace.FUNCTIONS, *cleanup.FUNCTIONS, *scratch.FUNCTIONS)
+CONCERNS = (*dict.fromkeys(function.concern for function in FUNCTIONS), "defaults")
 
 
 def chosen_concerns(settings: Settings) -> set[str]:
@@ -18,6 +21,11 @@ def chosen_concerns(settings: Settings) -> set[str]:
     if clash := named & cluster_wide:
         raise BadInput(f"--concerns: {min(clash)} works on the whole cluster, and cannot go with --watch-namespace")
     return set(CONCERNS) - cluster_wide if "all" in named else named - {"none"}
+
+
+def chosen_mutators(settings: Settings, connect: Callable[[], Kube]) -> dict[str, Mutator]:
+    mutators: dict[str, Mutator] = {"defaults": defaults.admit, "scratch": scratch.Admission(connect)}
+    return {concern: mutate for concern, mutate in mutators.items() if concern in chosen_concerns(settings)}
 
 
 def chosen_functions(settings: Settings) -> list[Function]:

@@ -1,7 +1,8 @@
 """The Flask host, the forwarder, the pump and the sweep in one process."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 from ebbtide.api.errors import BadInput
@@ -9,16 +10,17 @@ from ebbtide.api.objects import Obj
 from ebbtide.hosts import auth, http, sinks
 from ebbtide.hosts.app import Events, create_app, create_public_app
 from ebbtide.hosts.forwarder import Forwarder
-from ebbtide.hosts.functions import MUTATORS, chosen_concerns, chosen_functions
+from ebbtide.hosts.functions import chosen_concerns, chosen_functions, chosen_mutators
 from ebbtide.hosts.loops import every, running
 from ebbtide.hosts.probes import probe_cluster, probe_queue
 from ebbtide.hosts.pump import Pump
 from ebbtide.hosts.push import Pushes, secrets
-from ebbtide.runtime import admission, hints
+from ebbtide.runtime import admission, hints, kubeconfig
 from ebbtide.runtime.dispatch import Dispatcher, Sink
 from ebbtide.runtime.events import CloudEvent
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.hints import Sweep
+from ebbtide.runtime.kube import Kube
 from ebbtide.runtime.queues import Queue, open_queue
 from ebbtide.runtime.settings import Settings
 
@@ -56,7 +58,7 @@ def serving(
         sink: Sink = parts.enter_context(sinks.recording(record, dispatcher)) if record else dispatcher
         forwarder = Forwarder(context, functions, sink)
         receiver = Events(sink, dispatcher.check, bury, auth.gate(context.kube, settings)) if events else None
-        app = create_app(probe, receiver, lambda body: _admit(body, settings), _pushes(settings, queue))
+        app = create_app(probe, receiver, _reviewer(settings, lambda: context.kube), _pushes(settings, queue))
         loops = [every(_DEPTH_SECONDS, "queue depth", lambda: probe_queue(queue))]
         if functions:
             loops += [Pump(queue, sink, settings).run] if pump else []
@@ -73,7 +75,9 @@ def admitting(settings: Settings) -> AbstractContextManager[str]:
     if pushes and not chosen_concerns(settings):
         app = create_public_app(pushes)
     else:
-        app = create_app(lambda: None, admit=lambda body: _admit(body, settings), pushes=pushes)
+        app = create_app(
+            lambda: None, admit=_reviewer(settings, cache(lambda: kubeconfig.connect(settings))), pushes=pushes
+        )
     return http.listening(app, settings, takes_events=False)
 
 
@@ -81,6 +85,11 @@ def _pushes(settings: Settings, queue: Queue) -> Pushes | None:
     return Pushes(secrets.in_file(settings.push_secret_file), queue.put) if settings.push_secret_file else None
 
 
-def _admit(body: object, settings: Settings) -> Obj:
-    concerns = chosen_concerns(settings)
-    return admission.review(body, [mutate for name, mutate in MUTATORS.items() if name in concerns], settings)
+def _reviewer(settings: Settings, connect: Callable[[], Kube]) -> Callable[[object, str], Obj]:
+    mutators = chosen_mutators(settings, connect)
+
+    def review(body: object, concern: str) -> Obj:
+        """A review does not say which webhook it came through, so the path does."""
+        return admission.review(body, [each for name, each in mutators.items() if concern in ("", name)], settings)
+
+    return review

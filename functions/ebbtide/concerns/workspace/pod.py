@@ -1,6 +1,6 @@
 """A Workspace's pod, and the StatefulSet and Service around it."""
 
-from ebbtide.api import names, requests
+from ebbtide.api import names, requests, scratch_claims
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import SERVICE, STATEFUL_SET, WORKSPACE
 from ebbtide.api.merge import merge
@@ -50,6 +50,7 @@ def template(workspace: Obj, settings: Settings) -> Obj:
         raise BadInput(f"spec.podTemplate.spec.containers: the container {names.MAIN_CONTAINER} cannot be removed")
     pod = merge(pod, {"metadata": {"labels": _labels(name)}})
     pod["spec"] = requests.fill_pod(pod["spec"], settings.default_requests)
+    pod["spec"] = scratch_claims.with_scratch_size(pod["spec"], workspace, settings.workspace_scratch_size)
     return merge(pod, {"metadata": {"annotations": {names.REVISION_HASH: digest(pod)}}})
 
 

@@ -33,9 +33,9 @@ class General(Group):
     """On Lambda: the name or ARN of the secret in Secrets Manager that pushes must prove."""
 
     concerns: str = "all"
-    """Which of stack, workspace, cleanup and defaults to run, with commas; or all, or none."""
+    """Which of stack, workspace, cleanup, scratch and defaults to run, with commas; or all, or none."""
     watch_namespace: Annotated[str, checked_by(check_namespace)] | None = None
-    """Serve this namespace alone. Cleanup is then off."""
+    """Serve this namespace alone. Cleanup and scratch are then off."""
 
     queue: str | None = None
     """A sqlite://, postgresql://, sqs:// or SQS URL. Otherwise SQLite, in ebbtide/queue.db under XDG_STATE_HOME."""
