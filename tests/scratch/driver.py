@@ -1,0 +1,31 @@
+"""The scratch function in this process, with a list for its queue."""
+
+from ebbtide.api.kinds import SCRATCH_POLICY
+from ebbtide.concerns.scratch import FUNCTIONS, relief
+from ebbtide.runtime import hints, kubeconfig
+from ebbtide.runtime.dispatch import Dispatcher
+from ebbtide.runtime.function import Context
+from ebbtide.runtime.hints import Sweep, Wake
+from ebbtide.runtime.settings import Settings
+
+
+class Driver:
+    def __init__(self, config, **settings):
+        chosen = Settings(kubeconfig=str(config), **settings)
+        self.context, self.markers = Context(kubeconfig.connect(chosen), chosen), []
+        self.dispatch = Dispatcher(self.context, FUNCTIONS, lambda marker, delay: self.markers.append(marker))
+
+    def sweep(self):
+        """A sweep and the rounds that follow from it, without waiting for their time. Timers are left out."""
+        self.dispatch(Sweep().event())
+        while self.markers:
+            hint = hints.read(marker := self.markers.pop(0))
+            if not (isinstance(hint, Wake) and hint.due):
+                self.dispatch(marker)
+
+    def look_at(self, node):
+        self.dispatch(Wake(relief.NAME, "", node).event())
+
+
+def set_policy(kube, name, **spec):
+    return kube.apply(SCRATCH_POLICY.ref("", name), SCRATCH_POLICY.new({"name": name}, spec=spec))
