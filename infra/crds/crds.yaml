@@ -2270,3 +2270,256 @@ spec:
                     type: string
                   dryRun:
                     type: boolean
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: scratchpolicies.ebbtide.dev
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+spec:
+  group: ebbtide.dev
+  scope: Cluster
+  names:
+    kind: ScratchPolicy
+    plural: scratchpolicies
+    singular: scratchpolicy
+    categories:
+    - ebbtide
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Mode
+      type: string
+      jsonPath: .spec.mode
+    - name: Nodes
+      type: integer
+      jsonPath: .status.nodes
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              nodeSelector:
+                type: object
+                properties:
+                  matchLabels:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  matchExpressions:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - key
+                      - operator
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          type: string
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                        values:
+                          type: array
+                          items:
+                            type: string
+                description: Otherwise every node. Of several policies that select a node, the first by name has it.
+                x-kubernetes-preserve-unknown-fields: true
+              reserve:
+                description: 'Held back from pods on top of what the node holds back: a quantity, or a percentage of the capacity.'
+                x-kubernetes-preserve-unknown-fields: true
+              threshold:
+                description: 'Reclaim when less than this is free on the disk: a quantity or a percentage. Set it above the
+                  kubelet''s.'
+                x-kubernetes-preserve-unknown-fields: true
+              minimumReclaim:
+                description: 'Once reclaiming has begun, it goes on until there is this much to spare: a quantity or a percentage.'
+                x-kubernetes-preserve-unknown-fields: true
+              mode:
+                type: string
+                enum:
+                - Report
+                - ReclaimWorkspaces
+                - EvictPods
+                description: Report only says what would go. EvictPods reclaims idle workspaces first.
+              oversized:
+                type: string
+                enum:
+                - Refuse
+                - Warn
+                description: What admission does with a pod that its node, or every node, is too small for.
+              interval:
+                type: string
+                description: Between two rounds over the nodes. There is at most one for each sweep.
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+              conditions:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                    observedGeneration:
+                      type: integer
+              nodes:
+                type: integer
+                description: Those that the policy had in its last round.
+              unknownNodes:
+                type: integer
+                description: Those among them without a capacity or without stats.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: scratchpressures.ebbtide.dev
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+spec:
+  group: ebbtide.dev
+  scope: Cluster
+  names:
+    kind: ScratchPressure
+    plural: scratchpressures
+    singular: scratchpressure
+    categories:
+    - ebbtide
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Policy
+      type: string
+      jsonPath: .status.policy
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+    - name: Pod
+      type: string
+      jsonPath: .status.pod
+    - name: Message
+      type: string
+      jsonPath: .status.message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            description: Empty. The function makes one of these for a node under pressure, with the node's name.
+            properties: {}
+          status:
+            type: object
+            properties:
+              policy:
+                type: string
+              signals:
+                type: array
+                description: Each holds from when it trips until the minimum reclaim is reached.
+                items:
+                  type: string
+              reason:
+                type: string
+              message:
+                type: string
+                description: With the numbers of the time when it was written.
+              pod:
+                type: string
+                description: The pod that was told to go, or that would be.
+              leaving:
+                type: string
+                description: The UID of the pod that was told to go, until it has gone.
+              toldAt:
+                type: string
+              spentSample:
+                type: string
+                description: By the node's clock. Only a later sample can make another pod go.
+              lookAgainAt:
+                type: string
+              refused:
+                type: array
+                description: The UIDs of pods whose eviction was refused. They are tried last.
+                items:
+                  type: string
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sizingcheckpoints.ebbtide.dev
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+spec:
+  group: ebbtide.dev
+  scope: Namespaced
+  names:
+    kind: SizingCheckpoint
+    plural: sizingcheckpoints
+    singular: sizingcheckpoint
+    categories:
+    - ebbtide
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            required:
+            - histories
+            properties:
+              histories:
+                type: string
+                description: 'JSON text: for each container''s name, its usage history, which states its own version.'

@@ -41,6 +41,30 @@ metadata:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
+  name: ebbtide-sizing
+  namespace: ebbtide-system
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ebbtide-scratch
+  namespace: ebbtide-system
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ebbtide-webhook
+  namespace: ebbtide-system
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
   name: ebbtide-forwarder
   namespace: ebbtide-system
   labels:
@@ -366,6 +390,303 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: ebbtide-sizing
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+rules:
+- apiGroups:
+  - autoscaling.k8s.io
+  resources:
+  - verticalpodautoscalers
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - autoscaling.k8s.io
+  resources:
+  - verticalpodautoscalers/status
+  verbs:
+  - update
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - sizingcheckpoints
+  verbs:
+  - list
+  - get
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - autoscaling.k8s.io
+  resources:
+  - verticalpodautoscalercheckpoints
+  verbs:
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - pods
+  verbs:
+  - list
+- apiGroups:
+  - metrics.k8s.io
+  resources:
+  - pods
+  verbs:
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - list
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - apps
+  resources:
+  - replicasets
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - apps
+  resources:
+  - statefulsets
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - batch
+  resources:
+  - cronjobs
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - replicationcontrollers
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - '*'
+  resources:
+  - '*/scale'
+  verbs:
+  - get
+- apiGroups:
+  - ''
+  resources:
+  - nodes
+  verbs:
+  - get
+- apiGroups:
+  - ''
+  resources:
+  - nodes/stats
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ebbtide-sizing
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: ebbtide-sizing
+subjects:
+- kind: ServiceAccount
+  name: ebbtide
+  namespace: ebbtide-system
+- kind: ServiceAccount
+  name: ebbtide-sizing
+  namespace: ebbtide-system
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: ebbtide:sizing
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ebbtide-scratch
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+rules:
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - scratchpolicies
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - scratchpressures
+  verbs:
+  - get
+  - list
+  - create
+  - delete
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - scratchpolicies/status
+  verbs:
+  - update
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - scratchpressures/status
+  verbs:
+  - update
+- apiGroups:
+  - ''
+  resources:
+  - nodes
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - nodes/stats
+  verbs:
+  - get
+- apiGroups:
+  - ''
+  resources:
+  - pods
+  verbs:
+  - list
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - list
+- apiGroups:
+  - auto.pulumi.com
+  resources:
+  - updates
+  verbs:
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - pods/eviction
+  verbs:
+  - create
+- apiGroups:
+  - auto.pulumi.com
+  resources:
+  - workspaces
+  verbs:
+  - get
+  - delete
+- apiGroups:
+  - pulumi.com
+  resources:
+  - stacks
+  verbs:
+  - get
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ebbtide-scratch
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: ebbtide-scratch
+subjects:
+- kind: ServiceAccount
+  name: ebbtide
+  namespace: ebbtide-system
+- kind: ServiceAccount
+  name: ebbtide-scratch
+  namespace: ebbtide-system
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: ebbtide:scratch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ebbtide-webhook
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - nodes
+  verbs:
+  - list
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - scratchpolicies
+  verbs:
+  - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ebbtide-webhook
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: ebbtide-webhook
+subjects:
+- kind: ServiceAccount
+  name: ebbtide
+  namespace: ebbtide-system
+- kind: ServiceAccount
+  name: ebbtide-webhook
+  namespace: ebbtide-system
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: ebbtide:webhook
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: ebbtide-forwarder
   labels:
     app.kubernetes.io/managed-by: ebbtide
@@ -411,14 +732,6 @@ rules:
   - list
   - watch
 - apiGroups:
-  - ebbtide.dev
-  resources:
-  - cleanuppolicies
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
   - pulumi.com
   resources:
   - programs
@@ -446,6 +759,38 @@ rules:
   - source.toolkit.fluxcd.io
   resources:
   - buckets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - autoscaling.k8s.io
+  resources:
+  - verticalpodautoscalers
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - cleanuppolicies
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - scratchpolicies
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - scratchpressures
   verbs:
   - get
   - list
@@ -508,6 +853,12 @@ subjects:
   namespace: ebbtide-system
 - kind: ServiceAccount
   name: ebbtide-cleanup
+  namespace: ebbtide-system
+- kind: ServiceAccount
+  name: ebbtide-sizing
+  namespace: ebbtide-system
+- kind: ServiceAccount
+  name: ebbtide-scratch
   namespace: ebbtide-system
 - kind: ServiceAccount
   name: ebbtide-dead-letters

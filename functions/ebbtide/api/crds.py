@@ -13,9 +13,10 @@ from ebbtide.api.kinds import (
     Kind,
 )
 from ebbtide.api.model import Model
-from ebbtide.api.objects import Obj
+from ebbtide.api.objects import Obj, compact
 from ebbtide.api.program import ProgramBody, ProgramStatus
 from ebbtide.api.scratch import PressureSpec, PressureStatus, ScratchSpec, ScratchStatus
+from ebbtide.api.sizing import CHECKPOINT, CheckpointSpec
 from ebbtide.api.stack import StackSpec, StackStatus
 from ebbtide.api.update import UpdateSpec, UpdateStatus
 from ebbtide.api.workspace import WorkspaceSpec, WorkspaceStatus
@@ -74,17 +75,18 @@ def definitions() -> list[Obj]:
         _definition(CLEANUP_POLICY, _unpruned(_of(CleanupSpec)), _of(CleanupStatus), cleanup),
         _definition(SCRATCH_POLICY, _unpruned(_of(ScratchSpec)), _of(ScratchStatus), scratch),
         _definition(SCRATCH_PRESSURE, _of(PressureSpec), _of(PressureStatus), pressure),
+        _definition(CHECKPOINT, _of(CheckpointSpec), None, []),
     ]
 
 
-def _definition(kind: Kind, spec: Obj, status: Obj, columns: list[Obj], body: str = "spec") -> Obj:
+def _definition(kind: Kind, spec: Obj, status: Obj | None, columns: list[Obj], body: str = "spec") -> Obj:
     version = {
         "name": kind.api_version.rpartition("/")[2],
         "served": True,
         "storage": True,
-        "subresources": {"status": {}},
+        **({"subresources": {"status": {}}} if status else {}),
         "additionalPrinterColumns": [*columns, _column("Age", ".metadata.creationTimestamp") | {"type": "date"}],
-        "schema": {"openAPIV3Schema": {"type": "object", "properties": {body: spec, "status": status}}},
+        "schema": {"openAPIV3Schema": {"type": "object", "properties": {body: spec} | compact(status=status)}},
     }
     names: Obj = {"kind": kind.name, "plural": kind.plural, "singular": kind.name.lower()}
     names |= {"categories": ["pulumi" if kind.group.endswith("pulumi.com") else "ebbtide"]}

@@ -28,6 +28,7 @@ ACCOUNTS = {
     "stack": ("stack", "token-review"),
     "workspace": ("workspace", "token-review"),
     "cleanup": ("cleanup", "policies", "token-review"),
+    "sizing": ("sizing", "token-review"),
     "scratch": ("scratch", "token-review"),
     "webhook": ("webhook",),
     "forwarder": ("forwarder",),

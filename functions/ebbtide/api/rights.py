@@ -25,6 +25,7 @@ from ebbtide.api.kinds import (
     Kind,
 )
 from ebbtide.api.objects import Obj
+from ebbtide.api.sizing import CHECKPOINT, CONTROLLERS, POD_METRICS, VPA, VPA_CHECKPOINT
 
 _KEEP = ("get", "create", "patch", "delete")
 _FOLLOW = ("get", "list", "watch")
@@ -60,6 +61,16 @@ RULES = {
         _rule(EVENT, "create", "list"),
     ],
     "cleanup": [_rule(CLEANUP_POLICY, "get", "list"), *_statuses(CLEANUP_POLICY), _rule(EVENT, "create")],
+    "sizing": [
+        _rule(VPA, "get", "list"),
+        *_statuses(VPA),
+        _rule(CHECKPOINT, "list", *_KEEP),
+        *(_rule(kind, "list") for kind in (VPA_CHECKPOINT, POD, POD_METRICS, EVENT)),
+        *(_rule(kind, "get", "list") for kind in CONTROLLERS),
+        {"apiGroups": ["*"], "resources": ["*/scale"], "verbs": ["get"]},
+        _rule(NODE, "get"),
+        _rule(NODE, "get", part="/stats"),
+    ],
     "scratch": [
         _rule(SCRATCH_POLICY, "get", "list"),
         _rule(SCRATCH_PRESSURE, "get", "list", "create", "delete"),
@@ -75,12 +86,13 @@ RULES = {
     "webhook": [_rule(kind, "list") for kind in (NODE, SCRATCH_POLICY)],
     "forwarder": [
         _rule(kind, *_FOLLOW)
-        for kind in (STACK, WORKSPACE, UPDATE, STATEFUL_SET, POD, PROGRAM, *FLUX_SOURCES, *_CLUSTER_WIDE)
+        for kind in (STACK, WORKSPACE, UPDATE, STATEFUL_SET, POD, PROGRAM, *FLUX_SOURCES, VPA, *_CLUSTER_WIDE)
     ],
     "token-review": [_rule(TOKEN_REVIEW, "create")],
 }
 
 
 def in_one_namespace() -> list[Obj]:
-    rules = [rule for part in ("stack", "workspace", "forwarder") for rule in RULES[part]]
-    return [rule for rule in rules if rule["resources"] not in [[kind.plural] for kind in _CLUSTER_WIDE]]
+    rules = [rule for part in ("stack", "workspace", "sizing", "forwarder") for rule in RULES[part]]
+    beyond = {kind.plural for kind in (*_CLUSTER_WIDE, NODE)}
+    return [rule for rule in rules if rule["resources"][0].partition("/")[0] not in beyond]

@@ -39,7 +39,7 @@ class Events:
 def create_app(
     probe: Callable[[], None],
     receiver: Events | None = None,
-    admit: Callable[[object, str], Obj] | None = None,
+    admit: Callable[..., Obj] | None = None,
     pushes: Pushes | None = None,
 ) -> Flask:
     """`probe` raises while the process is not ready."""
@@ -63,9 +63,9 @@ def create_app(
 
         @app.post("/admit")
         @app.post("/admit/<any(defaults, scratch):concern>")
-        def review(concern: str = "") -> Response:
+        def review(**only: str) -> Response:
             with metrics.ADMISSION_SECONDS.time():
-                return jsonify(admit(parse_json(_body()), concern))
+                return jsonify(admit(parse_json(_body()), **only))
 
     @app.get("/readyz")
     def ready() -> Response:

@@ -10,7 +10,9 @@ from ebbtide.runtime.kube import Kube
 from ebbtide.runtime.settings import Settings
 
 FUNCTIONS = (*stack.FUNCTIONS, *workspace.FUNCTIONS, *cleanup.FUNCTIONS, *scratch.FUNCTIONS)
-CONCERNS = (*dict.fromkeys(function.concern for function in FUNCTIONS), "defaults")
+#: Those that need no cluster.
+MUTATORS: dict[str, Mutator] = {"defaults": defaults.admit}
+CONCERNS = (*dict.fromkeys(function.concern for function in FUNCTIONS), *MUTATORS)
 
 
 def chosen_concerns(settings: Settings) -> set[str]:
@@ -24,7 +26,7 @@ def chosen_concerns(settings: Settings) -> set[str]:
 
 
 def chosen_mutators(settings: Settings, connect: Callable[[], Kube]) -> dict[str, Mutator]:
-    mutators: dict[str, Mutator] = {"defaults": defaults.admit, "scratch": scratch.Admission(connect)}
+    mutators: dict[str, Mutator] = {**MUTATORS, "scratch": scratch.Admission(connect)}
     return {concern: mutate for concern, mutate in mutators.items() if concern in chosen_concerns(settings)}
 
 

@@ -85,10 +85,10 @@ def _pushes(settings: Settings, queue: Queue) -> Pushes | None:
     return Pushes(secrets.in_file(settings.push_secret_file), queue.put) if settings.push_secret_file else None
 
 
-def _reviewer(settings: Settings, connect: Callable[[], Kube]) -> Callable[[object, str], Obj]:
+def _reviewer(settings: Settings, connect: Callable[[], Kube]) -> Callable[..., Obj]:
     mutators = chosen_mutators(settings, connect)
 
-    def review(body: object, concern: str) -> Obj:
+    def review(body: object, concern: str = "") -> Obj:
         """A review does not say which webhook it came through, so the path does."""
         return admission.review(body, [each for name, each in mutators.items() if concern in ("", name)], settings)
 

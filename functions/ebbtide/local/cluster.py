@@ -36,7 +36,7 @@ class Cluster:
 
     @contextmanager
     def running(self, first: Sequence[tuple[Kind, Obj]] = ()) -> Iterator[Kube]:
-        """Gives an administrator's client, with `first` and then our CRDs and RBAC installed. The data does not last."""
+        """Gives an administrator's client, with `first`, our CRDs and our RBAC installed. The data does not last."""
         try:
             self._write_credentials()
             self._start_etcd()

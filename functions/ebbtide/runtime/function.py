@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ebbtide.api.kinds import Kind, Ref
 from ebbtide.api.objects import Obj
 from ebbtide.runtime.act import Actor
+from ebbtide.runtime.hints import Resume
 from ebbtide.runtime.kube import Kube
 from ebbtide.runtime.plan import Plan
 from ebbtide.runtime.settings import Settings
@@ -43,6 +44,8 @@ class Function:
     resume: Callable[[Context, Actor, Ref, Obj], Plan] | None = None
     #: The concern that it is deployed with, if that has another name.
     part_of: str = ""
+    #: For work that is not due object by object: finds it at the start of each sweep, and returns its markers.
+    survey: Callable[[Context], Sequence[Resume]] | None = None
 
     @property
     def concern(self) -> str:

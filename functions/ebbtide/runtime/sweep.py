@@ -8,7 +8,7 @@ from ebbtide.api.kinds import Kind
 from ebbtide.api.objects import Obj, dig
 from ebbtide.runtime import logs
 from ebbtide.runtime.function import Context, Function, Watch, watches_by_kind
-from ebbtide.runtime.hints import Sweep, Wake
+from ebbtide.runtime.hints import Resume, Sweep, Wake
 from ebbtide.runtime.kube import PAGE_SIZE, ApiError
 
 PAGES_PER_INVOCATION = 10
@@ -19,8 +19,10 @@ _LOOK_AHEAD = 1.5
 
 def step(
     context: Context, functions: Sequence[Function], position: Sweep, page_size: int = PAGE_SIZE
-) -> Iterator[Wake | Sweep]:
+) -> Iterator[Wake | Resume | Sweep]:
     """Markers for the work that falls due before the next sweep, then one to go on from if the budget ran out."""
+    if not position.kind:
+        yield from _surveys(context, functions)
     swept = {kind: due for kind, all_ in watches_by_kind(functions).items() if (due := [w for w in all_ if w[1].due])}
     kinds = list(swept)
     while kinds and position.kind not in ("", kinds[0].name):
@@ -40,6 +42,14 @@ def step(
             kinds.pop(0)
     if kinds:
         yield Sweep(kinds[0].name, token)
+
+
+def _surveys(context: Context, functions: Sequence[Function]) -> Iterator[Resume]:
+    for function in functions:
+        try:
+            yield from function.survey(context) if function.survey else ()
+        except Exception as error:  # It must not keep the other functions from their sweep.
+            logs.lasting_failure("could not look for due work", error, function=function.name)
 
 
 def _page(context: Context, kind: Kind, token: str, size: int) -> tuple[list[Obj], str]:

@@ -33,7 +33,7 @@ class General(Group):
     """On Lambda: the name or ARN of the secret in Secrets Manager that pushes must prove."""
 
     concerns: str = "all"
-    """Which of stack, workspace, cleanup, scratch and defaults to run, with commas; or all, or none."""
+    """Which of stack, workspace, cleanup, sizing, scratch and defaults to run, with commas; or all, or none."""
     watch_namespace: Annotated[str, checked_by(check_namespace)] | None = None
     """Serve this namespace alone. Cleanup and scratch are then off."""
 
