@@ -16,9 +16,16 @@ RUN /opt/ebbtide/bin/pip install --no-cache-dir --no-deps . && /opt/ebbtide/bin/
 FROM build AS tools
 RUN /opt/ebbtide/bin/python -c "import shutil; from ebbtide.local import tools; shutil.copy(tools.fetch() / 'tofu', '.')"
 
+# What each workspace's pod copies into the user's image. The tests run the same script.
+FROM build AS agent
+RUN apt-get update && apt-get install --yes --no-install-recommends binutils ca-certificates tini
+COPY scripts/build_agent.py ./
+RUN /opt/ebbtide/bin/python build_agent.py /opt/agent
+
 FROM ${PYTHON} AS common
 RUN useradd --uid 1000 --user-group --create-home ebbtide
 COPY --from=build /opt/ebbtide /opt/ebbtide
+COPY --from=agent /opt/agent /opt/agent
 ENV PATH=/opt/ebbtide/bin:$PATH
 
 FROM common AS workspace

@@ -53,7 +53,7 @@ def test_templates_merge_into_a_pod_that_the_restricted_level_admits(live):
     }
     live.stack(workspaceTemplate={"spec": spec})
     pod = live.until(live.pod)
-    (main,), (setup,) = pod["spec"]["containers"], pod["spec"]["initContainers"]
+    (main,), (_, setup) = pod["spec"]["containers"], pod["spec"]["initContainers"]
     assert (main["image"], pod["metadata"]["labels"]["team"]) == ("mine", "tide")
     assert [(each["name"], each["value"]) for each in main["env"][:2]] == [("A", "from the pod"), ("B", "kept")]
     assert main["resources"]["requests"] == main["resources"]["limits"] == {"memory": "32Mi", "cpu": "50m"}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.api import names
+from ebbtide.api import names, oom
 from ebbtide.api.kinds import POD, ROLE, SERVICE, STATEFUL_SET
 from ebbtide.api.times import format_time
 from ebbtide.concerns.workspace.decide import decide
@@ -34,8 +34,8 @@ def main_is(**states):
     return {"containerStatuses": [{"name": "pulumi", **states}]}
 
 
-def killed(at):
-    return {"terminated": {"exitCode": 137, "reason": "OOMKilled", "finishedAt": format_time(at)}}
+def killed(at, **how):
+    return {"terminated": {"exitCode": 137, "reason": "Error", "finishedAt": format_time(at)} | how}
 
 
 BAD_IMAGE = main_is(state={"waiting": {"reason": "ImagePullBackOff", "message": "no such image"}})
@@ -128,13 +128,29 @@ def test_a_complete_update_frees_the_workspace(metadata):
         ({"pod": None}, "went away"),
         ({"pod": POD.new(meta("successor"), status=READY)}, "went away"),
         ({"pod_status": {"phase": "Failed", "reason": "Evicted"}}, "Evicted"),
-        ({"pod_status": main_is(state=killed(NOW + 5))}, "OOMKilled"),
-        ({"pod_status": READY | main_is(lastState=killed(NOW + 5))}, "OOMKilled"),
+        ({"pod_status": main_is(state=killed(NOW + 5))}, "137"),
+        ({"pod_status": READY | main_is(lastState=killed(NOW + 5))}, "137"),
+        ({"pod_status": main_is(state=killed(NOW + 5, reason="OOMKilled", exitCode=1))}, "exit code 1 "),
+        ({"pod": POD.new(meta("successor"), status=main_is(state=killed(NOW + 5, reason="OOMKilled")))}, "went away"),
     ],
 )
 def test_a_run_whose_agent_is_dead_fails_and_says_why(seen, words):
     status = body_of(plan_for(workspace(**ASSIGNED), update("running"), **seen), "status Update")
     assert (holding(status)["Failed"], words in status["message"]) == ("Aborted", True)
+
+
+@pytest.mark.parametrize(
+    "pod_status",
+    [
+        main_is(state=killed(NOW + 5, reason="OOMKilled")),
+        READY | main_is(lastState=killed(NOW + 5, reason="OOMKilled")),
+        main_is(state=killed(NOW + 5, message=oom.LAST_WORDS)),
+        {"phase": "Failed", "reason": "Evicted", "message": "The node was low on resource: memory. Threshold ..."},
+    ],
+)
+def test_a_run_that_died_for_lack_of_memory_has_a_reason_of_its_own(pod_status):
+    status = body_of(plan_for(workspace(**ASSIGNED), update("running"), pod_status=pod_status), "status Update")
+    assert (holding(status)["Failed"], "Raise resources." in status["message"]) == ("OutOfMemory", True)
 
 
 def test_a_restart_from_before_the_run_does_not_fail_it():

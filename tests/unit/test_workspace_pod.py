@@ -2,11 +2,11 @@
 
 import pytest
 
-from ebbtide.api import names, pods
-from ebbtide.api.kinds import CONFIG_MAP, SECRET
+from ebbtide.api import bundle, names, pods
+from ebbtide.api.kinds import CONFIG_MAP, SECRET, STATEFUL_SET
 from ebbtide.concerns.workspace import pod
 from ebbtide.runtime.settings import Settings
-from tests.unit.builders import workspace
+from tests.unit.builders import meta, workspace
 
 
 def template(**spec):
@@ -25,8 +25,49 @@ def test_a_pod_template_adds_to_the_pod_but_cannot_take_it_from_its_selector():
     patch = {"containers": [{"name": "helper"}, {"name": "pulumi", "image": "mine"}]}
     made = template(podTemplate={"metadata": {"labels": {"team": "a", names.WORKSPACE_LABEL: "x"}}, "spec": patch})
     main, helper = made["spec"]["containers"]
-    assert (main["image"], main["command"], helper["name"]) == ("mine", ["ebbtide-agent"], "helper")
+    assert (main["image"], main["command"], helper["name"]) == ("mine", bundle.command("/share/agent"), "helper")
     assert made["metadata"]["labels"] == pod.service(workspace())["spec"]["selector"] | {"team": "a"}
+
+
+@pytest.mark.parametrize(
+    ("theirs", "after"),
+    [
+        (None, []),
+        ([{"name": "a"}, {"name": "bootstrap", "imagePullPolicy": "Always"}], ["a"]),
+        ([{"$patch": "replace"}, {"name": "a"}], ["a"]),
+        ([{"name": "fetch", "resources": {}}], []),
+        ([{"name": "fetch", "image": "mine"}], ["fetch"]),
+    ],
+)
+def test_the_agent_is_copied_before_any_init_container_of_the_users(theirs, after):
+    spec = template(image="mine", podTemplate={"spec": {"initContainers": theirs}})["spec"]
+    assert [each["name"] for each in spec["initContainers"]] == ["bootstrap", *after]
+    assert spec["initContainers"][0]["image"] == Settings().workspace_image
+    for container in spec["initContainers"] + spec["containers"]:
+        assert container["env"][-1] == {"name": "PULUMI_ENV", "value": "/share/.env"}
+
+
+def test_the_copy_comes_from_the_agent_image_and_keeps_the_pod_guaranteed():
+    size = {"cpu": "1", "memory": "1Gi"}
+    resources = {"requests": size, "limits": size | {"ephemeral-storage": "1Gi"}}
+    (copy,) = pod.template(workspace({"resources": resources}), Settings(agent_image="ours"))["spec"]["initContainers"]
+    assert (copy["image"], copy["resources"]) == ("ours", {"requests": size, "limits": size})
+
+
+@pytest.mark.parametrize(("value", "same"), [("1", True), ("2", False)])
+def test_a_pod_from_an_earlier_release_is_told_from_one_that_the_user_has_changed(value, same):
+    def asked(value):
+        return workspace({"env": [{"name": "A", "value": value}]})
+
+    first_release = {
+        "metadata": {"annotations": {names.REVISION_HASH: "8acdef90be99620b"}},
+        "spec": {"containers": [{"name": "pulumi", "image": "ebbtide-workspace:0.1.0"}]},
+    }
+    made = [
+        STATEFUL_SET.new(meta("app-workspace"), spec={"template": first_release}),
+        pod.stateful_set(asked("1"), pod.template(asked("1"), Settings())),
+    ]
+    assert [pod.as_asked(asked(value), each, Settings(workspace_image="next")) for each in made] == [same, same]
 
 
 def test_every_source_of_a_containers_environment_is_found():

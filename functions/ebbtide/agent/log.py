@@ -58,7 +58,9 @@ class RunLog:
             if len(data) - cut > MAX_BYTES:
                 cut = len(data) - max(map(len, self._hidden), default=0)
                 cut = next((m.end() for m in self._pattern.finditer(data) if m.start() < cut < m.end()), cut)
-            clean, self._pending = self._pattern.sub(_MASK, data[:cut]), data[cut:]
+            clean, self._pending = data[:cut], data[cut:]
+            if any(secret in clean for secret in self._hidden):  # Far quicker than the pattern.
+                clean = self._pattern.sub(_MASK, clean)
             self._tail += clean
             self._total += len(clean)
             del self._tail[:-MAX_BYTES]

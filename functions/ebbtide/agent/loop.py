@@ -4,10 +4,9 @@ import queue
 import secrets
 import threading
 import time
-from pathlib import Path
 
 from ebbtide.agent.patience import patiently
-from ebbtide.agent.run import Result, execute
+from ebbtide.agent.supervisor import Ending, Supervisor
 from ebbtide.api import runs
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import UPDATE, WORKSPACE, Ref
@@ -17,14 +16,16 @@ from ebbtide.runtime.follow import Follower
 from ebbtide.runtime.kube import ApiError, Kube
 
 _RETRY_SECONDS = 0.5
+# The workspace function can read why a container died, so it gets the first word.
+_INQUEST_SECONDS = 15
 
 
 class Agent:
-    def __init__(self, kube: Kube, workspace: Ref, pod_uid: str, workdir: Path) -> None:
-        self._kube, self._workspace, self._pod_uid, self._workdir = kube, workspace, pod_uid, workdir
+    def __init__(self, kube: Kube, workspace: Ref, pod_uid: str, supervisor: Supervisor) -> None:
+        self._kube, self._workspace, self._pod_uid, self._supervisor = kube, workspace, pod_uid, supervisor
         #: Tells this process's claim from that of one which died in the same pod.
         self._id = secrets.token_hex(8)
-        self._executed = ""
+        self._executed, self._inquest_ends = "", time.monotonic() + _INQUEST_SECONDS
         self._nudges: queue.SimpleQueue[None] = queue.SimpleQueue()  # Safe to use in a signal handler.
         self._stopping, self._interrupt = threading.Event(), threading.Event()
 
@@ -72,11 +73,14 @@ class Agent:
         # The claim may also stem from an earlier turn, whose write took effect although its answer got lost.
         if runs.claimed_by(update, self._id) and update["metadata"]["uid"] != self._executed:
             with logs.scope(object=ref):
-                self._record(ref, update, execute(self._kube, workspace, update, self._workdir, self._interrupt))
+                self._record(ref, update, self._supervisor.run(workspace, update, self._interrupt))
+        elif runs.claimed_by(update, self._pod_uid) and time.monotonic() < self._inquest_ends:
+            time.sleep(_RETRY_SECONDS)
+            self._nudges.put(None)
         elif runs.claimed_by(update, self._pod_uid):
-            self._record(ref, update, Result(runs.ABORTED, "The workspace's container died during the run."))
+            self._record(ref, update, Ending(runs.ABORTED, "The workspace's container died during the run."))
 
-    def _record(self, ref: Ref, claimed: Obj, result: Result) -> None:
+    def _record(self, ref: Ref, claimed: Obj, result: Ending) -> None:
         """Outlasts an API server that is down, as the result exists nowhere else."""
 
         def write() -> None:

@@ -8,23 +8,33 @@ from pathlib import Path
 import urllib3
 
 from ebbtide.agent.loop import Agent
+from ebbtide.agent.supervisor import Supervisor
 from ebbtide.api.kinds import WORKSPACE
 from ebbtide.runtime import logs
 from ebbtide.runtime.kube import Connection, Kube
+
+_AS_WORKER = "--one-run"
 
 
 def main() -> None:
     try:
         workspace = WORKSPACE.ref(os.environ["POD_NAMESPACE"], os.environ["EBBTIDE_WORKSPACE"])
-        kube = Kube(_connect(), qps=20, burst=50)
-        agent = Agent(kube, workspace, os.environ["POD_UID"], Path(os.environ.get("EBBTIDE_WORKDIR", "/share")))
+        kube, pod_uid = Kube(_connect(), qps=20, burst=50), os.environ["POD_UID"]
     except KeyError as missing:
         sys.exit(f"ebbtide-agent runs inside a workspace's pod; {missing} is not set")
     logs.configure("info")
+    if _AS_WORKER in sys.argv:
+        from ebbtide.agent.worker import work  # Imported here so that an idle agent stays small.
+
+        return work(kube, Path(os.environ.get("EBBTIDE_WORKDIR", "/share")))
+    # Unlike sys.orig_argv, this has the loader that the bundle's Python needs.
+    ourselves = os.fsdecode(Path("/proc/self/cmdline").read_bytes()).split("\0")[:-1]
+    supervisor = Supervisor([*ourselves, _AS_WORKER], in_container=not os.environ.get("EBBTIDE_ON_HOST"))
+    agent = Agent(kube, workspace, pod_uid, supervisor)
     signal.signal(signal.SIGTERM, lambda *_: agent.stop(interrupt=True))
     signal.signal(signal.SIGINT, lambda *_: agent.stop(interrupt=True))
     signal.signal(signal.SIGUSR1, lambda *_: agent.stop(interrupt=False))
-    agent.serve()
+    return agent.serve()
 
 
 def _connect() -> Connection:

@@ -58,6 +58,7 @@ class Container:
             "TMPDIR": str(self._folder / "tmp"),
             **own,
             "POD_UID": self._folder.name,
+            "EBBTIDE_ON_HOST": "1",
             "EBBTIDE_WORKDIR": str(self._folder / "share"),
             "EBBTIDE_ACCOUNT_DIR": str(self._account),
             "EBBTIDE_API_SERVER": connection.url,

@@ -26,6 +26,7 @@ _PACKAGES = {
     "ip": "iproute2",
     "mkfs.ext4": "e2fsprogs",
     "git": "git",
+    "strip": "binutils",
     "openssl": "openssl",
 }
 # A kubelet sets each of these unless it reads that value.

@@ -3,15 +3,36 @@
 import json
 import uuid
 from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
 
-from ebbtide.api import conditions
-from ebbtide.api.kinds import NAMESPACE, POD, SERVICE_ACCOUNT
+from ebbtide.api import conditions, names, runs
+from ebbtide.api.kinds import NAMESPACE, POD, SERVICE_ACCOUNT, UPDATE
 from ebbtide.api.merge import merge
 from tests.support.node import images
 from tests.support.world import World
 
+PROJECT = Path(__file__).with_name("script.tf").read_text()
+
 
 class PodWorld(World):
+    @cached_property
+    def commit(self):
+        return self.repository.commit({"main.tf": PROJECT})
+
+    def script_stack(self, script="true", name="app", workspace=None, **spec):
+        """A Stack whose runs execute the script."""
+        config, template = {"script": script, "folder": None, "word": None}, workspace and {"spec": workspace}
+        return self.stack(name, config=config, workspaceTemplate=template, **spec)
+
+    def inside(self, script, name="app", **options):
+        """What the script prints in a Stack's workspace."""
+        return self.sh(name + names.POD_SUFFIX, script, container=names.MAIN_CONTAINER, **options)
+
+    def finished(self):
+        """The complete Updates, oldest first."""
+        return sorted(filter(runs.is_complete, self.all(UPDATE)), key=lambda update: update["status"]["startTime"])
+
     def plain_pod(self, name, script="sleep inf", metadata=None, spec=None, **container):
         """A busybox pod with the one container `main`. `spec` is merged in."""
         self.until(lambda: self.get(SERVICE_ACCOUNT, "default"))

@@ -42,6 +42,9 @@ def decide(seen: Seen, settings: Settings) -> Plan:
         template = pod.template(workspace, settings)
     except BadInput as error:
         return _stall(seen, workspace, runs.SPEC_INVALID, str(error))
+    live = seen.children.get(STATEFUL_SET)
+    if live and turns.holds_state(seen) and pod.as_asked(workspace, live, settings):
+        template = live["spec"]["template"]  # An upgrade of ours waits until the pod may go.
 
     def refused(write: Write, error: ApiError) -> Plan:
         message = f"The API server refused to {write.verb} the {write.ref.kind.name}: {error}"

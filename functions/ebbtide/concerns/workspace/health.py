@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ebbtide.api import conditions, names, runs
+from ebbtide.api import conditions, names, oom, pods, runs
 from ebbtide.api.objects import Obj, dig, is_deleting
 
 _BROKEN = {
@@ -15,6 +15,8 @@ _BROKEN = {
     "InvalidImageName",
     "RunContainerError",
 }
+_KILLED = 137
+_CONTAINER = "The workspace's container"
 
 
 class Problem(NamedTuple):
@@ -48,14 +50,39 @@ def cause_of_death(update: Obj, pod: Obj | None) -> str | None:
     """Why a running Update can have no agent behind it any more, if that is certain."""
     if pod is None or not runs.claimed_by(update, pod["metadata"]["uid"]):
         return "The workspace's pod went away during the run."
+    if shortage := _lack_of_memory(update, pod):
+        return shortage
     if dig(pod, "status", "phase") == "Failed":
         return f"The workspace's pod failed during the run: {_failure(pod)}"
+    if ended := _death_during(update, pod):
+        return f"{_CONTAINER} {_ending(ended)} during the run."
+    return None
+
+
+def reason_of_death(update: Obj, pod: Obj | None) -> str:
+    """For an Update that has a `cause_of_death`."""
+    starved = pod and runs.claimed_by(update, pod["metadata"]["uid"]) and _lack_of_memory(update, pod)
+    return runs.OUT_OF_MEMORY if starved else runs.ABORTED
+
+
+def _lack_of_memory(update: Obj, pod: Obj) -> str | None:
+    if dig(pod, "status", "reason") == "Evicted":
+        return oom.explain("The workspace's pod", None) if "low on resource: memory" in _failure(pod) else None
+    ended = _death_during(update, pod) or {}
+    # A runtime may go on saying OOMKilled of a container that once lost a process, however it ends later.
+    killed = ended.get("exitCode") == _KILLED
+    if killed and (ended.get("reason") == "OOMKilled" or ended.get("message") == oom.LAST_WORDS):
+        limit = dig(pods.main_container(pod.get("spec")), "resources", "limits", "memory")
+        limit = limit or dig(pod, "spec", "resources", "limits", "memory")
+        return f"{oom.explain(_CONTAINER, limit)} It {_ending(ended)}."
+    return None
+
+
+def _death_during(update: Obj, pod: Obj) -> Obj | None:
     main = next((c for c in _containers(pod) if c["name"] == names.MAIN_CONTAINER), None)
     ended = dig(main, "state", "terminated") or dig(main, "lastState", "terminated")
     # Both times come from the node's clock. A tie within one second is left to the restarted agent.
-    if ended and (ended.get("finishedAt") or "") > update["status"].get("startTime", ""):
-        return f"The workspace's container {_ending(ended)} during the run."
-    return None
+    return ended if ended and (ended.get("finishedAt") or "") > update["status"].get("startTime", "") else None
 
 
 def _containers(pod: Obj) -> list[Obj]:

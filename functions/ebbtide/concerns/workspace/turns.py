@@ -39,7 +39,8 @@ def endings(seen: Seen) -> list[Write]:
     writes = []
     for update in filter(runs.is_running, seen.updates):
         if cause := health.cause_of_death(update, seen.pod):
-            writes += plan.set_status(UPDATE, update, runs.finished(update, runs.ABORTED, cause, seen.now))
+            ended = runs.finished(update, health.reason_of_death(update, seen.pod), cause, seen.now)
+            writes += plan.set_status(UPDATE, update, ended)
     held, problem = holder(seen), health.problem_of(seen.pod) if seen.pod else None
     if held and runs.is_waiting(held) and (is_deleting(seen.workspace) or (problem and problem.stalled)):
         why = "The workspace was deleted, or its pod broke, before the run began."

@@ -1,0 +1,121 @@
+"""Has a worker do a run, measures it, and tells when it ended for lack of memory."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ebbtide.agent import cgroup
+from ebbtide.agent.meter import Meter
+from ebbtide.api import oom, runs
+from ebbtide.api.conditions import Condition
+from ebbtide.api.objects import Obj
+from ebbtide.api.usage import Usage
+
+_TICK_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Ending:
+    reason: str
+    message: str
+    facts: list[Condition] = field(default_factory=list)
+    fields: Obj = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Supervisor:
+    worker: list[str]
+    #: Otherwise the cgroup counts strangers too.
+    in_container: bool
+    termination_log: Path = Path("/dev/termination-log")
+
+    def run(self, workspace: Obj, update: Obj, interrupt: threading.Event) -> Ending:
+        began, first = time.monotonic(), cgroup.read() if self.in_container else None
+        meter = Meter(began, first) if first else None
+        try:
+            process = subprocess.Popen(
+                self.worker, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ, start_new_session=True
+            )
+        except OSError as error:
+            return Ending(runs.FAILED, f"The agent could not start the run: {error}")
+        with process:
+            answer = self._attend(process, json.dumps([workspace, update]).encode(), meter, interrupt)
+            _, status, spent = os.wait4(process.pid, 0)
+            process.returncode = code = os.waitstatus_to_exitcode(status)
+        if code:
+            _kill_session(process.pid)  # Or the engine would go on beside the next run.
+        ending = _lost(code, interrupt) if code else _parse(answer)
+        if meter:
+            self._sample(meter)
+            starved = meter.saw_oom_kill and (code or ending.reason == runs.FAILED)
+            usage, ending = meter.usage(), _blame_memory(ending, meter.last.limit) if starved else ending
+        else:
+            cores = (spent.ru_utime + spent.ru_stime) / (time.monotonic() - began)
+            usage = Usage(spent.ru_maxrss * 1024, round(cores * 1000))
+        return replace(ending, facts=[*ending.facts, usage.condition()])
+
+    def _attend(
+        self, process: subprocess.Popen[bytes], order: bytes, meter: Meter | None, interrupt: threading.Event
+    ) -> bytes:
+        assert process.stdin
+        assert process.stdout
+        with suppress(BrokenPipeError), process.stdin:
+            process.stdin.write(order)
+        told = False
+        if meter:
+            self._leave_last_words("")  # Those of an earlier run.
+        while not select.select([process.stdout], [], [], _TICK_SECONDS)[0]:
+            if meter:
+                self._sample(meter)
+            if interrupt.is_set() and not told:
+                os.kill(process.pid, signal.SIGTERM)
+                told = True
+        return process.stdout.read()
+
+    def _sample(self, meter: Meter) -> None:
+        if reading := cgroup.read():
+            was_running_out = meter.is_running_out
+            meter.add(time.monotonic(), reading)
+            if meter.is_running_out or was_running_out:
+                self._leave_last_words(oom.LAST_WORDS if meter.is_running_out else "")
+
+    def _leave_last_words(self, words: str) -> None:
+        """In place, so that there is no moment at which a kill would find the file empty."""
+        with suppress(OSError), self.termination_log.open("r+") as file:
+            file.write(words)
+            file.truncate()
+
+
+def _parse(answer: bytes) -> Ending:
+    result = json.loads(answer)
+    return Ending(
+        result["reason"], result["message"], [Condition(**fact) for fact in result["facts"]], result["fields"]
+    )
+
+
+def _lost(code: int, interrupt: threading.Event) -> Ending:
+    if interrupt.is_set():
+        return Ending(runs.ABORTED, "The workspace's pod was stopped during the run.")
+    how = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
+    return Ending(runs.ABORTED, f"The agent's process for the run {how}.")
+
+
+def _blame_memory(ending: Ending, limit: int | None) -> Ending:
+    cause = oom.explain("A process of the run", f"{limit >> 20}Mi" if limit else None)
+    return replace(ending, reason=runs.OUT_OF_MEMORY, message=f"{cause} {ending.message}")
+
+
+def _kill_session(session: int) -> None:
+    """Twice, for what was forked meanwhile."""
+    for _ in range(2):
+        for pid in (int(path.name) for path in Path("/proc").iterdir() if path.name.isdecimal()):
+            with suppress(OSError):
+                if os.getsid(pid) == session:
+                    os.kill(pid, signal.SIGKILL)

@@ -1,0 +1,30 @@
+"""The process that does one run. Its libraries and buffers go with it."""
+
+import json
+import os
+import signal
+import sys
+import tempfile
+import threading
+from dataclasses import asdict
+from pathlib import Path
+
+from ebbtide.agent import soft_limit
+from ebbtide.agent.run import execute
+from ebbtide.api.kinds import UPDATE
+from ebbtide.runtime import logs
+from ebbtide.runtime.kube import Kube
+
+
+def work(kube: Kube, workdir: Path) -> None:
+    """Reads the Workspace and the Update from standard input, and writes the result to standard output."""
+    interrupt = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: interrupt.set())
+    soft_limit.watch(os.environ.get("EBBTIDE_MEMORY_REQUEST", ""))
+    tempfile.tempdir = str(workdir)  # The image may have no other place to write.
+    workspace, update = json.load(sys.stdin)
+    answer, sys.stdout = sys.stdout, sys.stderr
+    with logs.scope(object=UPDATE.ref_to(update)):
+        json.dump(asdict(execute(kube, workspace, update, workdir, interrupt)), answer)
+    answer.flush()
+    os._exit(0)  # A thread that some library left must not hold up the result.
