@@ -10,7 +10,7 @@ from ebbtide.runtime.settings.group import Group, Seconds
 class Scratch(Group):
     """The settings of the `scratch` function."""
 
-    workspace_scratch_size: Size = None
+    workspace_scratch_size: Size | None = None
     """The sizeLimit of each workspace's volume, with a request to match. Otherwise there is neither."""
     kubelet_access: Annotated[Literal["direct", "proxy"], AnyCase] = "direct"
     """How to reach kubelets: direct needs the right nodes/stats; proxy needs nodes/proxy, which also allows exec."""
