@@ -13,11 +13,13 @@ from hypothesis import strategies as st
 from ebbtide.api import install, names, scratch_claims
 from ebbtide.api.errors import EbbtideError
 from ebbtide.api.kinds import NAMESPACE, POD, WEBHOOK, Kind
+from ebbtide.api.merge import merge
 from ebbtide.api.objects import dig
 from ebbtide.api.scratch_usage import MIRROR
 from ebbtide.concerns.scratch import Admission, admission, sizes
 from ebbtide.concerns.scratch.sizes import SizeCache, Sizes
 from ebbtide.hosts.aws import scratch as on_lambda
+from ebbtide.hosts.functions import chosen_mutators
 from ebbtide.hosts.serve import admitting
 from ebbtide.runtime import installer, kubeconfig
 from ebbtide.runtime.admission import review
@@ -186,6 +188,32 @@ def test_a_refusal_that_cannot_be_confirmed_is_a_warning(function, proxy):
     assert not answer(admit, spec(sizes=["1Gi"]))["allowed"]
     proxy.intercept = lambda request: Answer(503)
     assert [answer(admit, spec(sizes=["1Gi"]))["allowed"] for _ in range(2)] == [True, True]
+
+
+@pytest.mark.usefixtures("node", "patient")
+def test_on_the_path_of_an_older_webhook_a_namespace_with_only_defaults_is_passed_over(bare, keep):
+    proxy = keep(Proxy(bare.site.cluster, bare.folder / "webhook", bare.site.token_of("ebbtide-webhook")))
+    kube = kubeconfig.connect(Settings(kubeconfig=str(proxy.kubeconfig)))
+
+    def new_host(connect=lambda: kube):
+        return chosen_mutators(Settings(), connect)[""]
+
+    def outcome(mutators, size):
+        body = merge(asking(pod("p", spec(sizes=[size]))), {"request": {"namespace": bare.namespace}})
+        response = review(body, mutators, Settings())["response"]
+        return STORAGE in base64.b64decode(response["patch"]).decode() if response["allowed"] else "refused"
+
+    def label(key):
+        bare.kube.patch(NAMESPACE.ref("", bare.namespace), {"metadata": {"labels": {key: "enabled"}}})
+
+    warm = new_host()
+    assert {outcome(warm, "1Mi") for _ in range(20)} == {True}
+    assert len(proxy.requests) <= 4
+    assert (outcome(warm, "1Ti"), outcome(new_host(no_cluster), "1Ti")) == ("refused", False)
+    label(names.DEFAULTS_OPT_IN)
+    assert (outcome(warm, "1Ti"), outcome(new_host(), "1Mi")) == (False, False)
+    label(names.SCRATCH_OPT_IN)
+    assert outcome(new_host(), "1Mi") is True
 
 
 def test_on_lambda_with_no_cluster_the_request_is_still_raised():

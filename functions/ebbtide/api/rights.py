@@ -7,6 +7,7 @@ from ebbtide.api.kinds import (
     DISRUPTION_BUDGET,
     EVENT,
     FLUX_SOURCES,
+    NAMESPACE,
     NODE,
     POD,
     PROGRAM,
@@ -83,7 +84,7 @@ RULES = {
         _rule(STACK, "get"),
         _rule(EVENT, "create"),
     ],
-    "webhook": [_rule(kind, "list") for kind in (NODE, SCRATCH_POLICY)],
+    "webhook": [_rule(NODE, "list"), _rule(SCRATCH_POLICY, "list"), _rule(NAMESPACE, "get")],
     "forwarder": [
         _rule(kind, *_FOLLOW)
         for kind in (STACK, WORKSPACE, UPDATE, STATEFUL_SET, POD, PROGRAM, *FLUX_SOURCES, VPA, *_CLUSTER_WIDE)

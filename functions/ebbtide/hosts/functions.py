@@ -25,9 +25,14 @@ def chosen_concerns(settings: Settings) -> set[str]:
     return set(CONCERNS) - cluster_wide if "all" in named else named - {"none"}
 
 
-def chosen_mutators(settings: Settings, connect: Callable[[], Kube]) -> dict[str, Mutator]:
-    mutators: dict[str, Mutator] = {**MUTATORS, "scratch": scratch.Admission(connect)}
-    return {concern: mutate for concern, mutate in mutators.items() if concern in chosen_concerns(settings)}
+def chosen_mutators(settings: Settings, connect: Callable[[], Kube]) -> dict[str, list[Mutator]]:
+    """By the path below /admit. A review does not say which webhook it came through, so the path does."""
+    every: dict[str, Mutator] = {**MUTATORS, "scratch": scratch.Admission(connect)}
+    chosen = {concern: mutate for concern, mutate in every.items() if concern in chosen_concerns(settings)}
+    own = {concern: [mutate] if concern in chosen else [] for concern, mutate in every.items()}
+    if {"defaults", "scratch"} <= chosen.keys():
+        chosen["scratch"] = scratch.on_shared_path(chosen["scratch"], connect)
+    return own | {"": list(chosen.values())}
 
 
 def chosen_functions(settings: Settings) -> list[Function]:

@@ -87,9 +87,4 @@ def _pushes(settings: Settings, queue: Queue) -> Pushes | None:
 
 def _reviewer(settings: Settings, connect: Callable[[], Kube]) -> Callable[..., Obj]:
     mutators = chosen_mutators(settings, connect)
-
-    def review(body: object, concern: str = "") -> Obj:
-        """A review does not say which webhook it came through, so the path does."""
-        return admission.review(body, [each for name, each in mutators.items() if concern in ("", name)], settings)
-
-    return review
+    return lambda body, concern="": admission.review(body, mutators[concern], settings)

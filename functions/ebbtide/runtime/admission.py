@@ -23,6 +23,7 @@ class Request:
     kind: str
     operation: str
     object: Obj
+    namespace: str = ""
 
     def is_for(self, kind: Kind, *operations: str) -> bool:
         return (self.group, self.kind) == (kind.group, kind.name) and self.operation in operations
@@ -48,9 +49,8 @@ def review(body: Any, mutators: Sequence[Mutator], settings: Settings) -> Obj:
         raise BadInput("expected an AdmissionReview of admission.k8s.io/v1 with a request.uid")
     response = {"uid": asked["uid"], "allowed": True}
     if isinstance(original := asked.get("object"), dict) and not asked.get("subResource"):
-        request = Request(
-            dig(asked, "kind", "group") or "", dig(asked, "kind", "kind"), asked.get("operation"), original
-        )
+        group, kind = dig(asked, "kind", "group") or "", dig(asked, "kind", "kind")
+        request = Request(group, kind, asked.get("operation"), original, str(asked.get("namespace") or ""))
         judgement = _judge(request, mutators, settings)
         response |= compact(warnings=list(dict.fromkeys(text[:_MAX_WARNING] for text in judgement.warnings)))
         if judgement.refusal:

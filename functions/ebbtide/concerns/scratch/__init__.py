@@ -4,10 +4,11 @@ from ebbtide.api.kinds import SCRATCH_POLICY, SCRATCH_PRESSURE, Ref
 from ebbtide.concerns.scratch import relief, rounds
 from ebbtide.concerns.scratch.admission import Admission
 from ebbtide.concerns.scratch.observe import observe
+from ebbtide.concerns.scratch.shared_path import on_shared_path
 from ebbtide.runtime.function import Context, Function, Watch
 from ebbtide.runtime.plan import Plan
 
-__all__ = ["FUNCTIONS", "Admission"]
+__all__ = ["FUNCTIONS", "Admission", "on_shared_path"]
 
 
 def relieve(context: Context, ref: Ref) -> Plan:
