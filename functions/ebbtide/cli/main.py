@@ -25,6 +25,7 @@ _MODULES = {
     "logs": ("logs",),
     "queue": ("queue",),
     "gc": ("gc",),
+    "recommend": ("recommend",),
     "scratch": ("scratch",),
 }
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from ebbtide.api.errors import BadInput
-from ebbtide.concerns import cleanup, defaults, scratch, stack, workspace
+from ebbtide.concerns import cleanup, defaults, scratch, sizing, stack, workspace
 from ebbtide.runtime.admission import Mutator
 from ebbtide.runtime.function import Function
 from ebbtide.runtime.kube import Kube
 from ebbtide.runtime.settings import Settings
 
-FUNCTIONS = (*stack.FUNCTIONS, *workspace.FUNCTIONS, *cleanup.FUNCTIONS, *scratch.FUNCTIONS)
+FUNCTIONS = (*stack.FUNCTIONS, *workspace.FUNCTIONS, *cleanup.FUNCTIONS, *sizing.FUNCTIONS, *scratch.FUNCTIONS)
 #: Those that need no cluster.
 MUTATORS: dict[str, Mutator] = {"defaults": defaults.admit}
 CONCERNS = (*dict.fromkeys(function.concern for function in FUNCTIONS), *MUTATORS)

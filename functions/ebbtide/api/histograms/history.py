@@ -13,6 +13,7 @@ LAYOUTS = {CPU: exponential(1000, 0.01), MEMORY: exponential(1e12, 1e7)}
 _CPU_WEIGHT = 0.1
 # Of two invocations, the one with the earlier sample may write last. This many later samples may overtake it.
 _OVERTAKING = 3
+HOURS_SHOWN = 24
 
 
 @dataclass
@@ -49,6 +50,8 @@ class History:
     #: CPU samples up to this time came in with an import, which kept no tracks.
     imported_until: float = YEAR_ONE
     tracks: dict[str, Track] = field(default_factory=dict)
+    #: For people to look at: by resource, the peak of each of the last hours, which are counted from 1970.
+    hourly: dict[str, dict[int, int]] = field(default_factory=dict)
 
     @classmethod
     def new(cls, tuning: Tuning) -> "History":
@@ -71,6 +74,7 @@ class History:
             return False
         times[:] = sorted([*times, at])[-_OVERTAKING - 1 :]
         self.cpu.add(millicores / 1000, _CPU_WEIGHT, at)
+        self._note(CPU, at, millicores)
         self.count += 1
         self.first = at if self.first is None else min(self.first, at)
         self.last = at if self.last is None else max(self.last, at)
@@ -85,6 +89,8 @@ class History:
         is_new = at > track.memory_time
         if is_peak := self._enter_peak(track, at, used):
             track.usage_peak = used
+        if is_new or is_peak:
+            self._note(MEMORY, at, used)
         return is_new or is_peak
 
     def add_oom(self, pod: str, at: float, request: int) -> bool:
@@ -102,6 +108,12 @@ class History:
     def knows_oom(self, pod: str, at: float) -> bool:
         """A pod's status shows one kill for days, and it must be entered only once."""
         return pod in self.tracks and at <= self.tracks[pod].oom_time
+
+    def _note(self, resource: str, at: float, amount: int) -> None:
+        peaks, hour = self.hourly.setdefault(resource, {}), int(at // 3600)
+        peaks[hour] = max(peaks.get(hour, 0), amount)
+        if len(peaks) > HOURS_SHOWN:
+            del peaks[min(peaks)]
 
     def _enter_peak(self, track: Track, at: float, amount: int) -> bool:
         """The histogram holds one peak for each window, dated at its end."""
@@ -123,6 +135,7 @@ class History:
             "cpu": self.cpu.save(),
             "memory": self.memory.save(),
             "samples": [self.count, self.first, self.last, self.imported_until],
+            "hourly": {name: {str(hour): peak for hour, peak in peaks.items()} for name, peaks in self.hourly.items()},
             "tracks": {
                 pod: [list(t.cpu_times), t.memory_time, t.oom_time, t.window_end, t.usage_peak, t.oom_peak]
                 for pod, t in self.tracks.items()
@@ -138,6 +151,8 @@ class History:
             count, first, last, imported_until = saved["samples"]
             tracks = {pod: _track(*fields) for pod, fields in saved["tracks"].items()}
             history = cls(tuning, cpu, memory, int(count), _time(first), _time(last), float(imported_until), tracks)
+            for resource, peaks in saved.get("hourly", {}).items():
+                history.hourly[resource] = {int(hour): int(peak) for hour, peak in peaks.items()}
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise BadInput(f"the history cannot be read: {error}") from None
         latest = history.latest

@@ -1,0 +1,142 @@
+"""One invocation's share of a round over a namespace: the stalest VPAs first, then a marker for the rest."""
+
+import contextvars
+import threading
+import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+
+from pydantic import Field
+
+from ebbtide.api.errors import BadInput, EbbtideError
+from ebbtide.api.kinds import Ref
+from ebbtide.api.model import Model
+from ebbtide.api.objects import Obj, compact
+from ebbtide.api.sizing import CHECKPOINT, VPA
+from ebbtide.concerns.sizing import checkpoints, metrics
+from ebbtide.concerns.sizing.observe import Namespace, find, listed
+from ebbtide.concerns.sizing.survey import NAME, is_ignored, is_ours
+from ebbtide.concerns.sizing.update import Update
+from ebbtide.runtime import logs, plan
+from ebbtide.runtime.act import Actor
+from ebbtide.runtime.function import Context
+from ebbtide.runtime.hints import Resume
+from ebbtide.runtime.kube import ApiError
+from ebbtide.runtime.plan import Plan
+
+#: The round that last wrote a VPA's checkpoint, and its name.
+_Place = tuple[float, str]
+_COLLECTED_AT_ONCE = 50
+
+
+class Progress(Model):
+    round: float = Field(gt=0, allow_inf_nan=False)
+    #: A VPA with no new sample is not written and stays stalest, so the marker must say how far the round has come.
+    after: _Place | None = None
+
+
+def resume(context: Context, actor: Actor, ref: Ref, data: Obj) -> Plan:
+    if "round" not in data:
+        return _one(context, actor, ref)
+    progress = Progress.read(data, "data.progress")
+    if progress.round > time.time() + checkpoints.CLOCK_SKEW:
+        raise BadInput("data.progress.round is in the future")
+    return Plan() if is_ignored(ref.namespace, context.settings) else _Step(context, actor, ref, progress).run()
+
+
+def _one(context: Context, actor: Actor, ref: Ref) -> Plan:
+    if (vpa := find(context.kube, ref)) and is_ours(vpa, context.settings):
+        namespace = Namespace(context, ref.namespace, time.time(), many=False)
+        checkpoint = context.kube.get(CHECKPOINT.ref(ref.namespace, ref.name))
+        error = _attempt(Update(context, actor, namespace, context.settings.tuning, 0), vpa, checkpoint)
+        if error and _may_pass(error):
+            raise error
+    return Plan()
+
+
+def _attempt(update: Update, vpa: Obj, checkpoint: Obj | None) -> Exception | None:
+    """One VPA's failure does not keep the others from their turn."""
+    try:
+        update.run(vpa, checkpoint)
+    except Exception as error:
+        metrics.UPDATES.labels("failed").inc()
+        logs.lasting_failure("could not update a VPA", error, target=VPA.ref_to(vpa))
+        return error
+    metrics.UPDATES.labels("sampled" if update.wrote_checkpoint else "unchanged").inc()
+    return None
+
+
+def _may_pass(error: Exception) -> bool:
+    """Worth another delivery of the marker while the samples are still to be had. Others wait for the next round."""
+    return isinstance(error, ApiError) and (error.code in (0, 409, 410, 429) or error.code >= 500)
+
+
+class _Step:
+    def __init__(self, context: Context, actor: Actor, ref: Ref, progress: Progress) -> None:
+        self._context, self._actor, self._ref, self._progress = context, actor, ref, progress
+        self._kube, self._settings, self._tuning = context.kube, context.settings, context.settings.tuning
+        self._namespace = Namespace(context, ref.namespace, progress.round, many=True)
+        self._waiting: deque[tuple[_Place, Obj, Obj | None]] = deque()
+        self._reached, self._lock = progress.after, threading.Lock()
+        self._stop_at: float | None = None
+        self._errors: list[Exception] = []
+
+    def run(self) -> Plan:
+        orphans = self._line_up()
+        for checkpoint in orphans[:_COLLECTED_AT_ONCE]:  # First, so that slow writes cannot starve this.
+            self._collect(checkpoint)
+        with ThreadPoolExecutor(self._settings.update_worker_count) as pool:
+            count = min(self._settings.update_worker_count, len(self._waiting))
+            for worker in [pool.submit(contextvars.copy_context().run, self._work) for _ in range(count)]:
+                worker.result()
+        if self._waiting:
+            progress = {"round": self._progress.round, "after": self._reached}
+            return Plan(wakes=[Resume(NAME, self._ref.namespace, self._ref.name, progress)])
+        if error := next(filter(_may_pass, self._errors), None):
+            raise error
+        return Plan()
+
+    def _line_up(self) -> list[Obj]:
+        """Returns the checkpoints that seem to have no VPA."""
+        now, namespace, began = time.time(), self._ref.namespace, self._progress.round
+        saved = {each["metadata"]["name"]: _slim(each) for each in listed(self._kube, CHECKPOINT, namespace, limit=200)}
+        if any(checkpoints.round_of(each, now) > began for each in saved.values()):
+            return []  # A later round has begun, and does the rest. So rounds that run long do not pile up.
+        waiting = []
+        for vpa in listed(self._kube, VPA, namespace, limit=200):
+            checkpoint = saved.pop(name := vpa["metadata"]["name"], None)
+            place = checkpoints.round_of(checkpoint, now), name
+            # A first marker that comes again may owe a status to a VPA whose checkpoint it wrote.
+            is_done = self._progress.after is not None and (place <= self._progress.after or place[0] == began)
+            if is_ours(vpa, self._settings) and not is_done:
+                waiting.append((place, vpa, checkpoint))
+        self._waiting.extend(sorted(waiting, key=lambda each: each[0]))
+        return [each for each in saved.values() if checkpoints.is_old(each, self._settings, now)]
+
+    def _collect(self, checkpoint: Obj) -> None:
+        try:
+            if self._kube.get(VPA.ref_to(checkpoint)) is None:
+                self._actor.write(plan.delete(CHECKPOINT, checkpoint))
+        except EbbtideError as error:
+            logs.lasting_failure("could not collect a checkpoint", error)
+
+    def _work(self) -> None:
+        while turn := self._take():
+            update = Update(self._context, self._actor, self._namespace, self._tuning, self._progress.round)
+            if error := _attempt(update, *turn):
+                self._errors.append(error)
+            # The clock starts only now, so every invocation writes a checkpoint, however slow its lists were.
+            if (update.wrote_checkpoint or error) and self._stop_at is None:
+                self._stop_at = time.monotonic() + self._settings.checkpoints_timeout
+
+    def _take(self) -> tuple[Obj, Obj | None] | None:
+        with self._lock:
+            if not self._waiting or (self._stop_at is not None and time.monotonic() >= self._stop_at):
+                return None
+            self._reached, vpa, checkpoint = self._waiting.popleft()
+            return vpa, checkpoint
+
+
+def _slim(checkpoint: Obj) -> Obj:
+    kept = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp", "annotations")
+    return compact(metadata={key: checkpoint["metadata"].get(key) for key in kept}, spec=checkpoint.get("spec"))

@@ -1,0 +1,85 @@
+"""Brings one VPA up to date: first its checkpoint, then its status."""
+
+import time
+from dataclasses import dataclass
+
+from ebbtide.api.conditions import Condition
+from ebbtide.api.errors import BadInput, EbbtideError
+from ebbtide.api.histograms.tuning import Tuning
+from ebbtide.api.objects import Obj
+from ebbtide.api.sizing import CHECKPOINT, VPA
+from ebbtide.concerns.sizing import checkpoints, decide, metrics
+from ebbtide.concerns.sizing.observe import Namespace, Observed
+from ebbtide.concerns.sizing.prometheus import NoHistory
+from ebbtide.concerns.sizing.survey import is_ours
+from ebbtide.runtime.act import Actor
+from ebbtide.runtime.dispatch import MAX_PASSES
+from ebbtide.runtime.function import Context
+from ebbtide.runtime.kube import ApiError
+from ebbtide.runtime.plan import Write
+
+
+class _Overtaken(Exception):
+    """Someone wrote after we read."""
+
+
+@dataclass
+class Update:
+    context: Context
+    actor: Actor
+    namespace: Namespace
+    tuning: Tuning
+    #: The round to note on the checkpoint. Outside one it is 0, and the note stays.
+    began: float
+    wrote_checkpoint: bool = False
+
+    def run(self, vpa: Obj, checkpoint: Obj | None) -> None:
+        """After a conflict, the same samples go into what the winner wrote. Those that it has already are ignored."""
+        kube, ref, observed = self.context.kube, VPA.ref_to(vpa), self.namespace.observe(vpa)
+        for _ in range(MAX_PASSES):
+            try:
+                return self._attempt(vpa, checkpoint, observed)
+            except _Overtaken:
+                metrics.UPDATES.labels("conflict").inc()
+            if (fresh := kube.get(ref)) is None or not is_ours(fresh, self.context.settings):
+                return None
+            if fresh["spec"] != vpa["spec"]:
+                observed = self.namespace.observe(fresh)
+            vpa, checkpoint = fresh, kube.get(CHECKPOINT.ref(ref.namespace, ref.name))
+        raise ApiError(409, f"{ref} kept changing for {MAX_PASSES} passes")
+
+    def _attempt(self, vpa: Obj, checkpoint: Obj | None, observed: Observed) -> None:
+        now = time.time()
+        try:
+            if checkpoint:
+                histories = checkpoints.load(checkpoint, self.tuning)
+            else:
+                histories = self.namespace.first_histories(vpa, observed, now)
+            is_import = checkpoint is None and bool(histories)
+            taken = decide.enter(vpa, histories, observed, self.tuning, now)
+            status = decide.status(vpa, histories, observed, self.context.settings, now)
+        except NoHistory as error:
+            self._hold(vpa, "FetchingHistory", "PrometheusFailed", error)
+        except BadInput as error:
+            self._hold(vpa, "ConfigUnsupported", "Unreadable", error)
+        else:
+            if taken or is_import:
+                began = max(self.began, checkpoints.round_of(checkpoint, now))
+                self._write(checkpoints.write(VPA.ref_to(vpa), checkpoint, histories, began))
+                self.wrote_checkpoint = True
+                for kind, count in taken.items():
+                    metrics.SAMPLES.labels(kind).inc(count)
+            self._write(*status)
+
+    def _hold(self, vpa: Obj, type_: str, reason: str, error: EbbtideError) -> None:
+        self._write(*decide.held(vpa, Condition(type_, True, reason, str(error)), time.time()))
+        raise error
+
+    def _write(self, *writes: Write) -> None:
+        for write in writes:
+            try:
+                self.actor.write(write)
+            except ApiError as error:
+                if error.code == 409 or error.is_absence_of(write.ref):
+                    raise _Overtaken from None
+                raise
