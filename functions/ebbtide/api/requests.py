@@ -1,6 +1,10 @@
 """The rule for default requests, shared by the webhook and by the function that makes workspace pods."""
 
-from ebbtide.api import names
+import re
+from contextlib import suppress
+
+from ebbtide.api import names, pods
+from ebbtide.api.errors import BadInput
 from ebbtide.api.merge import merge
 from ebbtide.api.objects import Obj, annotation, dig
 from ebbtide.api.quantities import parse_quantity
@@ -36,3 +40,28 @@ def own_resources(workspace: Obj) -> Obj:
     ours = (annotation(workspace, names.DEFAULTED) or "").split(",")
     requests = resources.get("requests") or {}
     return resources | {"requests": {name: size for name, size in requests.items() if f"{name}={size}" not in ours}}
+
+
+def left_open(workspace: Obj, defaults: Requests) -> Requests:
+    """The requests to add to a Workspace's main container. What its pod template says is the user's word too."""
+    pod = pods.with_template(workspace.get("spec", {}), resources=own_resources(workspace))
+    return missing(pods.main_container(pod).get("resources"), defaults, pod.get("resources"))
+
+
+def note(requests: Requests) -> str:
+    return ",".join(f"{name}={size}" for name, size in requests.items())
+
+
+def read_note(text: str) -> Requests:
+    entries = [re.fullmatch(r"(?i)\s*(cpu|memory)\s*[=:]\s*(\S+)\s*", part) for part in text.split(",")]
+    requests = {entry[1].lower(): entry[2] for entry in entries if entry}
+    if len(requests) < len(entries) or min(map(parse_quantity, requests.values())) <= 0:
+        raise BadInput("write it like cpu=2,memory=4Gi, with amounts above 0")
+    return requests
+
+
+def noted(obj: Obj | None, key: str) -> Requests:
+    """From an annotation of ours, in which anything may follow a semicolon."""
+    with suppress(BadInput):
+        return read_note((annotation(obj, key) or "").partition(";")[0])
+    return {}

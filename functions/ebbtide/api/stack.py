@@ -25,6 +25,7 @@ from ebbtide.api.model import (
     Url,
     checked_by,
 )
+from ebbtide.api.requests import read_note
 from ebbtide.api.scratch import Size
 from ebbtide.api.update import RunAnnotations
 
@@ -215,13 +216,15 @@ class StackAnnotations(RunAnnotations):
     retain_for: Duration | None = Field(default=None, alias=names.RETAIN_FOR)
     scratch_size: Size = Field(default=None, alias=names.SCRATCH_SIZE)
     suspend: Annotated[Literal["true", "false"], AnyCase] = Field(default="false", alias=names.SUSPEND)
+    sizing: Annotated[Literal["auto", "recommend", "off"], AnyCase] = Field(default="off", alias=names.SIZING)
+    sizing_max: Annotated[str, checked_by(read_note)] | None = Field(default=None, alias=names.SIZING_MAX)
     poll_every: Period | None = Field(default=None, alias=names.POLL_EVERY)
     drift_check: Period | None = Field(default=None, alias=names.DRIFT_CHECK)
 
     @model_validator(mode="after")
     def _none_misspelt(self) -> Self:
         for key in self.model_extra or ():
-            if key.startswith(names.PREFIX) and key not in (names.KEEP, names.REVISION):
+            if key.startswith(names.PREFIX) and key not in (names.KEEP, names.REVISION, names.USAGE):
                 raise BadField(key, "unknown annotation")
         return self
 

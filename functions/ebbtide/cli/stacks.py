@@ -76,7 +76,7 @@ def _story(account: Obj) -> str:
     if last := account["lastUpdate"]:
         ran = f"{last.get('type')} {last.get('name')} {last.get('state')} {relative(account['lastRun']) or ''}"
         rows += [("Last run", f"{ran.strip()}. {last.get('message', '')}"), ("Commit", last.get("lastAttemptedCommit"))]
-    rows += [("Drift", account["drift"]), ("Storage", account["stateStorage"])]
+    rows += [("Drift", account["drift"]), ("Sizing", account["sizing"]), ("Storage", account["stateStorage"])]
     rows += [("Output", f"{key} = {json.dumps(value)[:200]}") for key, value in account["outputs"].items()]
     for step in account["next"]:
         rows.append(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ebbtide.api.kinds import EVENT, Ref
+from ebbtide.api.merge import merge
 from ebbtide.api.objects import Obj, compact, digest
 from ebbtide.api.times import format_time
 from ebbtide.runtime import logs, metrics
@@ -69,6 +70,8 @@ def _send(kube: Kube, write: Write) -> Obj:
         return kube.set_status(write.ref, seen, write.body)
     if write.verb == "delete":
         return kube.delete(write.ref, seen)
+    if write.verb == "resize":
+        return kube.request("PUT", f"{write.ref.path}/resize", merge(seen, write.body))
     if write.verb == "evict":
         return kube.evict(write.ref, seen)
     guarded = write.body | {"metadata": write.body.get("metadata", {}) | preconditions(seen)}

@@ -26,6 +26,10 @@ def find_kind(kube: Kube, api_version: str, name: str) -> Kind:
     raise UnknownKind(f"the cluster has no kind {name[:80]} in {api_version}{meant}")
 
 
+def has_resource(kube: Kube, api_version: str, name: str) -> bool:
+    return any(resource["name"] == name for resource in kube.request("GET", api_path(api_version))["resources"])
+
+
 def deletable_kinds(kube: Kube, on_failure: Callable[[str], None]) -> list[Kind]:
     """Each once, in its preferred version. An API that is down, as aggregated ones often are, hides no other."""
     versions = ["v1"]

@@ -12,7 +12,7 @@ from ebbtide.runtime.kube import ApiError
 
 @dataclass(frozen=True)
 class Write:
-    verb: Literal["create", "apply", "patch", "status", "delete", "evict"]
+    verb: Literal["create", "apply", "patch", "status", "delete", "evict", "resize"]
     ref: Ref
     body: Obj = field(default_factory=dict)
     #: The object as it was read. The write fails if it has changed or been replaced since.

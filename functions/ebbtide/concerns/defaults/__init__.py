@@ -1,6 +1,6 @@
 """The `defaults` function: burstable requests for Workspaces and pods, at admission."""
 
-from ebbtide.api import names, pods, requests
+from ebbtide.api import names, requests
 from ebbtide.api.kinds import POD, WORKSPACE
 from ebbtide.api.merge import merge
 from ebbtide.api.objects import Obj, annotation, compact
@@ -25,12 +25,9 @@ def _workspace(workspace: Obj, defaults: Requests) -> Obj:
     spec = workspace.get("spec", {})
     check_spec(spec, "spec")
     own = requests.own_resources(workspace)
-    # A request or limit in the pod template is the user's word too.
-    pod = pods.with_template(spec, resources=own)
-    added = requests.missing(pods.main_container(pod).get("resources"), defaults, pod.get("resources"))
-    note = ",".join(f"{name}={size}" for name, size in added.items())
+    added = requests.left_open(workspace, defaults)
     if not added and not annotation(workspace, names.DEFAULTED):
         return workspace
     resources = compact(**own | {"requests": own["requests"] | added})
-    noted = merge(workspace, {"metadata": {"annotations": {names.DEFAULTED: note or None}}})
+    noted = merge(workspace, {"metadata": {"annotations": {names.DEFAULTED: requests.note(added) or None}}})
     return noted | {"spec": spec | {"resources": resources}}

@@ -19,7 +19,7 @@ def reconcile(context: Context, ref: Ref) -> Plan:
 def _wishes(stack: Obj) -> object:
     notes = stack["metadata"].get("annotations", {})
     ours = {key: value for key, value in notes.items() if key.startswith((names.PREFIX, names.RECONCILE_REQUEST))}
-    return stack["metadata"]["generation"], ours
+    return stack["metadata"]["generation"], ours | {names.USAGE: None}
 
 
 def _availability(workspace: Obj) -> object:

@@ -42,6 +42,7 @@ def decide(seen: Seen) -> Plan:
             return Plan(released.writes, results, [*wakes, *released.wakes])
         if is_deleting(stored) and (verdict.state == "Stalled" or verdict.wake_at):
             verdict = replace(verdict, message=verdict.message[:1800].rstrip(".") + "." + _GIVE_UP)
+        verdict = replace(verdict, facts=[*verdict.facts, *filter(None, [seen.sizing.condition])])
         status = status_for(seen.stack, verdict, seen.workspace, seen.now)
         return Plan(
             [*marked.writes, *verdict.before, *plan.set_status(STACK, stored, status), *verdict.after],
@@ -87,7 +88,7 @@ def _judge_sync(seen: Seen, wish: Wish, declared_risk: conditions.Condition | No
     source = destroying.source(seen, wish) if deleting else _source(seen, wish)
     if isinstance(source, SourceError):
         return Verdict("Stalled", runs.SOURCE_UNAVAILABLE, str(source), wake_at=seen.now + RETRY_STALLED)
-    revision, workspace = source
+    revision, workspace = source[0], seen.sizing.applied_to(source[1])
     run = schedule.next_run(seen.stack, wish, revision)
     # Only a run can tell whether a change removed the risk, and the agent refuses it if not.
     changed = run is not None and run.at == 0

@@ -4,7 +4,7 @@ from ebbtide.api import conditions, names, runs
 from ebbtide.api.errors import BadInput
 from ebbtide.api.objects import Obj, dig, is_deleting, is_observed
 from ebbtide.api.times import format_time
-from ebbtide.concerns.stack import drift, schedule
+from ebbtide.concerns.stack import drift, schedule, usage
 from ebbtide.concerns.stack.wish import Wish, destroys_on_finalize, read_wish
 
 _NOT_SEEN = "The functions have not seen this spec yet. If that lasts, check that `ebbtide serve` is running."
@@ -36,6 +36,7 @@ def explain(stack: Obj, now: float) -> Obj:
     return summary(stack) | {
         "lastUpdate": dig(stack, "status", "lastUpdate"),
         "stateStorage": storage.message if storage else None,
+        "sizing": sized.message if (sized := conditions.find(stack, usage.SIZED)) else None,
         "outputs": dig(stack, "status", "outputs") or {},
         "next": [{"what": what, "at": format_time(at) if at else None} for what, at in _next(stack, now)],
     }

@@ -1,4 +1,4 @@
-"""The finalizer, labels and annotation that the function keeps on a Stack, so that the others can find it."""
+"""The finalizer, labels and annotations that the function keeps on a Stack, so that the others can find it."""
 
 from ebbtide.api import names
 from ebbtide.api.kinds import STACK
@@ -24,23 +24,24 @@ def keep(seen: Seen, verdict: Verdict) -> Plan:
     note = annotation(stack, names.REVISION) if active and active.follows_branch else None
     if seen.looked_up:
         note = sources.note(stack, seen.revision)
-    return _change(stack, labels, note, [*dict.fromkeys([*finalizers(stack), names.STACK_FINALIZER])])
+    notes = {names.REVISION: note, names.USAGE: seen.sizing.history}
+    return _change(stack, labels, notes, [*dict.fromkeys([*finalizers(stack), names.STACK_FINALIZER])])
 
 
 def remove(stack: Obj) -> Plan:
     others = [finalizer for finalizer in finalizers(stack) if finalizer != names.STACK_FINALIZER]
-    return _change(stack, dict.fromkeys([names.SOURCE, names.TICKET, names.WAITS_FOR]), None, others)
+    return _change(stack, dict.fromkeys([names.SOURCE, names.TICKET, names.WAITS_FOR]), {}, others)
 
 
-def _change(stack: Obj, labels: Obj, note: str | None, held_by: list[str]) -> Plan:
+def _change(stack: Obj, labels: Obj, notes: Obj, held_by: list[str]) -> Plan:
     labels = {key: value for key, value in labels.items() if label(stack, key) != value}
-    changes = compact(labels=labels)
-    if note != annotation(stack, names.REVISION):
-        changes["annotations"] = {names.REVISION: note}
+    changed_notes = {key: value for key, value in notes.items() if annotation(stack, key) != value}
+    changes = compact(labels=labels, annotations=changed_notes)
     if held_by != finalizers(stack):
         changes["finalizers"] = held_by
     wakes = [slots.WAKE] if names.TICKET in labels else []
-    if labels.get(names.WAITS_FOR) and note:  # The prerequisite may not have heard of the newest commit yet.
+    # The prerequisite may not have heard of the newest commit yet.
+    if labels.get(names.WAITS_FOR) and notes.get(names.REVISION):
         wakes.append(Wake(polls.NAME, "", labels.get(names.SOURCE) or label(stack, names.SOURCE) or ""))
     writes = [plan.patch_metadata(STACK, stack, **changes)] if changes else []
     # A prerequisite that succeeded just now could not yet see the label.

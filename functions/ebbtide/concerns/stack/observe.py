@@ -8,7 +8,7 @@ from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import SECRET, UPDATE, WORKSPACE, Ref, is_name
 from ebbtide.api.objects import Obj, dig, is_deleting
 from ebbtide.api.pods import env_sources
-from ebbtide.concerns.stack import prerequisites, slots, sources
+from ebbtide.concerns.stack import prerequisites, slots, sources, usage
 from ebbtide.concerns.stack.prerequisites import Stacks
 from ebbtide.concerns.stack.wish import Wish, destroys_on_finalize, read_wish
 from ebbtide.runtime.function import Context
@@ -33,6 +33,7 @@ class Seen:
     prerequisites: Stacks = field(default_factory=dict)
     #: None if runs are not capped.
     has_slot: bool | None = None
+    sizing: usage.Sizing = field(default_factory=usage.Sizing)
 
 
 def observe(context: Context, ref: Ref) -> Seen | None:
@@ -57,7 +58,10 @@ def observe(context: Context, ref: Ref) -> Seen | None:
     except BadInput as error:
         wish = error
     has_slot = slots.has_slot(context, stack) if slots.is_capped(context.settings) else None
-    seen = Seen(time.time(), stack, wish, workspace, update, outputs, inline_secrets=inline, has_slot=has_slot)
+    sizing = usage.judge(stack, wish, workspace, update, context.settings)
+    seen = Seen(
+        time.time(), stack, wish, workspace, update, outputs, inline_secrets=inline, has_slot=has_slot, sizing=sizing
+    )
     busy = update is not None and not runs.is_complete(update)
     if isinstance(wish, BadInput) or busy or wish.suspended or (is_deleting(stack) and not destroys_on_finalize(stack)):
         return seen

@@ -70,7 +70,8 @@ def follow(seen: Seen, current: CurrentUpdate) -> Verdict:
             verdict = _unready(workspace) or _under_way(update)
             if verdict.state != "Stalled" or seen.has_slot is None:  # Otherwise it would run later, with no slot.
                 return verdict
-        if update is None and children.is_current(wish.workspace_at(current.commit, seen.artifact), workspace):
+        wanted = seen.sizing.applied_to(wish.workspace_at(current.commit, seen.artifact))
+        if update is None and children.is_current(wanted, workspace):
             update = render.update(stack, wish.spec, current.name, workspace)
             return replace(_under_way(update), before=[plan.create(UPDATE, update)])
     dropping = replace(working("Dropping a run that is outdated before it began."), again=True)

@@ -9,6 +9,7 @@ from ebbtide.api.conditions import Condition
 from ebbtide.api.kinds import STACK, WORKSPACE
 from ebbtide.api.objects import Obj, compact, is_deleting
 from ebbtide.concerns.stack.schedule import RECLAIMED
+from ebbtide.concerns.stack.usage import SIZED
 from ebbtide.concerns.stack.wish import request_of
 from ebbtide.runtime.plan import Notice, Write
 
@@ -63,7 +64,7 @@ def status_for(stack: Obj, verdict: Verdict, workspace: Obj | None, now: float) 
         | {
             "observedGeneration": stack["metadata"]["generation"],
             "observedReconcileRequest": request_of(stack),
-            "conditions": conditions.merged(stack, [*states, kept, *verdict.facts], now, drop=_STATES),
+            "conditions": conditions.merged(stack, [*states, kept, *verdict.facts], now, drop=[*_STATES, SIZED]),
         }
     )
 

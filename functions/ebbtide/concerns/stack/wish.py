@@ -1,6 +1,6 @@
 """What a Stack asks for, once checked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ebbtide.api import names, runs
 from ebbtide.api.conditions import Condition
@@ -8,6 +8,7 @@ from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import PROGRAM
 from ebbtide.api.model import check_workspace_name
 from ebbtide.api.objects import Obj, annotation, compact, dig, digest, is_deleting
+from ebbtide.api.requests import Requests, read_note
 from ebbtide.api.sources import branch_key, is_commit
 from ebbtide.api.stack import CurrentUpdate, LastUpdate, SourceRef, StackAnnotations, StackSpec
 from ebbtide.api.times import parse_duration
@@ -32,6 +33,8 @@ class Wish:
     inline_secrets: Obj | None = None
     poll_every: float | None = None
     drift_check: float | None = None
+    sizing: str = "off"
+    sizing_max: Requests = field(default_factory=dict)
 
     @property
     def period(self) -> int:
@@ -96,6 +99,8 @@ def read_wish(stack: Obj) -> Wish:
         render.inline_secrets(stack, spec),
         _seconds(extras.poll_every),
         _seconds(extras.drift_check),
+        extras.sizing,
+        read_note(extras.sizing_max) if extras.sizing_max else {},
     )
 
 

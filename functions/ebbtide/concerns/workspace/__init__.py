@@ -5,6 +5,7 @@ from ebbtide.api.kinds import POD, STATEFUL_SET, UPDATE, WORKSPACE, Ref
 from ebbtide.api.objects import Obj, annotation, dig, is_deleting, is_observed, label
 from ebbtide.concerns.workspace.decide import decide
 from ebbtide.concerns.workspace.observe import observe
+from ebbtide.concerns.workspace.resizing import ENLARGED
 from ebbtide.runtime.function import Context, Function, Watch
 from ebbtide.runtime.plan import Plan
 
@@ -14,12 +15,14 @@ def reconcile(context: Context, ref: Ref) -> Plan:
 
 
 def _wishes(workspace: Obj) -> object:
-    return workspace["metadata"]["generation"], [annotation(workspace, key) for key in names.PASSED_TO_WORKSPACE]
+    return workspace["metadata"]["generation"], [
+        annotation(workspace, key) for key in (*names.PASSED_TO_WORKSPACE, names.RUN_REQUESTS)
+    ]
 
 
 def _unsettled(workspace: Obj, now: float) -> float | None:
     idle = is_observed(workspace) and conditions.holds(workspace, "Ready") and not runs.Assignment.of(workspace)
-    return None if idle and not is_deleting(workspace) else now
+    return None if idle and not is_deleting(workspace) and not conditions.holds(workspace, ENLARGED) else now
 
 
 def _rollout(stateful_set: Obj) -> object:
@@ -29,7 +32,11 @@ def _rollout(stateful_set: Obj) -> object:
 def _health(pod: Obj) -> object:
     status = pod.get("status", {})
     states = [(c["type"], c["status"], c.get("message")) for c in status.get("conditions", ())]
-    containers = [c.get("state") for key in ("initContainerStatuses", "containerStatuses") for c in status.get(key, ())]
+    containers = [
+        (c.get("state"), c.get("resources"))
+        for key in ("initContainerStatuses", "containerStatuses")
+        for c in status.get(key, ())
+    ]
     return is_deleting(pod), status.get("phase"), states, containers
 
 

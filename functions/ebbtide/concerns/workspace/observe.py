@@ -18,7 +18,8 @@ from ebbtide.api.kinds import (
     Ref,
     is_name,
 )
-from ebbtide.api.objects import Obj, dig
+from ebbtide.api.objects import Obj, annotation, dig
+from ebbtide.runtime.discovery import has_resource
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.kube import Kube
 
@@ -37,6 +38,8 @@ class Seen:
     wanted_by_stack: str | None = None
     #: Why the StatefulSet could not make its pod.
     pod_refusal: str | None = None
+    #: Whether the cluster resizes pods in place. None leaves the pod's size alone.
+    can_resize: bool | None = None
 
 
 def observe(context: Context, ref: Ref) -> Seen:
@@ -54,7 +57,8 @@ def observe(context: Context, ref: Ref) -> Seen:
     if any(runs.is_waiting(update) and runs.belongs_to_stack(update) for update in updates):
         wanted = dig(kube.get(STACK.ref(namespace, ref.name)), "status", "currentUpdate", "name")
     refusal = _pod_refusal(kube, children[STATEFUL_SET]) if workspace and not pod and STATEFUL_SET in children else None
-    return Seen(time.time(), workspace, children, updates, pod, wanted, refusal)
+    can_resize = has_resource(kube, "v1", "pods/resize") if annotation(workspace, names.RUN_REQUESTS) else None
+    return Seen(time.time(), workspace, children, updates, pod, wanted, refusal, can_resize)
 
 
 def _updates(kube: Kube, ref: Ref, assignment: runs.Assignment | None) -> list[Obj]:

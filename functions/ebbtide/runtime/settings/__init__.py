@@ -31,3 +31,7 @@ class Settings(Scratch, Sizing, General):
     @property
     def default_requests(self) -> Requests:
         return {"cpu": str(self.default_cpu_request), "memory": str(self.default_memory_request)}
+
+    @property
+    def most_for_a_run(self) -> Requests:
+        return {"cpu": str(self.workspace_max_cpu), "memory": str(self.workspace_max_memory)}

@@ -64,6 +64,10 @@ class General(Group):
     """The CPU request of a container that has none."""
     default_memory_request: Quantity = "64Mi"
     """The memory request of a container that has none."""
+    workspace_max_cpu: Quantity = "1"
+    """The most CPU that sizing asks for on behalf of a run, unless its Stack sets a cap."""
+    workspace_max_memory: Quantity = "4Gi"
+    """The same for memory."""
     workspace_image: str = "ebbtide-workspace:0.1.0"
     """The image of a Workspace that names none. It must hold the engine."""
     agent_image: str | None = None

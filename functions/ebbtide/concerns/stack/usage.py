@@ -1,0 +1,75 @@
+"""What a Stack's runs have used, and what the next should ask for. The history is an annotation of the Stack."""
+
+import json
+from typing import NamedTuple
+
+from ebbtide.api import names, requests, runs
+from ebbtide.api.conditions import Condition
+from ebbtide.api.errors import BadInput
+from ebbtide.api.histograms.amounts import CPU, MEMORY, Amounts, from_quantities, to_quantities
+from ebbtide.api.histograms.estimate import capped, estimate, rounded_up
+from ebbtide.api.histograms.history import History
+from ebbtide.api.objects import Obj, annotation, dig
+from ebbtide.api.times import parse_time
+from ebbtide.api.usage import Usage
+from ebbtide.concerns.stack.wish import Wish
+from ebbtide.runtime.documents import parse_json
+from ebbtide.runtime.settings import Settings
+
+SIZED = "Sized"
+# All runs count as one container, so that memory has one peak a day however many there are.
+_TRACK = "runs"
+_STEP = {CPU: 1, MEMORY: 2**20}
+
+
+class Sizing(NamedTuple):
+    #: The annotation as it should be.
+    history: str | None = None
+    condition: Condition | None = None
+    #: For the Workspace, if the recommendation is to be applied.
+    requests: str | None = None
+
+    def applied_to(self, workspace: Obj) -> Obj:
+        if self.requests is None:
+            return workspace
+        notes = workspace["metadata"]["annotations"] | {names.RUN_REQUESTS: self.requests}
+        return workspace | {"metadata": workspace["metadata"] | {"annotations": notes}}
+
+
+def judge(stack: Obj, wish: Wish | BadInput, workspace: Obj | None, update: Obj | None, settings: Settings) -> Sizing:
+    """Entering an Update twice changes nothing, so the history needs no common write with the status."""
+    stored = annotation(stack, names.USAGE)
+    if isinstance(wish, BadInput) or wish.sizing == "off":
+        return Sizing(stored)
+    try:
+        history = History.load(parse_json(stored.encode()), settings.tuning) if stored else History.new(settings.tuning)
+    except BadInput as error:
+        return Sizing(stored, Condition(SIZED, False, "HistoryUnreadable", f"Remove {names.USAGE}: {error}"))
+    if update and runs.is_complete(update) and _enter(history, update, workspace, settings):
+        stored = json.dumps(history.save(), separators=(",", ":"))
+    if not history.measured():
+        return Sizing(stored, Condition(SIZED, False, "NoHistory", "The next run is measured."))
+    target = {name: rounded_up(estimate(history).target[name], _STEP[name]) for name in history.measured()}
+    most = from_quantities({**settings.most_for_a_run, **wish.sizing_max})
+    allowed = capped(target, {}, most)
+    message = f"A run should ask for {_note(allowed)}." + ("" if allowed == target else f" Uncapped: {_note(target)}.")
+    return Sizing(
+        stored, Condition(SIZED, True, "Recommended", message), _note(allowed) if wish.sizing == "auto" else None
+    )
+
+
+def _enter(history: History, update: Obj, workspace: Obj | None, settings: Settings) -> bool:
+    if not (ended := dig(update, "status", "endTime")):
+        return False
+    at, entered = parse_time(ended), False
+    if used := Usage.of(update):
+        entered = history.add_cpu(_TRACK, at, used.cpu) | history.add_memory(_TRACK, at, used.memory)
+    if runs.outcome(update) == runs.OUT_OF_MEMORY and not history.knows_oom(_TRACK, at):
+        # From what this run asked for, so that each kill raises the next request.
+        had = settings.default_requests | requests.noted(workspace, names.RUN_REQUESTS)
+        entered |= history.add_oom(_TRACK, at, from_quantities({**had})[MEMORY])
+    return entered
+
+
+def _note(amounts: Amounts) -> str:
+    return requests.note(to_quantities(amounts))
