@@ -214,6 +214,12 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - pods/resize
+  verbs:
+  - update
+- apiGroups:
+  - ''
+  resources:
   - events
   verbs:
   - create

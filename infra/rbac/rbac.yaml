@@ -313,6 +313,12 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - pods/resize
+  verbs:
+  - update
+- apiGroups:
+  - ''
+  resources:
   - events
   verbs:
   - create
@@ -662,6 +668,12 @@ rules:
   - scratchpolicies
   verbs:
   - list
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

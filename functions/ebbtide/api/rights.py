@@ -59,6 +59,7 @@ RULES = {
         *(_rule(kind, *_KEEP) for kind in (STATEFUL_SET, SECRET, SERVICE, SERVICE_ACCOUNT, ROLE, ROLE_BINDING)),
         *(_rule(kind, "get") for kind in (STACK, PROGRAM, CONFIG_MAP)),
         _rule(POD, "get", "delete"),
+        _rule(POD, "update", part="/resize"),
         _rule(EVENT, "create", "list"),
     ],
     "cleanup": [_rule(CLEANUP_POLICY, "get", "list"), *_statuses(CLEANUP_POLICY), _rule(EVENT, "create")],

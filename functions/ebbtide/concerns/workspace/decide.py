@@ -9,9 +9,10 @@ from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import POD, SECRET, SERVICE, STATEFUL_SET, WORKSPACE, Kind
 from ebbtide.api.model import check_workspace_name
 from ebbtide.api.objects import Obj, annotation, is_deleting, is_observed
+from ebbtide.api.requests import Requests
 from ebbtide.api.update import RunAnnotations
 from ebbtide.api.workspace import check_spec
-from ebbtide.concerns.workspace import access, health, pod, turns
+from ebbtide.concerns.workspace import access, health, pod, resizing, turns
 from ebbtide.concerns.workspace.health import Problem
 from ebbtide.concerns.workspace.observe import Seen
 from ebbtide.runtime import children, plan
@@ -39,7 +40,7 @@ def decide(seen: Seen, settings: Settings) -> Plan:
         check_workspace_name(workspace["metadata"]["name"])
         check_spec(workspace.get("spec", {}), "spec")
         RunAnnotations.of(workspace)
-        template = pod.template(workspace, settings)
+        template = resizing.at_creation(pod.template(workspace, settings), workspace, settings.default_requests)
     except BadInput as error:
         return _stall(seen, workspace, runs.SPEC_INVALID, str(error))
     live = seen.children.get(STATEFUL_SET)
@@ -48,12 +49,16 @@ def decide(seen: Seen, settings: Settings) -> Plan:
 
     def refused(write: Write, error: ApiError) -> Plan:
         message = f"The API server refused to {write.verb} the {write.ref.kind.name}: {error}"
+        if write.verb == "resize":  # A run at the wrong size is better than none.
+            unsized = _build(replace(seen, can_resize=None), workspace, template, settings.default_requests)
+            warning = Notice(WORKSPACE, workspace, "ResizeRefused", message, warning=True)
+            return replace(unsized, notices=[*unsized.notices, warning], if_refused=refused)
         return _stall(seen, workspace, "Forbidden" if error.code == 403 else runs.SPEC_INVALID, message)
 
-    return replace(_build(seen, workspace, template), if_refused=refused)
+    return replace(_build(seen, workspace, template, settings.default_requests), if_refused=refused)
 
 
-def _build(seen: Seen, workspace: Obj, template: Obj) -> Plan:
+def _build(seen: Seen, workspace: Obj, template: Obj, idle: Requests) -> Plan:
     name = workspace["metadata"]["name"]
     for kind, child in seen.children.items():
         if children.is_foreign(child, WORKSPACE, name, names.WORKSPACE_LABEL) and kind in _wanted(workspace, template):
@@ -62,14 +67,17 @@ def _build(seen: Seen, workspace: Obj, template: Obj) -> Plan:
     if STATEFUL_SET in inherited and (risk := runs.declared_risk(workspace.get("spec", {}))):
         return _stall(seen, workspace, runs.STATE_AT_RISK, f"{risk.message} {runs.INHERITED_REMEDY}")
     replaced = [plan.delete(kind, child) for kind, child in inherited.items()]
-    if leftovers := [*_clear_leftovers(seen, workspace), *replaced]:
-        return Plan(leftovers, again=True)
+    if first := [*_clear_leftovers(seen, workspace), *replaced] or resizing.plan_next_pod(seen, workspace):
+        return Plan(first, again=True)
 
     run, live = turns.holder(seen), seen.children.get(STATEFUL_SET)
     problem = _problem(seen, template, busy=run is not None)
-    blanks = []
-    if run is None and problem is None and (run := turns.next_in_line(seen)):
-        blanks = [plan.create(SECRET, secret) for secret in access.blank_secrets(workspace, run)]
+    blanks, resize = [], resizing.Step()
+    if run is None and problem is None:
+        upcoming = turns.next_in_line(seen)
+        resize = resizing.step(seen, workspace, idle, run_is_next=upcoming is not None)
+        if run := None if resize.holds_back else upcoming:
+            blanks = [plan.create(SECRET, secret) for secret in access.blank_secrets(workspace, run)]
     wanted = _wanted(workspace, template, run)
     if live and not blanks and (run or (turns.holds_state(seen) and _revision(template) != _live_revision(live))):
         # A new template would replace the pod, and with it the run or the state.
@@ -77,7 +85,12 @@ def _build(seen: Seen, workspace: Obj, template: Obj) -> Plan:
     writes = [w for kind, child in wanted.items() for w in children.ensure(kind, child, seen.children.get(kind))]
     if not writes and seen.pod and _is_stuck(seen.pod, live, template) and not turns.holds_state(seen) and not run:
         writes = [plan.delete(POD, seen.pod)]
-    return _report(seen, workspace, problem, [*blanks, *writes, *turns.record(seen, workspace, run)])
+    # A shrink comes before the assignment is cleared, as that is what says that a run has just ended.
+    writes = [*resize.writes, *blanks, *writes, *turns.record(seen, workspace, run)]
+    reported = _report(seen, workspace, problem, writes, resizing.facts(resize))
+    return replace(
+        reported, wake_at=reported.wake_at or resize.shrink_at, again=resize.holds_back and bool(resize.writes)
+    )
 
 
 def _wanted(workspace: Obj, template: Obj, run: Obj | None = None) -> dict[Kind, Obj]:
@@ -144,7 +157,9 @@ def _stall(seen: Seen, workspace: Obj, reason: str, message: str) -> Plan:
     return _report(seen, workspace, Problem(reason, message, stalled=True), release)
 
 
-def _report(seen: Seen, workspace: Obj, problem: Problem | None, writes: Sequence[Write] = ()) -> Plan:
+def _report(
+    seen: Seen, workspace: Obj, problem: Problem | None, writes: Sequence[Write] = (), facts: Sequence[Condition] = ()
+) -> Plan:
     states, notices, told = [Condition("Ready", True, "Succeeded")], [], []
     if problem:
         states = [Condition("Ready", False, problem.reason, problem.message)]
@@ -155,7 +170,7 @@ def _report(seen: Seen, workspace: Obj, problem: Problem | None, writes: Sequenc
             notices.append(Notice(WORKSPACE, workspace, problem.reason, problem.message, warning=True))
     status = {
         "observedGeneration": workspace["metadata"]["generation"],
-        "conditions": conditions.merged(workspace, states, seen.now, drop=["Stalled"]),
+        "conditions": conditions.merged(workspace, [*states, *facts], seen.now, drop=["Stalled", resizing.ENLARGED]),
     }
     wake_at = seen.now + _LOOK_FOR_REFUSAL_AFTER if problem == _NO_POD else None
     return Plan([*writes, *plan.set_status(WORKSPACE, workspace, status), *told], notices, wake_at=wake_at)
