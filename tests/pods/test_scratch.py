@@ -72,10 +72,10 @@ def test_the_figures_are_the_kubelets_and_the_scheduler_does_the_fitting(real, n
 
 @pytest.mark.whole_node
 def test_a_pod_that_fills_the_disk_makes_the_idle_workspace_go_first_while_a_run_finishes(real, node, function):
-    real.script_stack("fallocate -l 50M /share/cache", "idle")
-    real.script_stack("fallocate -l 200M /share/cache; until test -e /share/go; do sleep 0.1; done", "busy")
+    real.script_stack("fallocate -l 50M /share/ballast", "idle")
+    real.script_stack("fallocate -l 200M /share/ballast; until test -e /share/go; do sleep 0.1; done", "busy")
     real.condition("Ready", name="idle")
-    real.until(lambda: real.inside("ls /share/cache", "busy", check=False))
+    real.until(lambda: real.inside("ls /share/ballast", "busy", check=False))
     running = real.pod("busy")["metadata"]["uid"]
     disk = os.statvfs(DISK)
     # It leaves more than the kubelet's own threshold.
