@@ -20,18 +20,18 @@ MOST_MIB = 32
 PEER = [*bundle.python(bundle.IN_IMAGE), "-c", "import time; time.sleep(86400)"]
 
 
-def processes(pattern):
+def processes(pattern, but=()):
     """The node's pods are visible from here."""
-    for folder in Path("/proc").glob("[0-9]*"):
+    for folder in (path for path in Path("/proc").iterdir() if path.name.isdecimal() and path.name not in but):
         with suppress(OSError):
             if re.fullmatch(pattern, (folder / "cmdline").read_text().replace("\0", " ").strip(), re.DOTALL):
                 yield folder
 
 
 def seconds_until(pattern, action):
-    began = time.perf_counter()
+    older, began = {folder.name for folder in processes(".*")}, time.perf_counter()
     action()
-    while not any(processes(pattern)):
+    while not any(processes(pattern, but=older)):
         assert time.perf_counter() - began < 120, f"nothing like {pattern} started"
         time.sleep(0.01)
     return time.perf_counter() - began

@@ -68,7 +68,8 @@ def test_a_users_image_needs_no_python_and_the_engine_gets_nothing_of_the_agents
 
     # The image has no certificate authorities either.
     probe = (
-        "import ssl, paramiko; from ebbtide.agent import bundled; bundled.settle_in(); "
+        "import socket, ssl, paramiko; from ebbtide.agent import bundled; bundled.settle_in(); "
+        "socket.getaddrinfo('localhost', 443); "
         "paramiko.ECDSAKey.generate().sign_ssh_data(b''); "
         "print(ssl.create_default_context().cert_store_stats()['x509_ca'])"
     )

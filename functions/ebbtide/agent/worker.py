@@ -1,5 +1,6 @@
 """The process that does one run. Its libraries and buffers go with it."""
 
+import ctypes
 import json
 import os
 import signal
@@ -15,9 +16,12 @@ from ebbtide.api.kinds import UPDATE
 from ebbtide.runtime import logs
 from ebbtide.runtime.kube import Kube
 
+_PR_SET_PDEATHSIG = 1
+
 
 def work(kube: Kube, workdir: Path) -> None:
     """Reads the Workspace and the Update from standard input, and writes the result to standard output."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # Outside a container, it would outlive the agent.
     interrupt = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: interrupt.set())
     soft_limit.watch(os.environ.get("EBBTIDE_MEMORY_REQUEST", ""))
