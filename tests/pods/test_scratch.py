@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from ebbtide.api import conditions, scratch_claims
+from ebbtide.api import conditions, names, scratch_claims
 from ebbtide.api.kinds import EVENT, NODE, POD, SCRATCH_POLICY, SCRATCH_PRESSURE, STACK, WORKSPACE
 from ebbtide.api.objects import dig
 from ebbtide.api.quantities import parse_quantity
@@ -72,9 +72,11 @@ def test_the_figures_are_the_kubelets_and_the_scheduler_does_the_fitting(real, n
 
 @pytest.mark.whole_node
 def test_a_pod_that_fills_the_disk_makes_the_idle_workspace_go_first_while_a_run_finishes(real, node, function):
-    real.script_stack("fallocate -l 50M /share/ballast", "idle")
+    real.script_stack("fallocate -l 50M /share/ballast", "idle", annotations={names.SCRATCH_SIZE: "500Mi"})
     real.script_stack("fallocate -l 200M /share/ballast; until test -e /share/go; do sleep 0.1; done", "busy")
     real.condition("Ready", name="idle")
+    sized = real.pod("idle")["spec"]
+    assert scratch_claims.request(sized) == scratch_claims.size_limits(sized)["share"] == 500 * MI
     real.until(lambda: real.inside("ls /share/ballast", "busy", check=False))
     running = real.pod("busy")["metadata"]["uid"]
     disk = os.statvfs(DISK)

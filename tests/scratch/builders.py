@@ -65,3 +65,12 @@ def usage(*pods, under=None, on=None, **figures):
     """Each of `pods` is a pod, and what it has in its volume."""
     stats = [pod_stats(each["metadata"]["uid"], used) for each, used in pods if used is not None]
     return account(on or node(), under or policy(), [each for each, _ in pods], summary(stats, **figures))
+
+
+def spoilt(whole):
+    """Copies of a JSON value, each with one part replaced by something odd."""
+    keys = list(whole) if isinstance(whole, dict) else range(len(whole)) if isinstance(whole, list) else ()
+    for key in keys:
+        for odd in (None, "x", -1, [], {}, [1], 2**70, *spoilt(whole[key])):
+            (changed := whole.copy())[key] = odd
+            yield changed

@@ -11,7 +11,7 @@ from ebbtide.api.scratch_usage import account
 from ebbtide.concerns.scratch.pressure import is_known, pressures
 from ebbtide.concerns.workspace.pod import template
 from ebbtide.runtime.settings import Settings
-from tests.scratch.builders import MI, STORAGE, container, node, pod, pod_stats, policy, spec, summary, usage
+from tests.scratch.builders import MI, STORAGE, container, node, pod, pod_stats, policy, spec, spoilt, summary, usage
 
 
 @pytest.mark.parametrize(
@@ -144,21 +144,8 @@ def test_stats_are_matched_by_uid_and_a_static_pods_through_its_mirror():
     assert ([each.used for each in found.pods], found.used) == ([None, 5 * MI], 5 * MI)
 
 
-def paths(value):
-    for key, inner in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
-        yield from [(key,), *((key, *rest) for rest in paths(inner))]
-
-
-@pytest.mark.parametrize("odd", [None, "x", -1, [], {}, [1], 2**70])
-def test_a_summary_with_any_part_missing_or_odd_never_makes_pressure(odd):
-    def sound():
-        return summary([pod_stats("a", 400, main=400)])
-
-    for *way, last in paths(sound()):
-        part = broken = sound()
-        for key in way:
-            part = part[key]
-        part[last] = odd
+def test_a_summary_with_any_part_missing_or_odd_never_makes_pressure():
+    for broken in spoilt(summary([pod_stats("a", 400, main=400)])):
         found = account(node(), policy(threshold="10%"), [pod("a")], broken)
         assert found.used in (None, 800 * MI)
         assert not pressures(found)

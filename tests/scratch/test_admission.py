@@ -113,6 +113,15 @@ def test_a_limit_that_will_surprise_gets_a_warning(given, words):
     assert (words in warning, response["allowed"]) == (True, True), warning
 
 
+def test_a_pod_with_any_part_missing_or_odd_is_left_to_the_api_server():
+    admit, sidecar = Admission(no_cluster), container("s", "1", "2", sidecar=True)
+    given = spec(
+        container(request="1", mounts=["v0"]), init=[sidecar], sizes=["9"], overhead={STORAGE: "1"}, nodeName="n"
+    )
+    for broken in builders.spoilt(pod("p", given, annotations={"a": "b"})):
+        assert review(asking(broken), [admit], Settings())["response"]["allowed"]
+
+
 def test_a_sound_pod_and_a_mirror_pass_untouched():
     untouched = {"uid": "u", "allowed": True}
     assert answer(Admission(no_cluster), spec(container(limit="2Gi"), sizes=["1Gi"])) == untouched

@@ -16,11 +16,15 @@ RESOURCE = "ephemeral-storage"
 _WORKSPACE_VOLUME = "share"
 
 
-@lru_cache(maxsize=1024)
 def stored_bytes(quantity: object, rounded: Callable[[Fraction], int] = math.ceil) -> int:
     """A quantity that the API server has accepted, where only an endless exponent is beyond our parser."""
+    return _parsed(str(quantity)[:200], rounded) if quantity else 0
+
+
+@lru_cache(maxsize=1024)
+def _parsed(text: str, rounded: Callable[[Fraction], int]) -> int:
     try:
-        return max(0, min(rounded(parse_quantity(quantity or 0)), MAX_BYTES))
+        return max(0, min(rounded(parse_quantity(text)), MAX_BYTES))
     except BadInput:
         return MAX_BYTES
 
@@ -141,4 +145,4 @@ def _is_sidecar(container: Obj) -> bool:
 
 
 def _mounts(container: Obj, volumes: dict[str, int]) -> bool:
-    return any(mount.get("name") in volumes for mount in container.get("volumeMounts") or ())
+    return any(str(mount.get("name")) in volumes for mount in container.get("volumeMounts") or ())
