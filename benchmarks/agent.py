@@ -1,6 +1,7 @@
 """What an idle agent costs in a real pod, and how soon its engine starts. Run `uv run -m benchmarks.agent` as root."""
 
 import re
+import shlex
 import statistics
 import sys
 import time
@@ -8,12 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from ebbtide.api import bundle
-from ebbtide.api.kinds import POD, SECRET, STACK, WORKSPACE
+from ebbtide.api.kinds import POD, SECRET, WORKSPACE
 from ebbtide.api.objects import secret_data
 from ebbtide.api.usage import Usage
 from tests.support.node import Node, images, sandbox
 from tests.support.node.world import new_world
-from tests.support.waiting import until
 
 STARTS, RUNS, REST_SECONDS, PRINTED = 5, 100, 15, 10**9
 MOST_MIB = 32
@@ -80,8 +80,10 @@ def warm_starts(world):
 
 
 def print_a_lot(world):
-    world.patch(STACK, spec={"config": {"script": f"yes {'x' * 1000} | head -c {PRINTED}"}})
-    until(lambda: world.get(STACK)["status"]["lastUpdate"]["generation"] > 1, seconds=600)
+    """From a wrapper that serves once, as OpenTofu takes many minutes to pass on that much from a provisioner."""
+    wrapper = f'#!/bin/sh\nrm $0; yes {"x" * 100} | head -c {PRINTED + 2**20} >&2; exec /bin/tofu "$@"\n'
+    world.inside(f"printf %s {shlex.quote(wrapper)} > /share/tofu; chmod +x /share/tofu")
+    world.ask_for_run("print")
     name = world.ended()["lastUpdate"]["name"]
     assert int(secret_data(world.get(SECRET, f"{name}-log"))["skipped"]) > PRINTED
     return Usage.of(world.finished()[-1])
@@ -98,7 +100,7 @@ def measure(world):
     held = [at_rest("Fresh")]
     world.delete(WORKSPACE, "fresh")
     world.gone(POD, "fresh-workspace-0")
-    world.script_stack()
+    world.script_stack(workspace={"env": [{"name": "PATH", "value": "/share:/bin"}]})
     world.ended()
     warm = statistics.median(warm_starts(world))
     held.append(at_rest(f"After {RUNS} runs"))
