@@ -4,6 +4,7 @@ import heapq
 import itertools
 import threading
 import time
+from dataclasses import replace
 
 from ebbtide.runtime import metrics
 from ebbtide.runtime.hints import Changed
@@ -20,11 +21,15 @@ class Backlog:
         self._waiting: dict[Changed, float] = {}
         #: Whether each changed again while it was being sent.
         self._sending: dict[Changed, bool] = {}
+        #: The functions that none of an object's unsent changes concern.
+        self._spares: dict[Changed, tuple[str, ...]] = {}
         self._failures: dict[Changed, int] = {}
 
     def add(self, change: Changed) -> None:
         """A new change may be the cure for a failure, so it does not wait for the backoff."""
+        spares, change = set(change.spares), replace(change, spares=())
         with self._changed:
+            self._spares[change] = tuple(sorted(spares.intersection(self._spares.get(change, spares))))
             if change in self._sending:
                 self._sending[change] = True
             elif self._waiting.get(change, float("inf")) > time.monotonic():
@@ -40,16 +45,17 @@ class Backlog:
                     if self._waiting.get(change) == due:
                         del self._waiting[change]
                         self._sending[change] = False
-                        return change
+                        return replace(change, spares=self._spares.pop(change, ()))
                 if time.monotonic() >= give_up_at:
                     return None
                 self._changed.wait(min(give_up_at, self._heap[0][0] if self._heap else give_up_at) - time.monotonic())
 
     def done(self, change: Changed, *, failed: bool) -> None:
+        change = replace(change, spares=())
         with self._changed:
             again, failures = self._sending.pop(change), self._failures.pop(change, 0) + 1
             if failed:
-                self._failures[change] = failures
+                self._failures[change], self._spares[change] = failures, ()
             if again or failed:
                 self._schedule(change, 0 if again else backoff(failures, first=0.1, longest=LONGEST_BACKOFF))
             metrics.BACKLOG.set(len(self))

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Sequence
-from functools import partial
+from contextlib import suppress
+from typing import cast
 
 from ebbtide.api.errors import BadInput, EbbtideError
 from ebbtide.api.kinds import Kind
@@ -15,13 +16,14 @@ from ebbtide.runtime.follow import Follower, Key
 from ebbtide.runtime.function import Context, Function, Watch, watches_by_kind
 from ebbtide.runtime.hints import Changed
 
+_NOTHING = 0
+_BEHIND = 100
+
 
 class Forwarder:
     def __init__(self, context: Context, functions: Sequence[Function], sink: Sink) -> None:
         self._context, self._sink, self._backlog = context, sink, Backlog()
-        self._followers = [
-            self._follower(kind, [watch for _, watch in all_]) for kind, all_ in watches_by_kind(functions).items()
-        ]
+        self._followers = [self._follower(kind, interests) for kind, interests in watches_by_kind(functions).items()]
         self._sink_problem = ""
 
     def probe_watches(self) -> None:
@@ -40,23 +42,37 @@ class Forwarder:
         with running(*[self._send] * self._context.settings.workers):
             stop.wait()
 
-    def _follower(self, kind: Kind, watches: list[Watch]) -> Follower:
-        selectors = {watch.labels for watch in watches}
-        return Follower(
+    @property
+    def is_behind(self) -> bool:
+        return len(self._backlog) > _BEHIND and not self._sink_problem
+
+    def _follower(self, kind: Kind, interests: list[tuple[Function, Watch]]) -> Follower:
+        selectors, skipped = {watch.labels for _, watch in interests}, metrics.CHANGES.labels(kind.name, "skipped")
+
+        def views(obj: Obj) -> tuple[int, ...]:
+            return tuple(_view(watch, obj) for _, watch in interests)
+
+        def note(key: Key, obj: Obj | None) -> None:
+            before = cast("tuple[int, ...]", follower.known(key) or (_NOTHING,) * len(interests))
+            pairs = zip(interests, before, views(obj), strict=True) if obj else ()
+            if len(spared := tuple(function.name for (function, _), old, new in pairs if old == new)) == len(interests):
+                skipped.inc()
+            else:
+                metrics.CHANGES.labels(kind.name, "forwarded").inc()
+                self._backlog.add(Changed(kind.api_version, kind.name, *key, spared))
+
+        follower = Follower(
             self._context.kube,
             kind,
-            partial(self._note, kind),
+            note,
             self._context.settings.watch_namespace or "",
             labels=selectors.pop() if len(selectors) == 1 else "",
             seconds=round(self._context.settings.watch_timeout),
-            fingerprint=partial(fingerprint, watches),
-            on_skip=metrics.CHANGES.labels(kind.name, "skipped").inc,
+            fingerprint=views,
+            on_skip=skipped.inc,
             on_contact=lambda: metrics.WATCH_CONTACT.labels(kind.name).set_to_current_time(),
         )
-
-    def _note(self, kind: Kind, key: Key, obj: Obj | None) -> None:
-        metrics.CHANGES.labels(kind.name, "forwarded").inc()
-        self._backlog.add(Changed(kind.api_version, kind.name, *key))
+        return follower
 
     def _send(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -75,6 +91,14 @@ class Forwarder:
                 else:
                     logs.failure("the sink refused the event for good", error, **about)
             self._backlog.done(change, failed=failed)
+
+
+def _view(watch: Watch, obj: Obj) -> int:
+    """Small, as one is kept for each object and function."""
+    with suppress(LookupError, TypeError, AttributeError):
+        if watch.relevant(obj) is None and not is_deleting(obj):
+            return _NOTHING
+    return hash(fingerprint([watch], obj)) or 1
 
 
 def fingerprint(watches: Sequence[Watch], obj: Obj) -> str:

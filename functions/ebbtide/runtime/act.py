@@ -65,7 +65,10 @@ class Actor:
 
 def _send(kube: Kube, write: Write) -> Obj:
     if (seen := write.seen) is None:
-        return kube.apply(write.ref, write.body) if write.verb == "apply" else kube.create(write.ref.kind, write.body)
+        if write.verb != "apply":
+            return kube.create(write.ref.kind, write.body)
+        # No object has this version, so the apply creates one or else conflicts.
+        return kube.apply(write.ref, write.body | {"metadata": write.body["metadata"] | {"resourceVersion": "1"}})
     if write.verb == "status":
         return kube.set_status(write.ref, seen, write.body)
     if write.verb == "delete":

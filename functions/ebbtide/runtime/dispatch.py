@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from ebbtide.api.errors import BadInput, EbbtideError
@@ -91,7 +92,9 @@ class Dispatcher:
     def _owners(self, changed: Changed) -> Iterator[tuple[Function, Ref]]:
         if (ref := self._child(changed)) is None:
             return
-        interests = self._watches[ref.kind]
+        interests = [
+            (function, watch) for function, watch in self._watches[ref.kind] if function.name not in changed.spares
+        ]
         child = self._context.kube.get(ref) if any(watch.reads for _, watch in interests) else None
         for function, watch in interests:
             if (name := watch.owner(ref.name, child)) and is_name(name):
@@ -115,12 +118,13 @@ class Dispatcher:
             raise failure
 
     def _run(self, function: Function, ref: Ref, fired: float | None) -> None:
-        wrote, early = False, fired is not None and fired > time.time()
+        context, wrote, early = self._context, False, fired is not None and fired > time.time()
         for _ in range(MAX_PASSES):
             try:
-                plan = self._actor.carry_out(function.reconcile(self._context, ref))
+                plan = self._actor.carry_out(function.reconcile(context, ref))
             except Stale:
                 metrics.RECONCILES.labels(function.name, "stale").inc()
+                context = replace(context, conflicted=True)
                 continue
             metrics.RECONCILES.labels(function.name, "changed" if plan.writes else "settled").inc()
             logs.debug("reconciled", writes=len(plan.writes))

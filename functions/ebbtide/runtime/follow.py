@@ -53,6 +53,10 @@ class Follower:
                     logs.lasting_failure("watch interrupted", error, kind=self.kind.name)
             stop.wait(backoff(failures + 1, first=0.05, longest=5))
 
+    def known(self, key: Key) -> object:
+        """During `on_change`, the fingerprint from before the change."""
+        return self._known.get(key)
+
     def _list(self) -> None:
         gone, version = set(self._known), ""
         for page in self.kube.pages(self.kind, self.namespace, labels=self.labels, fields=self.fields):

@@ -16,6 +16,8 @@ from ebbtide.runtime.settings import Settings
 class Context:
     kube: Kube
     settings: Settings
+    #: Whether an earlier pass met a conflict. Until then, a function may guess that a child is absent.
+    conflicted: bool = False
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Watch:
     """A function's interest in one kind."""
 
     kind: Kind
-    #: The part of an object that matters. The forwarder skips a change that leaves it alone.
+    #: The part of an object that matters, or None if nothing yet. The forwarder skips a change that leaves it alone.
     relevant: Callable[[Obj], object]
     #: The name of the function's own object that a change concerns. With `reads`, it is given the child if that exists.
     owner: Callable[[str, Obj | None], str | None] = lambda name, child: name

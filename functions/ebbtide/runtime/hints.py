@@ -31,16 +31,19 @@ class Changed:
     kind: str
     namespace: str
     name: str
+    #: Functions to which the change is known to mean nothing.
+    spares: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, ref: Ref) -> "Changed":
         return cls(ref.kind.api_version, ref.kind.name, ref.namespace, ref.name)
 
     def data(self) -> Obj:
-        return compact(apiVersion=self.api_version, kind=self.kind, namespace=self.namespace, name=self.name)
+        named = compact(apiVersion=self.api_version, kind=self.kind, namespace=self.namespace, name=self.name)
+        return named | compact(spares=",".join(self.spares))
 
     def event(self) -> CloudEvent:
-        return events.new(CHANGED, self.data(), subject="/".join(filter(None, (self.kind, self.namespace, self.name))))
+        return events.new(CHANGED, self.data(), subject=_path(self.kind, self.namespace, self.name))
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Wake:
         return compact(function=self.function, namespace=self.namespace, name=self.name, due=self.due)
 
     def event(self) -> CloudEvent:
-        subject = "/".join(filter(None, (self.function, self.namespace, self.name)))
+        subject = _path(self.function, self.namespace, self.name)
         return events.new(WAKE, self.data(), subject=subject, id_=digest(self.data(), length=32))
 
 
@@ -74,7 +77,7 @@ class Resume:
         return Wake(self.function, self.namespace, self.name, self.due).data() | {"progress": self.progress}
 
     def event(self) -> CloudEvent:
-        subject = "/".join(filter(None, (self.function, self.namespace, self.name)))
+        subject = _path(self.function, self.namespace, self.name)
         return events.new(RESUME, self.data(), subject=subject, id_=digest(self.data(), length=32))
 
 
@@ -118,7 +121,8 @@ def read(event: CloudEvent) -> Hint | None:
         return Wake(*target, due) if type_ == WAKE else Resume(*target, data["progress"], due)
     inside = ("metadata",) if ".resource." in type_ else ()
     namespace = _text(data, *inside, "namespace", required=False)
-    return Changed(_text(data, "apiVersion"), _text(data, "kind"), namespace, _text(data, *inside, "name"))
+    spares = tuple(filter(None, _text(data, "spares", required=False).split(","))) if type_ == CHANGED else ()
+    return Changed(_text(data, "apiVersion"), _text(data, "kind"), namespace, _text(data, *inside, "name"), spares)
 
 
 def names_only(event: CloudEvent) -> CloudEvent | None:
@@ -126,6 +130,10 @@ def names_only(event: CloudEvent) -> CloudEvent | None:
     if (hint := read(event)) is None:
         return None
     return events.extended(hint.event(), id=event.get_id(), concern=event.get_extension("concern"))
+
+
+def _path(*parts: str) -> str:
+    return "/".join(filter(None, parts))
 
 
 def _text(data: Obj, *path: str, required: bool = True) -> str:

@@ -15,7 +15,7 @@ class Write:
     verb: Literal["create", "apply", "patch", "status", "delete", "evict", "resize"]
     ref: Ref
     body: Obj = field(default_factory=dict)
-    #: The object as it was read. The write fails if it has changed or been replaced since.
+    #: The object as it was read. The write fails if it has changed or been replaced since; or, with None, if it exists.
     seen: Obj | None = None
 
 

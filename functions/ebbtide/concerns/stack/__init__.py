@@ -1,6 +1,6 @@
 """The `stack` function: runs a Stack when it is due, and retains or reclaims its workspace."""
 
-from ebbtide.api import names, runs
+from ebbtide.api import conditions, names, runs
 from ebbtide.api.kinds import FLUX_SOURCES, PROGRAM, STACK, UPDATE, WORKSPACE, Kind, Ref
 from ebbtide.api.objects import Obj, annotation, dig, is_deleting, label
 from ebbtide.concerns.stack import history, polls, prerequisites, schedule, slots
@@ -23,6 +23,9 @@ def _wishes(stack: Obj) -> object:
 
 
 def _availability(workspace: Obj) -> object:
+    ready = conditions.find(workspace, "Ready")
+    if workspace["metadata"]["generation"] == 1 and not (ready and (ready.status or ready.message)):
+        return None  # The Stack that has just made it knows as much.
     return workspace["metadata"]["generation"], workspace.get("status"), annotation(workspace, names.ASSIGNMENT)
 
 

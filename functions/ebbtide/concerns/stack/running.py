@@ -109,4 +109,4 @@ def _unready(workspace: Obj) -> Verdict | None:
     if stalled and stalled.status:
         reason = stalled.reason if stalled.reason == runs.STATE_AT_RISK else "WorkspaceFailed"
         return Verdict("Stalled", reason, f"{stalled.reason}: {stalled.message}")
-    return None if ready.status else working(f"Waiting for the workspace. {ready.message}")
+    return None if ready.status else working(f"Waiting for the workspace. {ready.message}".strip())

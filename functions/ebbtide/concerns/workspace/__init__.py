@@ -26,7 +26,8 @@ def _unsettled(workspace: Obj, now: float) -> float | None:
 
 
 def _rollout(stateful_set: Obj) -> object:
-    return stateful_set["metadata"]["generation"], dig(stateful_set, "status", "observedGeneration")
+    observed = dig(stateful_set, "status", "observedGeneration")
+    return (stateful_set["metadata"]["generation"], observed) if observed else None
 
 
 def _health(pod: Obj) -> object:

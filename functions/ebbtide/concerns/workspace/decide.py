@@ -21,6 +21,7 @@ from ebbtide.runtime.plan import Notice, Plan, Write
 from ebbtide.runtime.settings import Settings
 
 _LOOK_FOR_REFUSAL_AFTER = 2
+_UNSEEN = Problem("WaitingForReplicas", "")
 _NO_POD = Problem("WaitingForReplicas", "The StatefulSet has yet to make the pod.")
 _REPLACING = Problem("RollingUpdate", "The pod is being replaced.")
 
@@ -102,7 +103,9 @@ def _problem(seen: Seen, template: Obj, *, busy: bool) -> Problem | None:
     live = seen.children.get(STATEFUL_SET)
     if seen.pod is None or live is None or children.is_leftover(seen.pod, STATEFUL_SET, live):
         current = live is not None and _live_revision(live) == _revision(template) and is_observed(live)
-        return Problem("FailedCreate", seen.pod_refusal, stalled=True) if current and seen.pod_refusal else _NO_POD
+        if not current:  # Its controller has yet to see the StatefulSet, which will be an event.
+            return _UNSEEN
+        return Problem("FailedCreate", seen.pod_refusal, stalled=True) if seen.pod_refusal else _NO_POD
     if _revision(seen.pod) == _revision(template):
         # Until the StatefulSet is as we want it and knows so, it might replace this pod under a run.
         steady = _live_revision(live) == _revision(template) and is_observed(live) and live["spec"]["replicas"] == 1

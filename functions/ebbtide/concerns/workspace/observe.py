@@ -18,7 +18,7 @@ from ebbtide.api.kinds import (
     Ref,
     is_name,
 )
-from ebbtide.api.objects import Obj, annotation, dig
+from ebbtide.api.objects import Obj, annotation, dig, finalizers, is_deleting
 from ebbtide.runtime.discovery import has_resource
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.kube import Kube
@@ -47,7 +47,12 @@ def observe(context: Context, ref: Ref) -> Seen:
     if len(ref.name) > names.MAX_WORKSPACE_NAME:
         return Seen(time.time(), kube.get(ref))
     # Children first: a write that is guarded by a child's version then cannot carry an older Workspace's wishes.
-    found = {kind: kube.get(kind.ref(namespace, ref.name + names.CHILD_SUFFIX)) for kind in CHILD_KINDS}
+    stateful_set = kube.get(STATEFUL_SET.ref(namespace, child_name := ref.name + names.CHILD_SUFFIX))
+    # A new Workspace is taken to have nothing yet. If it has, making a child conflicts, and the next pass reads all.
+    if not stateful_set and not context.conflicted and _is_new(workspace := kube.get(ref)):
+        return Seen(time.time(), workspace)
+    found = {kind: kube.get(kind.ref(namespace, child_name)) for kind in CHILD_KINDS if kind != STATEFUL_SET}
+    found[STATEFUL_SET] = stateful_set
     children = {kind: child for kind, child in found.items() if child}
     workspace = kube.get(ref)
     updates = _updates(kube, ref, runs.Assignment.of(workspace))
@@ -59,6 +64,10 @@ def observe(context: Context, ref: Ref) -> Seen:
     refusal = _pod_refusal(kube, children[STATEFUL_SET]) if workspace and not pod and STATEFUL_SET in children else None
     can_resize = has_resource(kube, "v1", "pods/resize") if annotation(workspace, names.RUN_REQUESTS) else None
     return Seen(time.time(), workspace, children, updates, pod, wanted, refusal, can_resize)
+
+
+def _is_new(workspace: Obj | None) -> bool:
+    return workspace is not None and not (workspace.get("status") or finalizers(workspace) or is_deleting(workspace))
 
 
 def _updates(kube: Kube, ref: Ref, assignment: runs.Assignment | None) -> list[Obj]:
