@@ -85,3 +85,10 @@ def test_a_project_that_is_no_folder_inside_the_checkout_is_refused(origin, chec
     (origin.folder / "loop").symlink_to("loop")
     with pytest.raises(SourceError, match=message):
         check_out({"file": "1"}, dir=folder)
+
+
+@pytest.mark.parametrize("shallow", [False, True])
+def test_the_id_of_an_annotated_tag_stands_for_its_commit(origin, check_out, shallow):
+    origin.git("tag", "--message=Release", "v1", origin.commit({"main.tf": "tagged"}))
+    project = check_out({"main.tf": "later"}, ref=origin.git("rev-parse", "v1"), shallow=shallow)
+    assert contents(project) == {"main.tf": "tagged"}

@@ -1,5 +1,7 @@
 """Stacks that follow one branch share its look-ups."""
 
+import socket
+
 import pytest
 
 from ebbtide.api import names
@@ -19,12 +21,12 @@ NAMES = [f"app{number}" for number in range(5)]
 class Functions:
     """The stack function alone, with a count of its real look-ups and a list for a queue."""
 
-    def __init__(self, world, monkeypatch):
+    def __init__(self, world, monkeypatch, git_timeout=10):
         self.world, self.markers, self.look_ups = world, [], []
-        self.context = Context(world.kube, Settings(watch_namespace=world.namespace))
+        self.context = Context(world.kube, Settings(watch_namespace=world.namespace, git_timeout=git_timeout))
         self.dispatch = Dispatcher(self.context, FUNCTIONS, lambda marker, delay: self.markers.append(marker))
-        resolve = Remote.resolve
-        monkeypatch.setattr(Remote, "resolve", lambda *args: self.look_ups.append(args) or resolve(*args))
+        look_up = Remote.look_up
+        monkeypatch.setattr(Remote, "look_up", lambda *args: self.look_ups.append(args) or look_up(*args))
 
     def reconcile(self):
         for name in NAMES:
@@ -101,3 +103,23 @@ def test_a_request_and_a_resume_take_the_newest_commit_without_waiting_for_a_pol
     bare.ask_for_run("now", NAMES[1])
     functions.reconcile()
     assert [bare.get(WORKSPACE, name)["spec"]["git"]["ref"] == newer for name in NAMES[:3]] == [True, True, False]
+
+
+def test_a_silent_server_is_asked_once(bare, monkeypatch):
+    functions = Functions(bare, monkeypatch, git_timeout=0.3)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setattr(polls, "SECONDS_PER_INVOCATION", 0.2)
+        for name in NAMES:
+            bare.stack(name, commit=None, branch="main", projectRepo=f"git://127.0.0.1:{silent.getsockname()[1]}/infra")
+        functions.reconcile()
+        assert functions.sweep() == 1
+
+
+def test_a_stack_that_refuses_its_note_holds_up_no_other(bare, functions):
+    newer = bare.repository.commit({})
+    source = polls.SOURCE.ref("", bare.get(STACK, NAMES[0])["metadata"]["labels"][names.SOURCE])
+    planned = polls.reconcile(functions.context, source)
+    planned.writes[1].body["metadata"]["labels"] = {"not a label": ""}
+    Actor(bare.kube).carry_out(planned)
+    assert [newer in annotation(stack, names.REVISION) for stack in bare.all(STACK)] == [True, False, True, True, True]
+    assert "SourceUnavailable" in bare.reasons()

@@ -46,10 +46,13 @@ def operators_workspace(world, name, owner=(), **spec):
 
 
 def operators_stack(world, name="app", status=None, **spec):
-    world.stack(name, commit=None, branch="main", destroyOnFinalize=True, **spec)
+    """It follows an annotated tag, of which the operator records the tag's id and not the commit's."""
+    if not world.repository.git("tag"):
+        world.repository.git("tag", "--message=Release", "v1", world.commit)
+    world.stack(name, commit=None, branch="v1", destroyOnFinalize=True, **spec)
     stack = world.patch(STACK, name, metadata={"finalizers": [names.STACK_FINALIZER]})
     last = {"name": f"{name}-19a", "generation": 1, "type": "up", "state": "succeeded", "failures": 0}
-    last |= dict.fromkeys(["lastAttemptedCommit", "lastSuccessfulCommit"], world.commit)
+    last |= dict.fromkeys(["lastAttemptedCommit", "lastSuccessfulCommit"], world.repository.git("rev-parse", "v1"))
     synced = {
         "observedGeneration": 1,
         "conditions": [true("Ready", "ProcessingCompleted")],

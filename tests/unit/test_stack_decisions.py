@@ -16,6 +16,7 @@ from ebbtide.concerns.stack.observe import Seen
 from ebbtide.concerns.stack.wish import read_wish
 from ebbtide.runtime import children
 from ebbtide.runtime.git.credentials import SourceError
+from ebbtide.runtime.kube import ApiError
 from tests.unit import builders
 from tests.unit.builders import (
     DELETING,
@@ -136,6 +137,7 @@ def test_after_a_success_the_policy_decides_whether_the_workspace_goes(spec, not
         pytest.param(DESTROY, ran("failed", type="destroy"), False, [STATUS], id="destroy failed"),
         pytest.param(DESTROY, ran("failed", 10**6, type="destroy", failures=9), False, [STATUS, START], id="retried"),
         pytest.param(DESTROY, ran(type="destroy"), False, [RELEASE], id="destroyed"),
+        pytest.param(DESTROY, ran(type="destroy", generation=0), False, [STATUS, START], id="destroyed in part before"),
     ],
 )
 def test_a_deleted_stack_goes_only_when_it_owes_nothing(spec, status, busy, expected):
@@ -239,7 +241,7 @@ def test_only_pulumi_destroys_without_its_source(spec, status, revision, source)
     if source:
         made = body_of(plan, "apply Workspace")["spec"]
         assert made.keys() & SOURCES == {source}
-        assert made["stacks"][0].get("create", True) == (source != "projectInfo")
+        assert made["stacks"][0]["create"] is False
     else:
         assert steps(plan)[-1:] == [STATUS]
         assert "restore it. To delete the Stack and leave its resources" in str(body_of(plan, STATUS))
@@ -309,3 +311,24 @@ def test_the_operators_workspace_is_replaced_for_a_run_unless_it_has_the_state(o
     theirs = builders.workspace(old, ownerReferences=[STACK.owner_reference(stack())])
     assert steps(decide(see(stack(), workspace=theirs))) == expected
     assert steps(decide(see(stack({}, ran()), workspace=theirs))) == [STATUS]
+
+
+def test_a_destroy_that_lacks_its_source_is_stalled_with_the_remedy_and_still_retried():
+    plan = decide(see(stack(DESTROY, ran("failed", 0, "SourceUnavailable", type="destroy"), **DELETING)))
+    assert (holding(body_of(plan, STATUS))["Stalled"], plan.wake_at) == ("SourceUnavailable", NOW + 10)
+    assert "restore it" in str(body_of(plan, STATUS))
+
+
+@pytest.mark.parametrize("status", [{}, CURRENT])
+def test_an_update_that_is_refused_is_tried_again_only_after_a_wait_each_time(status):
+    for now in (NOW, NOW + 30):
+        plan = decide(replace(see(stack(status=status)), now=now))
+        refused = plan.if_refused(plan.writes[steps(plan).index(START)], ApiError(403, "no"))
+        status = body_of(refused, STATUS)
+        assert steps(decide(replace(see(stack(status=status)), now=now + 29))) == []
+
+
+def test_a_label_that_is_refused_shows_in_the_status():
+    plan = decide(see(stack({}, ran(), labels={})))
+    refused = plan.if_refused(plan.writes[0], ApiError(422, "a policy says no"))
+    assert (steps(refused), "Stalled" in holding(body_of(refused, STATUS))) == ([STATUS], True)

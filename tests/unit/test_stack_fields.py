@@ -102,6 +102,8 @@ EVERYTHING = {"targets": ["t"], "targetDependents": True, "runProgram": True, "u
         ({}, "app-1", {}, "up", "target targetDependents replace expectNoChanges continueOnError"),
         ({"preview": True}, "app-1", {}, "preview", "target targetDependents replace expectNoChanges"),
         ({}, "app-1", DELETING, "destroy", "runProgram remove continueOnError"),
+        ({"updateTemplate": {"spec": {"type": "destroy"}}}, "app-1", {}, "destroy", "target targetDependents"),
+        ({"updateTemplate": {"spec": {"target": ["u"]}}}, "app-1", DELETING, "destroy", "target runProgram"),
         ({}, "app-drift1", {}, "preview", "target targetDependents refresh"),
     ],
 )

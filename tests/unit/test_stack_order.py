@@ -58,6 +58,14 @@ def test_a_prerequisite_whose_success_is_too_old_is_asked_to_run():
     assert START in steps(decide(see(stack(after("base", within="2h")), prerequisites=others)))
 
 
+def test_no_run_is_asked_of_a_prerequisite_in_vain():
+    others = {"base": stack(PINNED, ran(ago=3601), name="base"), "broken": stack(PINNED, ran("failed"))}
+    blocked = decide(see(stack(after("base", "broken", within="1h")), prerequisites=others))
+    assert {write.ref.name for write in blocked.writes} == {"app"}
+    queued = {"observedGeneration": 1, "conditions": [condition("Reconciling", reason="WaitingForSlot")]}
+    assert START in steps(decide(see(stack(after("base", within="1h"), queued), prerequisites=others)))
+
+
 @pytest.mark.parametrize(
     ("graph", "cycle"),
     [

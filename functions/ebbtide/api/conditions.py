@@ -33,6 +33,12 @@ def changed_at(obj: Obj, type_: str) -> str | None:
     return next((found.get("lastTransitionTime") for found in conditions if found["type"] == type_), None)
 
 
+def without(obj: Obj, type_: str) -> Obj:
+    """So that the condition's time is that of its next merge."""
+    others = [found for found in dig(obj, "status", "conditions") or () if found["type"] != type_]
+    return obj | {"status": (obj.get("status") or {}) | {"conditions": others}}
+
+
 def merged(obj: Obj, wanted: Iterable[Condition], now: float, *, drop: Iterable[str] = ()) -> list[Obj]:
     """The object's conditions, less those in `drop`, with `wanted` in place."""
     before = {found["type"]: found for found in dig(obj, "status", "conditions") or ()}

@@ -15,7 +15,7 @@ def check_out(git: Obj, root: Path, credentials: Credentials, files: list[str]) 
     """Adds to `files` before it writes them, so that a checkout which fails halfway is cleared away too."""
     # Imported here so that an agent which has run nothing stays small.
     from dulwich.index import build_index_from_tree, validate_path
-    from dulwich.object_store import iter_tree_contents
+    from dulwich.object_store import iter_tree_contents, peel_sha
     from dulwich.objects import Commit, ObjectID
     from dulwich.repo import Repo
 
@@ -29,7 +29,7 @@ def check_out(git: Obj, root: Path, credentials: Credentials, files: list[str]) 
     with Repo(str(root)) if head.exists() else Repo.init(str(root)) as repo:
         if wanted not in repo.object_store:
             remote.fetch(repo, commit, shallow=git.get("shallow", False))
-        if not isinstance(found := repo[wanted], Commit):
+        if not isinstance(found := peel_sha(repo.object_store, wanted)[1], Commit):
             raise SourceError(f"{commit} is not a commit")
         try:
             paths = (entry.path for entry in iter_tree_contents(repo.object_store, found.tree))
@@ -37,5 +37,5 @@ def check_out(git: Obj, root: Path, credentials: Credentials, files: list[str]) 
             build_index_from_tree(str(root), repo.index_path(), repo.object_store, found.tree)
         except Exception as error:  # Among them, a path that would leave the checkout.
             raise SourceError(f"cannot check out {commit}: {type(error).__name__}: {error}") from error
-        head.write_text(f"{commit}\n")
-        (root / ".git/refs/heads/fetched").write_text(f"{commit}\n")  # Tells the next fetch what we have.
+        head.write_bytes(found.id + b"\n")
+        (root / ".git/refs/heads/fetched").write_bytes(found.id + b"\n")  # Tells the next fetch what we have.

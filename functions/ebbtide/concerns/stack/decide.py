@@ -5,12 +5,12 @@ from dataclasses import replace
 from ebbtide.api import conditions, names, runs
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import STACK
-from ebbtide.api.objects import Obj, finalizers, is_deleting, is_observed
+from ebbtide.api.objects import Obj, dig, finalizers, is_deleting, is_observed
 from ebbtide.api.times import parse_time
 from ebbtide.concerns.stack import destroying, fold, history, marks, prerequisites, render, resting, running, schedule
 from ebbtide.concerns.stack.observe import Seen
 from ebbtide.concerns.stack.verdict import Verdict, status_for, warnings, working
-from ebbtide.concerns.stack.wish import Wish, destroys_on_finalize, is_for_present_spec
+from ebbtide.concerns.stack.wish import Wish, destroys_on_finalize, is_for_present_spec, last_update, request_of
 from ebbtide.runtime import plan
 from ebbtide.runtime.git.credentials import SourceError
 from ebbtide.runtime.hints import Wake
@@ -54,7 +54,7 @@ def decide(seen: Seen) -> Plan:
 
     def refused(write: Write, error: ApiError) -> Plan:
         verdict = _refused(write, error, seen.now)
-        return settle(verdict, marks.keep(seen, verdict) if seen.has_slot else Plan())
+        return settle(verdict, marks.keep(seen, verdict) if seen.has_slot and write.ref.kind != STACK else Plan())
 
     verdict = _judge(seen)
     return replace(settle(verdict, marks.keep(seen, verdict)), if_refused=refused)
@@ -73,7 +73,7 @@ def _judge(seen: Seen) -> Verdict:
     if wish.suspended:
         waits = "The destroy waits" if is_deleting(stack) else "Nothing runs and nothing is reclaimed"
         return Verdict("Suspended", "Suspended", f"{waits} until {names.SUSPEND} is removed.")
-    if seen.has_slot is False and (refusal := _recent_refusal(seen)):
+    if not seen.has_slot and (refusal := _recent_refusal(seen)):
         return refusal
     risk = wish.declared_risk()
     verdict = _judge_sync(seen, wish, risk)
@@ -108,21 +108,28 @@ def _source(seen: Seen, wish: Wish) -> tuple[str, Obj] | SourceError:
 
 
 def _owes_destroy(seen: Seen) -> bool:
-    last = schedule.last_update(seen.stack)
-    return destroys_on_finalize(seen.stack) and not (last and (last.type, last.state) == ("destroy", "succeeded"))
+    last = last_update(seen.stack)
+    # A deletion raises the generation. A destroy from before it, through `updateTemplate`, may have had targets.
+    done = last and (last.type, last.state, last.generation) == (
+        "destroy",
+        "succeeded",
+        seen.stack["metadata"]["generation"],
+    )
+    return destroys_on_finalize(seen.stack) and not done
 
 
 def _may_go(seen: Seen, verdict: Verdict) -> bool:
     if not is_deleting(seen.stack) or fold.current_update(seen.stack) or runs.Assignment.of(seen.workspace):
         return False
-    never_could_run = verdict.state in ("Stalled", "Suspended") and schedule.last_update(seen.stack) is None
+    never_could_run = verdict.state in ("Stalled", "Suspended") and last_update(seen.stack) is None
     return never_could_run or not _owes_destroy(seen)
 
 
 def _recent_refusal(seen: Seen) -> Verdict | None:
-    """A Stack that was refused gives up its slot. Drawing a ticket again at once would be a busy loop."""
+    """Trying again means drawing a ticket or recording a run first. Those are events, so it would be a busy loop."""
     stalled, since = conditions.find(seen.stack, "Stalled"), conditions.changed_at(seen.stack, "Stalled")
-    if not (stalled and since and stalled.message.startswith(_REFUSED) and is_observed(seen.stack)):
+    asked_again = (dig(seen.stack, "status", "observedReconcileRequest") or "") != request_of(seen.stack)
+    if asked_again or not (stalled and since and stalled.message.startswith(_REFUSED) and is_observed(seen.stack)):
         return None
     retry_at = parse_time(since) + RETRY_STALLED
     verdict = Verdict("Stalled", stalled.reason, stalled.message.removesuffix(_GIVE_UP), wake_at=retry_at)
@@ -130,11 +137,12 @@ def _recent_refusal(seen: Seen) -> Verdict | None:
 
 
 def _refused(write: Write, error: ApiError, now: float) -> Verdict:
-    if write.ref.kind == STACK:
+    if write.ref.kind == STACK and write.verb == "status":
         raise error
     if "NamespaceTerminating" in str(error.status):
         reason = "NamespaceTerminating"
     else:
         reason = "WorkspaceFailed" if error.code == 403 else runs.SPEC_INVALID
     message = f"{_REFUSED} {write.verb} the {write.ref.kind.name}: {error}"
-    return Verdict("Stalled", reason, message, wake_at=now + RETRY_STALLED)
+    stalled = Verdict("Stalled", reason, message, wake_at=now + RETRY_STALLED)
+    return replace(stalled, fields={"currentUpdate": None}, anew=True) if write.verb == "create" else stalled

@@ -21,8 +21,7 @@ def fold_check(stack: Obj, update: Obj, now: float) -> tuple[Obj, list[Notice]]:
     reason, name, drifted = runs.outcome(update), update["metadata"]["name"], found_by(update)
     message = f"preview {name}: {update['status'].get('message', '')}"
     checked = Condition(CHECKED, reason == runs.SUCCEEDED, reason, message)
-    unchecked = stack | {"status": {"conditions": conditions.merged(stack, [], now, drop=[CHECKED])}}
-    states = conditions.merged(unchecked, filter(None, [checked, drifted]), now)
+    states = conditions.merged(conditions.without(stack, CHECKED), filter(None, [checked, drifted]), now)
     notices = []
     if not checked.status:
         notices.append(Notice(STACK, stack, "DriftCheckFailed", message, warning=True))

@@ -9,7 +9,7 @@ from ebbtide.api.objects import Obj, annotation, compact, dig, secret_data
 from ebbtide.api.stack import CurrentUpdate
 from ebbtide.api.times import format_time
 from ebbtide.concerns.stack import drift, render
-from ebbtide.concerns.stack.schedule import last_update
+from ebbtide.concerns.stack.wish import last_update
 from ebbtide.runtime.plan import Notice
 
 # Every reader of the Stack pays for its status, so large outputs stay in their Secret.

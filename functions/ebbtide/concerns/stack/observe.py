@@ -75,5 +75,5 @@ def _with_source(context: Context, seen: Seen, wish: Wish) -> Seen:
         return replace(seen, revision=wish.git.ref if wish.git else "")
     if wish.follows_branch and (noted := sources.noted(seen.stack)):
         return replace(seen, revision=noted)
-    found = sources.Finder(context).find(seen.stack["metadata"]["namespace"], wish.origin)
+    found = sources.Finder(context).find(seen.stack, wish.origin)
     return replace(seen, revision=found.revision, artifact=found.artifact, looked_up=wish.follows_branch)

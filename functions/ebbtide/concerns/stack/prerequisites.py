@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 
 from ebbtide.api import conditions, names
 from ebbtide.api.kinds import STACK, Ref, is_name
-from ebbtide.api.objects import Obj, dig, is_deleting, label
+from ebbtide.api.objects import Obj, dig, is_deleting, is_observed, label
 from ebbtide.api.stack import Prerequisite
 from ebbtide.api.times import parse_duration
 from ebbtide.concerns.stack import fold, render, schedule
 from ebbtide.concerns.stack.verdict import Verdict
-from ebbtide.concerns.stack.wish import Wish, is_for_present_spec
+from ebbtide.concerns.stack.wish import Wish, is_for_present_spec, last_update
 from ebbtide.runtime import plan
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.hints import Wake
@@ -43,7 +43,7 @@ def obstacle(stack: Obj, wish: Wish, others: Stacks, revision: str, now: float) 
         other = others.get(each.name)
         if why := _unmet(other, wish, revision):
             unmet[each.name] = why
-        elif other and (request := _request_if_old(other, each, now)):
+        elif other and not _is_under_way(stack) and (request := _request_if_old(other, each, now)):
             unmet[each.name] = "succeeded too long ago"
             requests.append(request)
     if not unmet:
@@ -52,7 +52,9 @@ def obstacle(stack: Obj, wish: Wish, others: Stacks, revision: str, now: float) 
         message = f"spec.prerequisites: these Stacks wait for each other: {' -> '.join(cycle)}"
         return Verdict("Stalled", "PrerequisiteCycle", message, waits_for=min(unmet))
     message = "Waiting for prerequisites: " + "; ".join(f"{name} {why}" for name, why in unmet.items()) + "."
-    return Verdict("Reconciling", "PrerequisiteNotSatisfied", message, waits_for=min(unmet), after=requests[:1])
+    # A run is asked for only if it would clear the way.
+    asked = requests if len(requests) == len(unmet) else []
+    return Verdict("Reconciling", "PrerequisiteNotSatisfied", message, waits_for=min(unmet), after=asked)
 
 
 def wake_dependents(context: Context, ref: Ref) -> Plan:
@@ -64,7 +66,7 @@ def wake_dependents(context: Context, ref: Ref) -> Plan:
 def _unmet(other: Obj | None, wish: Wish, revision: str) -> str | None:
     if other is None or is_deleting(other):
         return "does not exist" if other is None else "is being deleted"
-    last, current = schedule.last_update(other), fold.current_update(other)
+    last, current = last_update(other), fold.current_update(other)
     if last is None or not is_for_present_spec(other, last):
         return "has yet to run"
     if current and not render.is_drift_check(current.name):
@@ -76,9 +78,16 @@ def _unmet(other: Obj | None, wish: Wish, revision: str) -> str | None:
     return "has yet to run this commit" if same_branch and last.last_successful_commit != revision else None
 
 
+def _is_under_way(stack: Obj) -> bool:
+    """A success that was recent enough does not go stale while the Stack waits for its slot or its pod."""
+    state = conditions.find(stack, "Reconciling") or conditions.find(stack, "Stalled")
+    preparing = state is not None and state.reason in ("StackProcessing", "WaitingForSlot", "WorkspaceFailed")
+    return preparing and is_observed(stack)
+
+
 def _request_if_old(other: Obj, prerequisite: Prerequisite, now: float) -> Write | None:
     within = prerequisite.requirement and prerequisite.requirement.succeeded_within_duration
-    last = schedule.last_update(other)
+    last = last_update(other)
     if not within or last is None or now - schedule.ended(last) <= parse_duration(within):
         return None
     return plan.patch_metadata(STACK, other, annotations={names.RECONCILE_REQUEST: f"after-{last.name}"})

@@ -13,7 +13,7 @@ from ebbtide.concerns.stack import schedule
 from ebbtide.concerns.stack.observe import Seen
 from ebbtide.concerns.stack.schedule import Run
 from ebbtide.concerns.stack.verdict import Verdict
-from ebbtide.concerns.stack.wish import Wish
+from ebbtide.concerns.stack.wish import Wish, last_update
 from ebbtide.runtime import plan
 from ebbtide.runtime.plan import Notice
 
@@ -21,7 +21,7 @@ _DEBUGGING = ("KeptForDebugging", "The last run failed. The workspace stays unti
 
 
 def rest(seen: Seen, wish: Wish, run: Run | None) -> Verdict:
-    last = schedule.last_update(seen.stack) or LastUpdate()
+    last = last_update(seen.stack) or LastUpdate()
     if last.state != "succeeded":
         return _after_failure(last, schedule.failure_reason(seen.stack), run)
     return _with_reclaim(seen, wish, replace(_in_sync(last), wake_at=run.at if run else None))
@@ -31,7 +31,7 @@ def still_ready(seen: Seen, checking: Verdict) -> Verdict:
     """A check for drift goes on in the background of a Stack that is in sync."""
     if checking.state != "Reconciling":
         return checking
-    ready = _in_sync(schedule.last_update(seen.stack) or LastUpdate())
+    ready = _in_sync(last_update(seen.stack) or LastUpdate())
     return replace(checking, state=ready.state, reason=ready.reason, message=ready.message)
 
 
@@ -59,6 +59,9 @@ def _after_failure(last: LastUpdate, reason: str, retry: Run | None) -> Verdict:
     if retry is None:
         message = f"{last.type} {last.name} failed, and waits for a change or for `ebbtide reconcile`: {last.message}"
         return Verdict("Stalled", reason, message, _DEBUGGING)
+    if (last.type, reason) == ("destroy", runs.SOURCE_UNAVAILABLE):
+        message = f"{last.message.rstrip('.')}. The destroy needs the source, so restore it"
+        return Verdict("Stalled", reason, message, _DEBUGGING, wake_at=retry.at)
     if reason not in (runs.STATE_LOCKED, runs.STATE_NOT_SAVED, runs.STATE_MOVED, runs.CONFLICT):
         reason = "PreviewFailed" if last.type == "preview" else "RetryingAfterFailure"
     message = f"{last.type} {last.name} failed, and is retried at {format_time(retry.at)}: {last.message}"

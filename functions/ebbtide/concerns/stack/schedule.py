@@ -8,7 +8,7 @@ from ebbtide.api.objects import Obj, dig, finalizers, is_deleting, is_observed, 
 from ebbtide.api.stack import LastUpdate
 from ebbtide.api.times import parse_time
 from ebbtide.concerns.stack import drift, sources
-from ebbtide.concerns.stack.wish import Wish, read_wish, request_of
+from ebbtide.concerns.stack.wish import Wish, last_update, read_wish, request_of
 from ebbtide.runtime.git.credentials import SourceError
 
 MAX_RETRIES = 3
@@ -22,11 +22,6 @@ class Run(NamedTuple):
     at: float
     why: str
     drift_check: bool = False
-
-
-def last_update(stack: Obj) -> LastUpdate | None:
-    found = dig(stack, "status", "lastUpdate")
-    return LastUpdate.model_validate(found, extra="ignore") if found else None
 
 
 def failure_reason(stack: Obj) -> str:

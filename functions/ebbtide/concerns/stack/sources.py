@@ -10,7 +10,7 @@ from ebbtide.api.objects import Obj, annotation, dig, digest
 from ebbtide.api.sources import is_commit
 from ebbtide.api.stack import SourceRef
 from ebbtide.api.workspace import GitSource
-from ebbtide.concerns.stack.wish import Origin, request_of
+from ebbtide.concerns.stack.wish import Origin, is_for_present_spec, last_update, request_of
 from ebbtide.runtime.discovery import UnknownKind, find_kind
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.git.credentials import Credentials, SourceError, read_credentials
@@ -23,6 +23,7 @@ class Found(NamedTuple):
     revision: str | SourceError
     #: For a source that is not git: the URL and digest that a Workspace needs.
     artifact: Obj | None = None
+    tag: str = ""
 
 
 class Finder:
@@ -31,42 +32,44 @@ class Finder:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._found: dict[tuple[str, Origin], Found] = {}
-        self._commits: dict[tuple[str, str, Credentials], str | SourceError] = {}
+        self._answers: dict[tuple[str, str, Credentials], Found] = {}
 
-    def find(self, namespace: str, origin: Origin) -> Found:
-        if (namespace, origin) not in self._found:
+    def find(self, stack: Obj, origin: Origin) -> Found:
+        if (key := (namespace := stack["metadata"]["namespace"], origin)) not in self._found:
             try:
-                if isinstance(origin, GitSource):
-                    found = Found(self._commit(namespace, origin))
-                else:
-                    found = self._published(namespace, origin)
+                self._found[key] = (
+                    self._commit(namespace, origin)
+                    if isinstance(origin, GitSource)
+                    else self._published(namespace, origin)
+                )
             except SourceError as error:
-                found = Found(error)
-            self._found[namespace, origin] = found
-        return self._found[namespace, origin]
+                self._found[key] = Found(error)
+            except (UnknownKind, ApiError) as error:
+                if isinstance(error, ApiError) and error.code not in (403, 404):
+                    raise
+                self._found[key] = Found(SourceError(f"cannot read the source or its credentials: {error}"))
+        found, last = self._found[key], last_update(stack)
+        # The operator records an annotated tag's own id, and a Stack that is in sync with that must not run again.
+        as_recorded = last and is_for_present_spec(stack, last) and last.last_attempted_commit == found.tag
+        return Found(found.tag) if as_recorded and found.tag else found
 
-    def _commit(self, namespace: str, git: GitSource) -> str | SourceError:
+    def _commit(self, namespace: str, git: GitSource) -> Found:
         from ebbtide.runtime.git.remote import Remote  # Slow to import, and a pinned commit does not need it.
 
         auth = git.auth.model_dump(by_alias=True) if git.auth else None
         credentials, ref = read_credentials(self._context.kube, namespace, auth), git.ref or "HEAD"
-        if (question := (git.url, ref, credentials)) not in self._commits:
+        if (question := (git.url, ref, credentials)) not in self._answers:
             try:
-                self._commits[question] = Remote(git.url, credentials, self._context.settings.git_timeout).resolve(ref)
+                commit, tag = Remote(git.url, credentials, self._context.settings.git_timeout).look_up(ref)
+                self._answers[question] = Found(commit, tag=tag)
             except SourceError as error:
-                self._commits[question] = error
-        return self._commits[question]
+                self._answers[question] = Found(error)
+        return self._answers[question]
 
     def _published(self, namespace: str, ref: SourceRef) -> Found:
         kube, named = self._context.kube, f"the {ref.kind} {ref.name}"
-        try:
-            kind = PROGRAM if ref.is_program else find_kind(kube, ref.api_version, ref.kind)
-            source = kube.get(kind.ref(namespace, ref.name))
-        except (UnknownKind, ApiError) as error:
-            if isinstance(error, ApiError) and error.code not in (403, 404):
-                raise
-            raise SourceError(f"cannot read {named}: {error}") from None
-        if source is None:
+        kind = PROGRAM if ref.is_program else find_kind(kube, ref.api_version, ref.kind)
+        if (source := kube.get(kind.ref(namespace, ref.name))) is None:
             raise SourceError(f"{named} does not exist")
         if ref.is_program:
             return Found(programs.revision_of(source), programs.as_source(source))

@@ -37,6 +37,8 @@ class Verdict:
     needs_slot: bool = False
     #: A prerequisite whose success should wake the Stack.
     waits_for: str | None = None
+    #: Whether the state counts as just entered, even if the status showed it before.
+    anew: bool = False
 
 
 def working(message: str) -> Verdict:
@@ -53,6 +55,8 @@ def status_for(stack: Obj, verdict: Verdict, workspace: Obj | None, now: float) 
             Condition(verdict.state, True, verdict.reason, verdict.message),
         ]
     status = (stack.get("status") or {}) | verdict.fields
+    if verdict.anew:
+        stack = conditions.without(stack, verdict.state)
     if any(write.ref.kind == WORKSPACE for write in verdict.before) or (
         workspace is not None and not is_deleting(workspace)
     ):

@@ -67,10 +67,8 @@ class Wish:
         return self.workspace | {"spec": spec}
 
     def workspace_without_source(self, project: Obj) -> Obj:
-        """It must not create the stack: in the wrong backend, the destroy of an empty one would succeed."""
         spec = {key: value for key, value in self.workspace["spec"].items() if key not in SOURCES}
-        stacks = [each | {"create": False} for each in spec.get("stacks") or [{"name": self.spec.stack}]]
-        return self.workspace | {"spec": spec | {"projectInfo": project, "stacks": stacks}}
+        return self.workspace | {"spec": spec | {"projectInfo": project}}
 
     def declared_risk(self) -> Condition | None:
         return runs.declared_risk(self.workspace["spec"])
@@ -116,6 +114,11 @@ def destroys_on_finalize(stack: Obj) -> bool:
 
 def request_of(stack: Obj) -> str:
     return annotation(stack, names.RECONCILE_REQUEST) or ""
+
+
+def last_update(stack: Obj) -> LastUpdate | None:
+    found = dig(stack, "status", "lastUpdate")
+    return LastUpdate.model_validate(found, extra="ignore") if found else None
 
 
 def is_for_present_spec(stack: Obj, run: CurrentUpdate | LastUpdate | None) -> bool:

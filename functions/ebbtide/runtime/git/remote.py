@@ -23,8 +23,10 @@ class Remote:
 
     def resolve(self, ref: str) -> str:
         """The commit that a branch or tag points at now."""
-        if is_commit(ref):
-            return ref
+        return ref if is_commit(ref) else self.look_up(ref)[0]
+
+    def look_up(self, ref: str) -> tuple[str, str]:
+        """That commit, and the id of the ref's own object, which differs for an annotated tag."""
         full = [ref] if ref == "HEAD" or ref.startswith("refs/") else [f"refs/heads/{ref}", f"refs/tags/{ref}"]
         with self._session() as (client, path):
             listed = client.get_refs(path.encode(), ref_prefix=[name.encode() for name in full]).refs
@@ -33,7 +35,7 @@ class Remote:
         }
         for name in full:
             if is_commit(commit := refs.get(name + "^{}") or refs.get(name, "")):
-                return commit
+                return commit, refs.get(name, commit)
         raise SourceError(f"{self._name} has no branch or tag {ref}")
 
     def fetch(self, repo: Repo, commit: str, *, shallow: bool) -> None:

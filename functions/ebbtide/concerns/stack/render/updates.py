@@ -17,7 +17,7 @@ _NOT_FOR = {
     "up": ("remove",),
     "preview": ("remove", "continueOnError"),
     "refresh": ("remove", "continueOnError", "replace"),
-    "destroy": ("expectNoChanges", "replace", "target", "targetDependents"),  # Targets would leave resources behind.
+    "destroy": ("expectNoChanges", "replace"),
     _DRIFT_CHECK: ("remove", "continueOnError", "expectNoChanges", "replace"),
 }
 
@@ -52,8 +52,10 @@ def update_spec(stack: Obj, spec: StackSpec, *, drift_check: bool = False) -> Ob
     ours = {"workspaceName": stack["metadata"]["name"], "stackName": spec.stack}
     base = ours | {"type": "up", "ttlAfterCompleted": UPDATE_TTL, "refresh": spec.refresh}
     destroys = is_deleting(stack) and not spec.preview
-    base |= compact(target=spec.targets, targetDependents=spec.target_dependents or None)
-    base |= {"runProgram": True} if destroys and spec.run_program else {}
+    if destroys:  # With no targets, or it would leave resources behind and still count as done.
+        base |= compact(runProgram=spec.run_program or None)
+    else:
+        base |= compact(target=spec.targets, targetDependents=spec.target_dependents or None)
     path = "spec.updateTemplate.spec"
     merged = merge(base, spec.update_template.spec if spec.update_template else {}, path)
     if changed := [key for key, value in ours.items() if merged.get(key) != value]:
