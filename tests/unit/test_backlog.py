@@ -1,5 +1,7 @@
 """Changes that wait for the sink."""
 
+from dataclasses import replace
+
 import pytest
 
 from ebbtide.hosts.backlog import Backlog
@@ -60,3 +62,16 @@ def test_a_new_change_does_not_wait_for_the_backoff(during_a_send):
         backlog.add(backlog.take(0))
         backlog.done(A, failed=True)
     assert backlog.take(0) == A
+
+
+def test_merged_changes_spare_only_the_functions_that_each_of_them_spares():
+    backlog, change = Backlog(), Changed("v1", "Pod", "team", "app")
+    for spares in (("a", "b"), ("b", "c")):
+        backlog.add(replace(change, spares=spares))
+    assert (taken := backlog.take(0)).spares == ("b",)
+    backlog.add(replace(change, spares=("c",)))
+    backlog.done(taken, failed=False)
+    assert (taken := backlog.take(0)).spares == ("c",)
+    backlog.done(taken, failed=True)
+    backlog.add(replace(change, spares=("a",)))
+    assert backlog.take(0).spares == ()
