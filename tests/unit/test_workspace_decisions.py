@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from ebbtide.api import names, oom
 from ebbtide.api.kinds import POD, ROLE, SERVICE, STATEFUL_SET
+from ebbtide.api.merge import merge
 from ebbtide.api.times import format_time
 from ebbtide.concerns.workspace.decide import decide
 from ebbtide.concerns.workspace.observe import Seen
@@ -167,3 +168,18 @@ def test_an_agent_gets_rights_only_by_name_and_to_secrets_only_during_a_run():
     secrets = {name: r["verbs"] for r in rules if r["resources"] == ["secrets"] for name in r["resourceNames"]}
     assert secrets.keys() == {"git", "app-1-log", "app-1-stack-outputs", names.state_secret("app", "dev")}
     assert secrets["git"] == ["get"]
+
+
+@pytest.mark.parametrize(("spec", "runs"), [({}, True), ({"target": ["x"]}, False), ({"expectNoChanges": True}, False)])
+def test_an_old_agent_that_has_the_state_gets_no_run_whose_limits_it_would_ignore(spec, runs):
+    made = body_of(decide(Seen(NOW, workspace()), SETTINGS), "apply StatefulSet")
+    old = {
+        "metadata": {"annotations": {names.REVISION_HASH: "old"}},
+        "spec": {"containers": [{"name": "pulumi", "command": ["ebbtide-agent"]}]},
+    }
+    live = with_meta(merge(made, {"spec": {"template": old}}), **meta("app-workspace")) | {
+        "status": {"observedGeneration": 1}
+    }
+    pod = POD.new(old["metadata"] | meta("pod", ownerReferences=[STATEFUL_SET.owner_reference(live)]), status=READY)
+    plan = plan_for(workspace(**HOLDS_STATE), update(spec=spec), children={STATEFUL_SET: live}, pod=pod)
+    assert ("patch Workspace" in steps(plan), "Ready" in holding(body_of(plan, STATUS))) == (runs, runs)

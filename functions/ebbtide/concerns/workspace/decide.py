@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ebbtide.api import conditions, names, runs
+from ebbtide.api import conditions, names, pods, runs
 from ebbtide.api.conditions import Condition
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import POD, SECRET, SERVICE, STATEFUL_SET, WORKSPACE, Kind
 from ebbtide.api.model import check_workspace_name
-from ebbtide.api.objects import Obj, annotation, is_deleting, is_observed
+from ebbtide.api.objects import Obj, annotation, dig, is_deleting, is_observed
 from ebbtide.api.requests import Requests
 from ebbtide.api.update import RunAnnotations
 from ebbtide.api.workspace import check_spec
@@ -45,7 +45,7 @@ def decide(seen: Seen, settings: Settings) -> Plan:
     except BadInput as error:
         return _stall(seen, workspace, runs.SPEC_INVALID, str(error))
     live = seen.children.get(STATEFUL_SET)
-    if live and turns.holds_state(seen) and pod.as_asked(workspace, live, settings):
+    if live and turns.holds_state(seen) and pod.as_asked(workspace, live, settings) and _agent_can_do(seen, live):
         template = live["spec"]["template"]  # An upgrade of ours waits until the pod may go.
 
     def refused(write: Write, error: ApiError) -> Plan:
@@ -91,6 +91,18 @@ def _build(seen: Seen, workspace: Obj, template: Obj, idle: Requests) -> Plan:
     reported = _report(seen, workspace, problem, writes, resizing.facts(resize))
     return replace(
         reported, wake_at=reported.wake_at or resize.shrink_at, again=resize.holds_back and bool(resize.writes)
+    )
+
+
+def _agent_can_do(seen: Seen, live: Obj) -> bool:
+    """An agent from before `bootstrap` would ignore what narrows a run."""
+    if pods.main_container(live["spec"]["template"]["spec"]).get("command") != ["ebbtide-agent"]:
+        return True
+    return not any(
+        dig(update, "spec", "target")
+        or dig(update, "spec", "expectNoChanges")
+        or annotation(update, names.EXPECTS_NO_REFRESH_CHANGES)
+        for update in filter(runs.is_waiting, seen.updates)
     )
 
 

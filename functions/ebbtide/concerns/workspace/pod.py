@@ -47,7 +47,7 @@ def as_asked(workspace: Obj, stateful_set: Obj, settings: Settings) -> bool:
     """Whether its pod is what the Workspace says, though another release or other settings may have made it."""
     if made_from := annotation(stateful_set, _MADE_FROM):
         return made_from == _wishes(workspace)
-    # Release 0.1.0 left only the digest of its template, so that template is made again.
+    # A release from before `bootstrap` left only the digest of its template, so that template is made again.
     live = stateful_set["spec"]["template"]
     then = settings.model_copy(update={"workspace_image": main_container(live["spec"]).get("image")})
     pod = _merged(workspace, then, {"command": ["ebbtide-agent"]})
