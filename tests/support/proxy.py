@@ -33,7 +33,7 @@ class Request:
 
 @dataclass
 class Answer:
-    """Given in place of the API server's. With `after`, the request takes effect first."""
+    """Given in place of the API server's. With `after`, the request takes effect first. Code 0 hangs up."""
 
     code: int
     body: dict = field(default_factory=dict)
@@ -52,6 +52,8 @@ class Proxy(ThreadingHTTPServer):
         self.kubeconfig, self.requests = kubeconfig, []
         #: Sees each request before it is passed on. It may wait, change the query or the cluster, or return an Answer.
         self.intercept = lambda request: None
+        #: If set, it sees the API server's status and body before the client does. No answer is streamed then.
+        self.observe = None
         write_kubeconfig(kubeconfig, f"http://127.0.0.1:{self.server_port}", token, cluster.ca_file)
 
     def __enter__(self):
@@ -94,7 +96,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(
             request := Request(self.command, url.path, dict(parse_qsl(url.query)), headers, body)
         )
-        answer = self.server.intercept(request)
+        answer, observe = self.server.intercept(request), self.server.observe
         if answer is None or answer.after:
             real = self.server.upstream.urlopen(
                 self.command,
@@ -102,14 +104,20 @@ class _Handler(BaseHTTPRequestHandler):
                 body or None,
                 headers,
                 retries=False,
-                preload_content=bool(answer),
+                decode_content=False,
+                preload_content=bool(answer or observe),
             )
-        if answer:
+            if observe:
+                observe(request, real.status, real.data)
+        if answer and not answer.code:
+            self.close_connection = True
+        elif answer:
             sent = {"Content-Type": "application/json"} | answer.headers
             self._relay(request, answer.code, sent, [json.dumps(answer.body).encode()])
         else:
             sent = {name: real.headers[name] for name in ("Content-Type", "Content-Encoding") if name in real.headers}
-            self._relay(request, real.status, sent, real.stream(65536, decode_content=False))
+            chunks = [real.data] if observe else real.stream(65536, decode_content=False)
+            self._relay(request, real.status, sent, chunks)
 
     do_POST = do_PUT = do_PATCH = do_DELETE = do_GET  # noqa: N815
 

@@ -1,0 +1,48 @@
+"""A cluster's objects, less what differs between two runs without a fault."""
+
+import json
+import re
+
+from ebbtide.api import names, runs
+from ebbtide.api.kinds import NODE, SECRET, STATEFUL_SET, UPDATE, WORKSPACE
+from ebbtide.api.objects import finalizers, label
+from ebbtide.api.sizing import CHECKPOINT, POD_METRICS
+from tests.faults.rules import samples_in
+
+#: Identities, times, and counts of attempts.
+_VARYING = {
+    *("uid", "resourceVersion", "generation", "observedGeneration", "managedFields", "generateName"),
+    *("creationTimestamp", "lastTransitionTime", "lastResyncTime", "lastSweep", "containerStatuses", "message"),
+    *("controller-revision-hash", names.APPLIED, names.REVISION, names.USAGE, "ebbtide.dev/holder", "tfstate"),
+    *("lowerBound", "upperBound"),
+}
+_UPDATE_NAME = re.compile(r"-(drift)?[0-9a-f]{10}\b")
+
+
+def end_state(run):
+    """As a set of lines. Updates that are over count only through what they made, as a retry adds one."""
+    state = {"cloud": run.node.cloud}
+    for kind, obj in run.mirror.everything():
+        name = f"{kind.name} {obj['metadata']['name']}"
+        if kind == UPDATE and runs.is_complete(obj) and not finalizers(obj) and not label(obj, names.PENDING_ON):
+            continue
+        if kind == CHECKPOINT:
+            state[name] = sorted((pod, at - run.began) for pod, at in samples_in(obj))
+        elif kind == STATEFUL_SET:
+            state[name] = obj["spec"]
+        elif kind == WORKSPACE and run.cycle.is_admitted:  # A webhook that fails is skipped. The pod must not tell.
+            state[name] = obj["status"]
+        elif kind not in (NODE, POD_METRICS) and not (kind == SECRET and UPDATE.owner_of(obj)):
+            state[name] = obj
+    return {_UPDATE_NAME.sub("-*", line).replace(run.namespace, "*") for line in _lines("", state)}
+
+
+def _lines(path, value):
+    if isinstance(value, dict):
+        for key in value.keys() - _VARYING:
+            yield from _lines(f"{path}/{key}", value[key])
+    elif isinstance(value, list) and all(isinstance(each, dict) for each in value):
+        for place, each in enumerate(value):
+            yield from _lines(f"{path}/{each.get('type', place)}", each)
+    else:
+        yield f"{path} = {json.dumps(value)}"

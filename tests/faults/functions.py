@@ -1,0 +1,168 @@
+"""The functions as they are deployed: replicas behind a forwarder, a pump on a real queue, and the sweep."""
+
+import json
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+from ebbtide.api.errors import BadInput, EbbtideError
+from ebbtide.api.objects import label
+from ebbtide.concerns.cleanup import step
+from ebbtide.hosts.forwarder import Forwarder
+from ebbtide.hosts.functions import chosen_functions
+from ebbtide.hosts.pump import Pump
+from ebbtide.runtime import events, kubeconfig
+from ebbtide.runtime.dispatch import Dispatcher
+from ebbtide.runtime.function import Context
+from ebbtide.runtime.hints import Sweep
+from ebbtide.runtime.queues.sql import SqlQueue
+from ebbtide.runtime.queues.sqlite import Sqlite
+from tests.faults.rules import Violation
+
+_LATE = (2, 7, 45, 150)
+_RESEND_AFTER = 1
+
+
+class Functions:
+    def __init__(self, run, settings):
+        self._run, self._tasks, self._injector, self.settings = run, run.tasks, run.injector, settings
+        self._functions = chosen_functions(settings)
+        self.queue = SqlQueue(Sqlite(Path(":memory:")))
+        #: Events that are yet to be sent, each with its time.
+        self._unsent = []
+        self._sweeps, self._idle, self._receiving = 0, [], False
+        self.start_forwarder()
+
+    def start_forwarder(self):
+        """The real one says what a change means. The mirror is its watch, and `_unsent` its backlog."""
+        forwarder = Forwarder(Context(None, self.settings), self._functions, None)
+        forwarder._backlog = SimpleNamespace(add=self._add)
+        self._followers = {follower.kind: follower for follower in forwarder._followers}
+
+    def notice(self, change):
+        follower, obj = self._followers.get(change.kind), change.new or change.old
+        if follower and (not follower.labels or label(obj, follower.labels)):
+            key = obj["metadata"].get("namespace", ""), change.name
+            follower._note(obj) if change.new else follower._forget(key)
+
+    def _add(self, changed):
+        now = self._tasks.now
+        for place, (at, other) in enumerate(self._unsent):
+            if at <= now and replace(other, spares=changed.spares) == changed:
+                self._unsent[place] = at, replace(changed, spares=tuple(set(other.spares) & set(changed.spares)))
+                return
+        self._unsent += [(now + delay, changed) for delay in self._copies(self._injector.at(f"event {changed.kind}"))]
+
+    def lose_everything(self):
+        self._unsent.clear()
+        self.queue.purge()
+
+    def offers(self):
+        """What a replica could start on now."""
+        now = self._tasks.now
+        starts = [partial(self._start_event, each) for each in self._unsent if each[0] <= now]
+        starts += [self._start_marker] * (self._next_marker() <= now and not self._receiving)
+        return starts + [self._start_sweep] * (self._sweep_at <= now)
+
+    def next_time(self):
+        return min(self._sweep_at, self._next_marker(), *(at for at, _ in self._unsent))
+
+    def has_unsent(self):
+        return bool(self._unsent)
+
+    @property
+    def _sweep_at(self):
+        return self._run.began + (self._sweeps + 1) * self.settings.sweep_interval
+
+    def _next_marker(self):
+        return next((entry.visible_at for entry in self.queue.entries()), self._sweep_at + 1)
+
+    def _copies(self, action):
+        """The delay of each."""
+        if action == "double":
+            return [0, self._run.chance.choice((0, *_LATE))]
+        return [] if action == "drop" else [self._run.chance.choice(_LATE) if action == "delay" else 0]
+
+    def _start_event(self, unsent):
+        def send():
+            handled = False
+            try:
+                self._invoke(changed.event())
+                handled = True
+            except BadInput:
+                handled = True
+            except EbbtideError:
+                pass
+            finally:
+                self._unsent += [] if handled else [(self._tasks.now + _RESEND_AFTER, replace(changed, spares=()))]
+
+        self._unsent.remove(unsent)
+        changed = unsent[1]
+        return self._tasks.spawn("event", send)
+
+    def _start_sweep(self):
+        def sweep():
+            try:
+                self._invoke(Sweep().event())
+            except EbbtideError:
+                return
+
+        self._sweeps += 1
+        return self._tasks.spawn("sweep", sweep)
+
+    def _start_marker(self):
+        def pump():
+            try:
+                entries = queue.receive(1, self.settings.visibility_timeout)
+            except EbbtideError:
+                return
+            finally:
+                self._receiving = False
+            for entry in entries:
+                Pump(queue, self._invoke, self.settings).deliver(entry)
+
+        queue, self._receiving = _Exposed(self.queue, self._injector), True
+        return self._tasks.spawn("marker", pump)
+
+    def _invoke(self, event):
+        """A replica that crashes is never used again."""
+        self._run.say(f"{event.get_type().split('.')[-2]} {event.get_subject()}")
+        dispatcher = self._idle.pop(0) if self._idle else self._new_replica()
+        try:
+            dispatcher(event)
+        except EbbtideError as error:
+            self._run.say(f"   failed: {error}")
+            raise
+        except Exception as error:
+            self._run.failures.append(
+                Violation("no exception is unexpected", repr(error)).with_traceback(error.__traceback__)
+            )
+            raise EbbtideError(repr(error)) from error
+        finally:
+            step._warm.clear() if self._tasks.current.dead else self._idle.append(dispatcher)
+            self._tasks.die_if_dead()
+
+    def _new_replica(self):
+        context = Context(kubeconfig.connect(self.settings, self._run.lab.connection), self.settings)
+        return Dispatcher(context, self._functions, self._store)
+
+    def _store(self, marker, delay):
+        def put():
+            action = self._injector.at(f"marker {marker.get_subject().partition('/')[0]}")
+            for copy, late in enumerate(self._copies(action)):
+                # Under the same id, this queue would merge the two.
+                self.queue.put(events.extended(marker, id=marker.get_id() + "'" * copy), delay + late)
+
+        self._injector.around("put", put)
+        self._run.say(f"   marker {json.dumps(marker.get_data())[:160]} in {delay:.0f} s")
+
+
+class _Exposed:
+    """A queue whose every operation is a point."""
+
+    def __init__(self, queue, injector):
+        self._queue, self._injector = queue, injector
+
+    def __getattr__(self, operation):
+        return lambda *args: self._injector.around(operation, partial(getattr(self._queue, operation), *args))

@@ -1,0 +1,123 @@
+"""Every version of every object, from watches that pass no proxy."""
+
+import re
+import threading
+from functools import partial
+from typing import NamedTuple
+
+from ebbtide.api import conditions
+from ebbtide.api.kinds import POD, STATEFUL_SET, Kind, api_path
+from ebbtide.api.objects import dig, finalizers, is_deleting, is_observed, label
+from ebbtide.runtime.follow import Follower
+from tests.support.waiting import PATIENCE
+
+PREFIX = "run-"
+_PATH = re.compile(r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/([^/]+)(?=/))?/([^/]+)(?:/([^/]+))?(?:/([^/]+))?")
+
+
+class Change(NamedTuple):
+    kind: Kind
+    name: str
+    old: dict | None
+    new: dict | None
+
+
+def parse_path(path):
+    """The namespace, plural, name and subresource."""
+    return match.groups("") if (match := _PATH.fullmatch(path)) else ("", "discovery", "", "")
+
+
+def version(obj):
+    return int(dig(obj, "metadata", "resourceVersion") or 0)
+
+
+class Mirror:
+    """Shows one namespace, and the cluster-scoped objects that are named after it."""
+
+    def __init__(self, kube, kinds):
+        self._kinds, self._kube = kinds, kube
+        self._changed = threading.Condition()
+        self.turn_to(PREFIX)
+
+    def turn_to(self, namespace):
+        with self._changed:
+            self.namespace, self._news, self._versions = namespace, [], {}
+            self._objects = {kind: {} for kind in self._kinds}
+
+    def start(self, stop):
+        for kind in self._kinds:
+            follower = Follower(self._kube, kind, partial(self._note, kind), seconds=3600)
+            threading.Thread(target=follower.run, args=(stop,), daemon=True).start()
+
+    def get(self, kind, name):
+        return self._objects[kind].get(name)
+
+    def all(self, kind):
+        """The oldest first."""
+        return list(self._objects[kind].values())
+
+    def everything(self):
+        return [(kind, obj) for kind in self._objects for obj in self.all(kind)]
+
+    def catch_up(self, method, path, answer):
+        """Waits for a write to show, and for Kubernetes' controllers to be done with it. Returns what has changed."""
+        _, plural, name, part = parse_path(path)
+        kind = next((k for k in self._kinds if k.plural == plural and path.startswith(api_path(k.api_version))), None)
+        name = name or dig(answer, "metadata", "name")
+
+        def shows():
+            found = self.get(kind, name)
+            if _is_vanishing(answer):
+                return dig(found, "metadata", "uid") != answer["metadata"]["uid"]
+            if part == "binding":
+                return dig(found, "spec", "nodeName")
+            if answer["kind"] == "Status":
+                return found is None or is_deleting(found) or dig(answer, "details", "uid") not in (None, _uid(found))
+            return self._versions.get((kind, name), 0) >= version(answer) or (method == "DELETE" and found is None)
+
+        if kind is None:
+            return []
+        with self._changed:
+            if not self._changed.wait_for(lambda: shows() and self._controllers_rest(), 2 * PATIENCE):
+                raise TimeoutError(f"Kubernetes did not settle after {method} {path}")
+            news, self._news = self._news, []
+        return sorted(news, key=lambda change: (change.kind != kind, change.kind.name))
+
+    def _note(self, kind, key, obj):
+        with self._changed:
+            if (key[0] or key[1]) == self.namespace:
+                objects, name = self._objects[kind], key[1]
+                self._news.append(Change(kind, name, objects.get(name), obj))
+                if obj is None:
+                    objects.pop(name, None)
+                else:
+                    objects[name], self._versions[kind, name] = obj, version(obj)
+                self._changed.notify_all()
+
+    def _controllers_rest(self):
+        objects = [obj for _, obj in self.everything()]
+        owners = {
+            owner["uid"]
+            for obj in objects
+            if not is_deleting(obj)
+            for owner in obj["metadata"].get("ownerReferences", ())
+        }
+        if any(map(_is_vanishing, objects)):
+            return False
+        return owners <= set(map(_uid, objects)) and all(map(self._is_rolled_out, self.all(STATEFUL_SET)))
+
+    def _is_rolled_out(self, stateful_set):
+        pod, status = self.get(POD, f"{stateful_set['metadata']['name']}-0"), stateful_set["status"]
+        if pod is None or not is_observed(stateful_set):
+            return False
+        is_current = label(pod, "controller-revision-hash") == status.get("currentRevision") == status["updateRevision"]
+        is_counted = (status["replicas"], status["availableReplicas"]) == (1, conditions.holds(pod, "Ready"))
+        return is_deleting(pod) or (is_current and is_counted)
+
+
+def _is_vanishing(obj):
+    return is_deleting(obj) and not finalizers(obj) and not obj["metadata"].get("deletionGracePeriodSeconds")
+
+
+def _uid(obj):
+    return obj["metadata"]["uid"]

@@ -1,0 +1,155 @@
+"""What a node does for the pods: it runs the real agent, whose engine is a stand-in for OpenTofu."""
+
+import json
+from collections import Counter
+from contextlib import contextmanager
+from dataclasses import replace
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from ebbtide.agent import loop
+from ebbtide.agent import run as agent_run
+from ebbtide.agent.job import Outcome, Value
+from ebbtide.agent.supervisor import Ending
+from ebbtide.api import names, runs
+from ebbtide.api.kinds import POD, WORKSPACE
+from ebbtide.api.objects import dig, is_deleting, label
+from ebbtide.api.times import format_time
+from ebbtide.api.usage import Usage
+from ebbtide.runtime.kube import Kube
+from tests.faults.rules import require
+from tests.faults.tasks import NEVER
+
+_START_SECONDS = 1
+_RUN_SECONDS = 5
+_STOP_SECONDS = 12
+
+
+class Node:
+    def __init__(self, run):
+        self._run, self._tasks, self._mirror = run, run.tasks, run.mirror
+        #: By the pod's UID.
+        self._containers = {}
+        #: What the runs have made, and the last state that each stored, by Workspace.
+        self.cloud, self._states = {}, {}
+        #: Executions by the Update's name, those that changed something by Workspace, and agents that crashed.
+        self.executed, self.applied, self.crashes = Counter(), Counter(), 0
+
+    @contextmanager
+    def in_charge(self):
+        with (
+            patch.object(loop, "Follower", lambda *_, **__: SimpleNamespace(run=lambda stop: None)),
+            patch.object(agent_run.source, "prepare", lambda spec, workdir, *_: workdir),
+            patch.object(agent_run._Run, "_engine", lambda run, project: lambda job: self._engine(run._workspace, job)),
+        ):
+            yield
+
+    def running(self):
+        """The Workspaces in which an engine is at work."""
+        return {each.workspace for each in self._containers.values() if each.is_busy and not each.task.dead}
+
+    def notice(self, change):
+        if change.kind == WORKSPACE and runs.Assignment.of(change.new):
+            for container in self._containers.values():
+                if container.workspace == change.name:
+                    container.put(None)
+        elif change.kind == POD and (change.new is None or is_deleting(change.new)):
+            if (container := self._containers.get(change.old["metadata"]["uid"])) and container.task:
+                self._tasks.kill(container.task)
+            if change.new is None:
+                self._containers.pop(change.old["metadata"]["uid"], None)
+            elif not is_deleting(change.old):
+                self._containers[change.new["metadata"]["uid"]] = _Container(self._tasks, change.new, _STOP_SECONDS)
+        elif change.kind == POD and change.old is None and label(change.new, names.WORKSPACE_LABEL):
+            self._containers[change.new["metadata"]["uid"]] = _Container(self._tasks, change.new, _START_SECONDS)
+
+    def next_time(self):
+        return min((container.due for container in self._containers.values()), default=NEVER)
+
+    def tend(self):
+        """Starts, restarts or removes one pod, if any is due."""
+        for container in self._containers.values():
+            if container.due <= self._tasks.now:
+                pod, container.due = self._mirror.get(POD, container.pod), NEVER
+                self._run.remove(POD, container.pod) if is_deleting(pod) else self._start(container, pod)
+                return True
+        return False
+
+    def _start(self, container, pod):
+        def serve():
+            try:
+                agent.serve()
+            finally:
+                if self._containers.get(uid) is container:
+                    container.due, container.died_at = self._tasks.now + _START_SECONDS, self._tasks.now
+                    self.crashes += 1
+
+        run, uid, now = self._run, pod["metadata"]["uid"], format_time(self._tasks.now)
+        token = run.site.token_of(pod["spec"]["serviceAccountName"], run.namespace)
+        kube = Kube(replace(run.lab.connection, authorization=lambda: f"Bearer {token}"), timeout=run.TIMEOUT)
+        supervisor = SimpleNamespace(run=lambda *order: self._execute(container, kube, *order))
+        agent = loop.Agent(kube, WORKSPACE.ref(run.namespace, container.workspace), uid, supervisor)
+        agent._nudges, container.is_busy = container, False
+        container.is_nudged = bool(runs.Assignment.of(self._mirror.get(WORKSPACE, container.workspace)))
+        container.task = self._tasks.spawn(f"agent {container.workspace}", serve)
+        state = {"name": names.MAIN_CONTAINER, "ready": True, "state": {"running": {"startedAt": now}}}
+        if container.died_at:
+            state["lastState"] = {"terminated": {"exitCode": 1, "finishedAt": format_time(container.died_at)}}
+        elif run.has_node:
+            binding = {"metadata": {"name": container.pod}, "target": {"name": run.namespace}}
+            run.request("POST", f"{POD.ref_to(pod).path}/binding", binding)
+        run.set_running(container.pod, containerStatuses=[state])
+
+    def _execute(self, container, kube, workspace, update, interrupt):
+        """In place of the worker's process."""
+        self._tasks.die_if_dead()
+        self.executed[name := update["metadata"]["name"]] += 1
+        require(self.executed[name] == 1, "no Update runs twice", name)
+        container.is_busy = True
+        self._run.rules.check_start(container.workspace, update)
+        result = agent_run.execute(kube, workspace, update, self._run.lab.folder, interrupt)
+        container.is_busy = False
+        self._tasks.die_if_dead()
+        self._run.say(f"   {result.reason}: {result.message}")
+        return Ending(result.reason, result.message, [*result.facts, Usage(2**28, 500).condition()], result.fields)
+
+    def _engine(self, workspace, job):
+        """Makes the cloud hold the commit and the config, and uses the state Secret as the OpenTofu engine does."""
+        name, kind, state = workspace["metadata"]["name"], job.spec["type"], job.cluster_state
+        wanted = f"{dig(workspace, 'spec', 'git', 'ref')} {job.config['word'].value}"
+        state.take()
+        job.declare_backend(f"the Secret {state.ref.name}", None)
+        stored = json.loads(state.read() or "{}")
+        if stored.get("serial", 0) < self._states.get(name, 0):
+            self._run.fail("no state is lost", name)
+        self._tasks.sleep(_RUN_SECONDS)
+        if kind == "preview":
+            return Outcome("Planned.", {}, {}, self.cloud.get(name) != wanted)
+        self.applied[name] += 1
+        self.cloud.pop(name, None) if kind == "destroy" else self.cloud.update({name: wanted})
+        serial = stored.get("serial", 0) + 1
+        state.write(json.dumps({"serial": serial, "resources": [wanted] * (kind == "up")}).encode())
+        self._states[name] = serial if kind == "up" else 0
+        if kind == "destroy":
+            state.discard_if_empty()
+        return Outcome("Applied.", {"word": Value(job.config["word"].value, False)}, {})
+
+
+class _Container:
+    """Also the agent's queue of nudges."""
+
+    def __init__(self, tasks, pod, delay):
+        self._tasks, self.due = tasks, tasks.now + delay
+        self.pod, self.workspace = pod["metadata"]["name"], label(pod, names.WORKSPACE_LABEL)
+        self.task, self.died_at, self.is_busy, self.is_nudged = None, None, False, False
+
+    def put(self, _):
+        self.is_nudged = True
+        if self.task and self.task.ready_at == NEVER:
+            self.task.ready_at = self._tasks.now
+
+    def get(self):
+        if not self.is_nudged:
+            self._tasks.pause(NEVER)
+        self._tasks.die_if_dead()
+        self.is_nudged = False

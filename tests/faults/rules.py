@@ -1,0 +1,74 @@
+"""What must hold at every moment, whatever the faults."""
+
+import gzip
+
+from ebbtide.agent.state import has_resources
+from ebbtide.api import names, runs
+from ebbtide.api.histograms.tuning import Tuning
+from ebbtide.api.kinds import CONFIG_MAP, POD, SECRET, STACK, STATEFUL_SET, UPDATE, WORKSPACE
+from ebbtide.api.objects import dig, is_deleting, secret_data
+from ebbtide.api.sizing import CHECKPOINT
+from ebbtide.concerns.sizing import checkpoints
+
+# The life cycles have at most three Stacks or policies.
+MOST_MARKERS = 30
+
+
+class Violation(AssertionError):
+    def __init__(self, rule, detail=""):
+        super().__init__(f"{rule}: {detail}")
+        self.rule = rule
+
+
+def require(holds, rule, detail=""):
+    if not holds:
+        raise Violation(rule, detail)
+
+
+def samples_in(checkpoint):
+    """Each as its pod and time."""
+    histories = checkpoints.load(checkpoint, Tuning()).values() if checkpoint else ()
+    return [(pod, at) for each in histories for pod, track in each.tracks.items() for at in track.cpu_times]
+
+
+class Rules:
+    def __init__(self, run):
+        self._run, self._mirror = run, run.mirror
+        #: Pods that no function may remove, and how many ConfigMaps cleanup may.
+        self.innocent, self.deletes_left = set(), float("inf")
+
+    def check_change(self, change):
+        """For what a function or an agent has caused."""
+        kind, name, old, new = change
+        if old and not is_deleting(old) and (new is None or is_deleting(new)):
+            self._check_removal(kind, name, old)
+        if kind == CHECKPOINT:
+            require(set(samples_in(old)) <= set(samples_in(new)), "no sample is lost", name)
+            count = sum(history.count for history in checkpoints.load(new, Tuning()).values())
+            require(count == len(set(samples_in(new))), "no sample counts twice", name)
+        if kind == UPDATE and old and new and runs.is_complete(old):
+            require(old["status"] == new["status"], "a result is final", name)
+
+    def check_start(self, workspace, update):
+        running, cap = self._run.node.running(), self._run.functions.settings.max_runs
+        require(not cap or len(running) <= cap, "the cap on runs holds", running)
+        if update["spec"]["type"] == "up":
+            for first in dig(self._mirror.get(STACK, workspace), "spec", "prerequisites") or ():
+                require(first["name"] in self._run.node.cloud, "prerequisites run first", workspace)
+
+    def check_queue(self, queue):
+        require(queue.depth() <= MOST_MARKERS, "markers stay bounded", [entry.body for entry in queue.entries()][-3:])
+
+    def _check_removal(self, kind, name, old):
+        if kind in (WORKSPACE, STATEFUL_SET, POD):
+            workspace = name.removesuffix(names.POD_SUFFIX).removesuffix(names.CHILD_SUFFIX)
+            assigned = kind == WORKSPACE and runs.Assignment.of(old) and self._mirror.get(STACK, name)
+            require(not assigned and workspace not in self._run.node.running(), "no busy workspace is deleted", name)
+        if kind == CONFIG_MAP:
+            self.deletes_left -= 1
+            require(self.deletes_left >= 0, "maxDeletes holds", name)
+            require(self._mirror.get(POD, name) is None, "no live object is deleted", name)
+        if kind == POD:
+            require(name not in self.innocent, "no live object is deleted", name)
+        if kind == SECRET and (state := secret_data(old).get("tfstate")):
+            require(not has_resources(gzip.decompress(state)), "no state is lost", name)

@@ -1,0 +1,57 @@
+"""Safeguards to take out, which shows that the harness finds the bugs that they prevent."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import NamedTuple
+from unittest.mock import patch
+
+from ebbtide.agent import loop
+from ebbtide.runtime import act, kube, sweep
+from tests.faults.schedules import at_each
+
+
+class Safeguard(NamedTuple):
+    #: Gives a context in which it is missing.
+    removal: Callable
+    #: Where to search: this fault at each such point of this life cycle.
+    cycle: str
+    action: str
+    points: str
+    #: The rule that must then be broken.
+    rule: str
+
+    def suspects(self, player):
+        return at_each(self.cycle, player.points_of(self.cycle), [self.action], self.points)
+
+
+def _unconditional_deletes():
+    return patch.object(kube.Kube, "delete", lambda self, ref, seen: self.request("DELETE", ref.path))
+
+
+def _unconditional_patches():
+    return patch.object(act, "preconditions", lambda seen: {"uid": seen["metadata"]["uid"]})
+
+
+def _one_id_for_all_agents():
+    return patch.object(loop, "secrets", SimpleNamespace(token_hex=lambda length: "the-same"))
+
+
+def _no_sweep():
+    return patch.object(sweep, "step", lambda *_: ())
+
+
+SAFEGUARDS = {
+    "delete-preconditions": Safeguard(
+        _unconditional_deletes, "cleanup", "overtake", "write configmaps", "no live object is deleted"
+    ),
+    "reclaim-preconditions": Safeguard(
+        _unconditional_deletes, "reclaim", "overtake", "write workspaces DELETE", "no busy workspace is deleted"
+    ),
+    "patch-preconditions": Safeguard(
+        _unconditional_patches, "sizing", "freeze", "write sizingcheckpoints", "no sample is lost"
+    ),
+    "agent-id": Safeguard(
+        _one_id_for_all_agents, "destroy", "crash-after", "write secrets by agent", "no Update runs twice"
+    ),
+    "sweep": Safeguard(_no_sweep, "cleanup", "drop", "event", "the life cycle goes on"),
+}

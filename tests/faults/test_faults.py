@@ -1,0 +1,73 @@
+"""The quick set. `python -m tests.faults` plays all schedules."""
+
+import itertools
+
+import pytest
+
+from tests.faults import schedules
+from tests.faults.lab import new_lab
+from tests.faults.run import Player, Run
+from tests.faults.safeguards import SAFEGUARDS
+from tests.faults.schedules import Fault, Schedule
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    with new_lab(tmp_path_factory.mktemp("faults")) as lab:
+        yield lab
+
+
+@pytest.fixture(scope="module")
+def player(lab):
+    return Player(lab)
+
+
+def check(result):
+    assert result.violation is None, "\n".join([*result.trace[-60:], result.schedule.dumps()])
+    assert result.struck
+
+
+@pytest.mark.parametrize(
+    ("cycle", "count"), [("reclaim", 1), ("destroy", 1), ("cleanup", 3), ("budget", 2), ("sizing", 3), ("eviction", 3)]
+)
+def test_the_first_seeds_reach_the_fault_free_end_state(player, cycle, count):
+    for seed in itertools.islice((seed for seed in itertools.count() if schedules.cycle_of(seed) == cycle), count):
+        check(player.play(schedules.from_seed(seed, player.points_of)))
+
+
+@pytest.mark.parametrize(
+    ("cycle", "fault"),
+    [
+        ("slots", Fault("stall", "write configmaps PATCH", 2)),
+        ("prerequisites", Fault("drop", "marker dependents", 1)),
+        ("polls", Fault("freeze", "write stacks PATCH", 3)),
+        ("drift", Fault("crash-before", "write updates POST", 2)),
+        ("pressure", Fault("overtake", "write workspaces DELETE", 1)),
+        ("defaults", Fault("500", "admit", 1)),
+    ],
+)
+def test_three_replicas_keep_the_rules_and_reach_each_goal(lab, cycle, fault):
+    """With no run to compare with, which would double the time."""
+    check(Run(lab, Schedule(cycle, (fault,), replicas=3, shuffle=1), None).play())
+
+
+def test_a_sweep_outlives_the_api_server(player):
+    check(player.play(schedules.restart("cleanup", player.points_of("cleanup"))))
+
+
+def test_a_saved_schedule_takes_the_same_course(player):
+    crashes = schedules.crashes("cleanup", player.points_of("cleanup"))
+    schedule = schedules.packed("cleanup", crashes, 9)[0]._replace(replicas=3, shuffle=5)
+    check(first := player.play(schedule))
+    assert player.play(Schedule.loads(schedule.dumps())).points == first.points
+    assert player.play(schedule._replace(shuffle=6)).points != first.points
+
+
+@pytest.mark.parametrize("safeguard", SAFEGUARDS.values(), ids=SAFEGUARDS)
+def test_a_missing_safeguard_is_found(player, safeguard):
+    suspects = safeguard.suspects(player)
+    with safeguard.removal():
+        found = next((result for result in map(player.play, suspects) if result.violation), None)
+    assert found
+    assert found.violation.rule == safeguard.rule
+    check(player.play(found.schedule))
