@@ -1,5 +1,6 @@
 """The Flask host, the forwarder, the pump and the sweep in one process."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
@@ -15,6 +16,7 @@ from ebbtide.hosts.loops import every, running
 from ebbtide.hosts.probes import probe_cluster, probe_queue
 from ebbtide.hosts.pump import Pump
 from ebbtide.hosts.push import Pushes, secrets
+from ebbtide.hosts.status import status_page
 from ebbtide.runtime import admission, hints, kubeconfig
 from ebbtide.runtime.dispatch import Dispatcher, Sink
 from ebbtide.runtime.events import CloudEvent
@@ -59,6 +61,8 @@ def serving(
         forwarder = Forwarder(context, functions, sink)
         receiver = Events(sink, dispatcher.check, bury, auth.gate(context.kube, settings)) if events else None
         app = create_app(probe, receiver, _reviewer(settings, lambda: context.kube), _pushes(settings, queue))
+        app.register_blueprint(status_page(context, queue, closed := threading.Event()))
+        parts.callback(closed.set)
         loops = [every(_DEPTH_SECONDS, "queue depth", lambda: probe_queue(queue))]
         if functions:
             loops += [Pump(queue, sink, settings).run] if pump else []

@@ -1,0 +1,57 @@
+"""Usage against recommendation, as the shapes of a small plot."""
+
+import re
+from typing import NamedTuple
+
+from ebbtide.api import conditions, names
+from ebbtide.api.histograms.amounts import RESOURCES, Amounts, from_quantities
+from ebbtide.api.histograms.history import HOURS_SHOWN, History
+from ebbtide.api.objects import Obj, annotation
+from ebbtide.concerns.stack.usage import SIZED
+from ebbtide.runtime.documents import parse_json
+from ebbtide.runtime.settings import Settings
+
+_HEADROOM, _FEWEST_PLACES = 1.15, 8
+_ADVICE = re.compile(r"(cpu|memory)=([0-9]+[A-Za-z]*)")
+
+
+class Bar(NamedTuple):
+    at: float
+    amount: int
+
+
+class Plot(NamedTuple):
+    resource: str
+    bars: list[Bar]
+    target: int | None
+
+    @property
+    def places(self) -> int:
+        return max(len(self.bars), _FEWEST_PLACES)
+
+    @property
+    def peak(self) -> int:
+        return max(bar.amount for bar in self.bars)
+
+    def percent(self, amount: int) -> float:
+        """Of the plot's height, which starts at zero."""
+        return round(100 * amount / (_HEADROOM * max(self.peak, self.target or 0, 1)), 1)
+
+
+def of_history(history: History, target: Amounts) -> list[Plot]:
+    """Hours with no sample are left out, as a Stack may run once a week."""
+    plots = []
+    for resource in RESOURCES:
+        if peaks := sorted(history.hourly.get(resource, {}).items())[-HOURS_SHOWN:]:
+            bars = [Bar(hour * 3600, peak) for hour, peak in peaks]
+            plots.append(Plot(resource, bars, target.get(resource)))
+    return plots
+
+
+def of_stack(stack: Obj, settings: Settings) -> list[Plot]:
+    stored, sized = annotation(stack, names.USAGE), conditions.find(stack, SIZED)
+    if not (stored and sized and sized.status):
+        return []
+    # The condition has what the function decided, under its own caps. Any uncapped amounts come second.
+    target = from_quantities(dict(reversed(_ADVICE.findall(sized.message))))
+    return of_history(History.load(parse_json(stored.encode()), settings.tuning), target)

@@ -1,0 +1,77 @@
+"""`GET /`. The server renders all of it, and the page's script only fetches that again."""
+
+import threading
+from functools import partial
+from urllib.parse import urlencode
+
+from flask import Blueprint, Response, request
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ebbtide.api.errors import BadInput
+from ebbtide.api.kinds import STACK, UPDATE, Ref
+from ebbtide.hosts.status import access, words
+from ebbtide.hosts.status.board import Board, Look
+from ebbtide.runtime.function import Context
+from ebbtide.runtime.queues import Queue
+
+_LONGEST_QUERY = 2000
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'; trusted-types 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def status_page(context: Context, queue: Queue, stop: threading.Event) -> Blueprint:
+    """Its watches end once `stop` is set."""
+    page = Blueprint("status", __name__, static_folder="static", static_url_path="/static")
+    board, guard = Board(context, queue, stop), access.guard(context)
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(words.FILTERS)
+    templates.globals.update(link=_link, scope=context.settings.watch_namespace)
+    page.before_request(partial(guard, request))
+
+    @page.get("/")
+    def show() -> Response:
+        if len(request.query_string) > _LONGEST_QUERY:
+            raise BadInput(f"the query is longer than {_LONGEST_QUERY} characters")
+        look = Look(request.args.to_dict())
+        if "stack" in look.query:
+            template, panels = "stack.html", board.stack(look, _stack_in(look))
+        else:
+            template, panels = "overview.html", board.overview(look)
+        html = templates.get_template(template).render(panels, query=look.query)
+        return Response(html.encode(errors="replace"), headers={"Cache-Control": "no-store"}, mimetype="text/html")
+
+    @page.after_request
+    def harden(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        return response
+
+    return page
+
+
+def _stack_in(look: Look) -> Ref:
+    namespace, _, name = look.query["stack"].partition("/")
+    if not (namespace and name):
+        raise BadInput("name a Stack like ?stack=NAMESPACE/NAME")
+    if run := look.query.get("run"):
+        UPDATE.ref(namespace, run)
+    return STACK.ref(namespace, name)
+
+
+def _link(**changes: object) -> str:
+    """To this page, with these parameters changed. One that is empty is left out."""
+    return "?" + urlencode({key: value for key, value in (request.args.to_dict() | changes).items() if value}, safe="/")
