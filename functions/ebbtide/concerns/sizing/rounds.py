@@ -1,6 +1,7 @@
 """One invocation's share of a round over a namespace: the stalest VPAs first, then a marker for the rest."""
 
 import contextvars
+import json
 import threading
 import time
 from collections import deque
@@ -76,7 +77,8 @@ class _Step:
         self._context, self._actor, self._ref, self._progress = context, actor, ref, progress
         self._kube, self._settings, self._tuning = context.kube, context.settings, context.settings.tuning
         self._namespace = Namespace(context, ref.namespace, progress.round, many=True)
-        self._waiting: deque[tuple[_Place, Obj, Obj | None]] = deque()
+        #: A VPA waits as JSON, which takes a fifth of the memory.
+        self._waiting: deque[tuple[_Place, str, Obj | None]] = deque()
         self._reached, self._lock = progress.after, threading.Lock()
         self._stop_at: float | None = None
         self._errors: list[Exception] = []
@@ -109,7 +111,7 @@ class _Step:
             # A first marker that comes again may owe a status to a VPA whose checkpoint it wrote.
             is_done = self._progress.after is not None and (place <= self._progress.after or place[0] == began)
             if is_ours(vpa, self._settings) and not is_done:
-                waiting.append((place, vpa, checkpoint))
+                waiting.append((place, json.dumps(vpa), checkpoint))
         self._waiting.extend(sorted(waiting, key=lambda each: each[0]))
         return [each for each in saved.values() if checkpoints.is_old(each, self._settings, now)]
 
@@ -134,7 +136,7 @@ class _Step:
             if not self._waiting or (self._stop_at is not None and time.monotonic() >= self._stop_at):
                 return None
             self._reached, vpa, checkpoint = self._waiting.popleft()
-            return vpa, checkpoint
+            return json.loads(vpa), checkpoint
 
 
 def _slim(checkpoint: Obj) -> Obj:
