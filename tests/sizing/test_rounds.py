@@ -12,7 +12,7 @@ from prometheus_client import REGISTRY
 from ebbtide.api.errors import BadInput
 from ebbtide.api.sizing import CHECKPOINT, VPA
 from ebbtide.concerns.sizing import checkpoints
-from ebbtide.runtime import hints, installer
+from ebbtide.runtime import act, hints, installer
 from tests.sizing.fleet import DEFINITIONS
 from tests.support.commands import serving
 from tests.support.proxy import Answer
@@ -60,8 +60,12 @@ def test_an_overtaken_invocation_loses_no_sample_and_counts_none_twice(fleet, pr
 
 @pytest.mark.parametrize("has_checkpoint", [False, True])
 def test_that_race_loses_a_sample_without_the_version_check(fleet, proxy, monkeypatch, has_checkpoint):
-    guarded = checkpoints.write
-    monkeypatch.setattr(checkpoints, "write", lambda *args: replace(guarded(*args), verb="apply", seen=None))
+    guarded = act._send
+
+    def unguarded(kube, write):
+        return kube.apply(write.ref, write.body) if write.ref.kind == CHECKPOINT else guarded(kube, write)
+
+    monkeypatch.setattr(act, "_send", unguarded)
     given, stored, _ = race(fleet, proxy, has_checkpoint=has_checkpoint, same_sample=False)
     assert stored == given - 1
 
