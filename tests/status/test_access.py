@@ -32,7 +32,8 @@ def test_a_token_opens_the_page_as_a_bearer_or_a_password_but_events_only_as_a_b
 
 
 def test_a_service_accounts_token_is_a_password_too(bare, host):
-    page = host(oidc_audience="ebbtide", oidc_subjects="system:serviceaccount:ebbtide-system:ebbtide-forwarder")
+    viewer = "system:serviceaccount:ebbtide-system:ebbtide-forwarder"
+    page = host(host="0.0.0.0", events=False, oidc_audience="ebbtide", oidc_subjects=viewer)
     tokens = [bare.site.token_of(name, audiences=["ebbtide"]) for name in ("ebbtide-forwarder", "ebbtide-stack")]
     assert [page.get(Authorization=password(token)).status for token in tokens] == [200, 401]
 

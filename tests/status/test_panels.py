@@ -1,5 +1,6 @@
 """What each panel says, what it costs the API server, and how it degrades."""
 
+import json
 import re
 import threading
 import time
@@ -196,11 +197,26 @@ def test_a_silent_api_server_holds_up_no_request_and_a_failed_one_is_caught_up_w
     assert "out of date" not in page.shows("stacks", "/meanwhile")
 
 
-def test_one_odd_object_is_named_and_hides_no_other(bare, host):
+def test_an_odd_object_does_not_take_the_page_down(bare, host):
     scene.stack(bare, "sound")
     scene.stack(bare, "odd", spec={"workspaceTemplate": {"spec": {"podTemplate": {"spec": {"containers": [{}]}}}}})
     page = host()
-    assert "/odd" in page.shows("stacks", "/sound Ready")
+    assert "/odd Ready" in page.shows("stacks", "/sound Ready")
+    stored = scene.history((100, 100)).save()
+    stored["hourly"]["cpu"] |= {"9" * 20: 1, "1": 10**400, "2": -5}
+    scene.sized_stack(bare, "edited", annotations={names.USAGE: json.dumps(stored)})
+    page.shows("sizing", "CPU peak 100m")
+
+    def ran_at(time):
+        bare.kube.patch(
+            STACK.ref(bare.namespace, "odd"), {"status": {"lastUpdate": {"lastResyncTime": time}}}, "status"
+        )
+
+    ran_at("0000-01-01T00:00:00Z")
+    assert "/sound Ready" in page.shows("stacks", f"Left out, as a field makes no sense: {bare.namespace}/odd")
+    ran_at("0001-01-01T00:00:00+10:00")  # This can be read, but not written out.
+    until(lambda: b"Stacks: This could not be read" in page.get().data)
+    page.shows("ready", "3 of 3")
 
 
 def test_a_row_keeps_little_of_a_large_stack():

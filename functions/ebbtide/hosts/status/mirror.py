@@ -57,6 +57,7 @@ class Mirror(Generic[R]):
         while self._goes_on():
             try:
                 version = self._watch(version or self._list())
+                self._stop.wait(0.1)  # A proxy may end every watch at once.
             except Exception as error:
                 version, code = "", error.code if isinstance(error, ApiError) else 0
                 absent = f"The cluster has no {self._kind.name} CRD."

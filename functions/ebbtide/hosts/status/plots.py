@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from ebbtide.api import conditions, names
-from ebbtide.api.histograms.amounts import RESOURCES, Amounts, from_quantities
+from ebbtide.api.histograms.amounts import MOST, RESOURCES, Amounts, from_quantities
 from ebbtide.api.histograms.history import HOURS_SHOWN, History
 from ebbtide.api.objects import Obj, annotation
 from ebbtide.concerns.stack.usage import SIZED
@@ -12,6 +12,7 @@ from ebbtide.runtime.documents import parse_json
 from ebbtide.runtime.settings import Settings
 
 _HEADROOM, _FEWEST_PLACES = 1.15, 8
+_LAST_HOUR = 10**7
 _ADVICE = re.compile(r"(cpu|memory)=([0-9]+[A-Za-z]*)")
 
 
@@ -42,9 +43,10 @@ def of_history(history: History, target: Amounts) -> list[Plot]:
     """Hours with no sample are left out, as a Stack may run once a week."""
     plots = []
     for resource in RESOURCES:
-        if peaks := sorted(history.hourly.get(resource, {}).items())[-HOURS_SHOWN:]:
-            bars = [Bar(hour * 3600, peak) for hour, peak in peaks]
-            plots.append(Plot(resource, bars, target.get(resource)))
+        peaks = sorted(history.hourly.get(resource, {}).items())
+        # A Stack's history is an annotation, which its owner can edit.
+        if bars := [Bar(hour * 3600, peak) for hour, peak in peaks if 0 <= hour < _LAST_HOUR and 0 <= peak <= MOST]:
+            plots.append(Plot(resource, bars[-HOURS_SHOWN:], target.get(resource)))
     return plots
 
 

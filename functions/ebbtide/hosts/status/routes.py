@@ -5,12 +5,15 @@ from functools import partial
 from urllib.parse import urlencode
 
 from flask import Blueprint, Response, request
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context as Variables
+from markupsafe import Markup
 
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import STACK, UPDATE, Ref
 from ebbtide.hosts.status import access, words
 from ebbtide.hosts.status.board import Board, Look
+from ebbtide.hosts.status.reading import in_words
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.queues import Queue
 
@@ -40,7 +43,7 @@ def status_page(context: Context, queue: Queue, stop: threading.Event) -> Bluepr
         lstrip_blocks=True,
     )
     templates.filters.update(words.FILTERS)
-    templates.globals.update(link=_link, scope=context.settings.watch_namespace)
+    templates.globals.update(link=_link, panel=_panel, scope=context.settings.watch_namespace)
     page.before_request(partial(guard, request))
 
     @page.get("/")
@@ -70,6 +73,15 @@ def _stack_in(look: Look) -> Ref:
     if run := look.query.get("run"):
         UPDATE.ref(namespace, run)
     return STACK.ref(namespace, name)
+
+
+@pass_context
+def _panel(variables: Variables, name: str) -> Markup:
+    """Anyone who may write an object has a say in a panel, and must not be able to take the page down."""
+    try:
+        return Markup(variables.environment.get_template(f"{name}.html").render(variables.get_all()))
+    except Exception as error:
+        return Markup('<section><p class="note soft">{}: {}</p></section>').format(name.title(), in_words(error))
 
 
 def _link(**changes: object) -> str:

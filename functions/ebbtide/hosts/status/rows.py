@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ebbtide.api import conditions, names, pods, requests, runs
 from ebbtide.api.cleanup import CleanupSpec, CurrentSweep, LastSweep
 from ebbtide.api.errors import BadInput
-from ebbtide.api.histograms.amounts import CPU, MEMORY, Amounts, from_quantities, from_quantity
+from ebbtide.api.histograms.amounts import CPU, MEMORY, Amounts, from_quantities, from_quantity, truncated
 from ebbtide.api.objects import Obj, annotation, dig, is_deleting, is_observed, label
 from ebbtide.api.times import parse_duration, parse_time
 from ebbtide.concerns.cleanup.schedule import current_sweep
@@ -156,7 +156,7 @@ def _sum(pod_spec: Obj) -> Reserved:
     def of(resource: str) -> int:
         whole = dig(pod_spec, "resources", "requests", resource)
         parts = [dig(each, "resources", "requests", resource) for each in (*pod_spec["containers"], *sidecars)]
-        return sum(_amount(resource, str(part)) for part in ([whole] if whole else parts) if part)
+        return truncated(sum(_amount(resource, str(part)) for part in ([whole] if whole else parts) if part))
 
     return Reserved(of(CPU), of(MEMORY))
 
