@@ -17,11 +17,11 @@ from ebbtide.hosts.probes import probe_cluster, probe_queue
 from ebbtide.hosts.pump import Pump
 from ebbtide.hosts.push import Pushes, secrets
 from ebbtide.hosts.status import status_page
+from ebbtide.hosts.sweeps import sweeps
 from ebbtide.runtime import admission, hints, kubeconfig
 from ebbtide.runtime.dispatch import Dispatcher, Sink
 from ebbtide.runtime.events import CloudEvent
 from ebbtide.runtime.function import Context
-from ebbtide.runtime.hints import Sweep
 from ebbtide.runtime.kube import Kube
 from ebbtide.runtime.queues import Queue, open_queue
 from ebbtide.runtime.settings import Settings
@@ -66,7 +66,8 @@ def serving(
         loops = [every(_DEPTH_SECONDS, "queue depth", lambda: probe_queue(queue))]
         if functions:
             loops += [Pump(queue, sink, settings).run] if pump else []
-            loops += [every(settings.sweep_interval, "sweep", lambda: sink(Sweep().event()))] if sweep else []
+            tick = sweeps(sink, lambda: forwarder.is_behind)
+            loops += [every(settings.sweep_interval, "sweep", tick)] if sweep else []
             loops += [forwarder.run] if watch else []
         url = parts.enter_context(http.listening(app, settings, takes_events=events))
         parts.enter_context(running(*loops))
