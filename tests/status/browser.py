@@ -112,6 +112,9 @@ class Browser:
 
 @contextmanager
 def launched(profile):
+    # A connection that was opened in advance, and never used, would hold up a host that is stopping.
+    (profile / "Default").mkdir(parents=True)
+    (profile / "Default/Preferences").write_text(json.dumps({"net": {"network_prediction_options": 2}}))
     # It reads descriptor 3 and writes 4, and ends when they are closed.
     argv = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", CHROMIUM, f"--user-data-dir={profile}"]
     with subprocess.Popen([*argv, *_FLAGS], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:

@@ -42,7 +42,7 @@ def test_a_real_run_shows_with_its_timeline_log_and_saving(live):
 def test_viewers_share_one_list_and_follow_changes_by_watch(bare, proxy, host, monkeypatch):
     for number in range(17):
         scene.stack(bare, f"s{number:02}", "Stalled" if number == 16 else "Ready")
-    page = host(proxy.kubeconfig, watch_timeout=1)
+    page, earlier = host(proxy.kubeconfig, watch_timeout=1), set(threading.enumerate())
     assert proxy.requests == []
     with ThreadPoolExecutor(4) as pool:
         first, *_ = pool.map(lambda _: page.shows("stacks", "Page 1 of 2"), range(12))
@@ -56,7 +56,7 @@ def test_viewers_share_one_list_and_follow_changes_by_watch(bare, proxy, host, m
 
     with monkeypatch.context() as patch:
         patch.setattr(mirror, "IDLE_SECONDS", 0)
-        until(lambda: not any(thread.name == "status Stack" for thread in threading.enumerate()))
+        until(lambda: not any(thread.name == "status Stack" for thread in set(threading.enumerate()) - earlier))
     bare.delete(STACK, "s01")
     page.shows("ready", "15 of 15")
     assert len(lists_of(proxy, STACK)) == 2
