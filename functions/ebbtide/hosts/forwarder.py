@@ -37,6 +37,7 @@ class Forwarder:
 
     def run(self, stop: threading.Event) -> None:
         for follower in self._followers:
+            follower.on_contact()  # Or a watch that never gets through would have no series to alert on.
             # Not awaited, as a watch sits in a read until the API server next speaks.
             threading.Thread(target=follower.run, args=(stop,), daemon=True).start()
         with running(*[self._send] * self._context.settings.workers):

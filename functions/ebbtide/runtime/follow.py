@@ -45,6 +45,7 @@ class Follower:
                 if not isinstance(error, ApiError) or error.code not in (0, 429):
                     self._version = ""
                 if isinstance(error, ApiError) and error.code == 404 and self.kind.optional:
+                    self.on_contact()
                     stop.wait(self.seconds)
                     continue
                 failures += 1
