@@ -28,13 +28,15 @@ SPEC = {"stack": "dev", "projectRepo": "https://git.example.com/infra", "commit"
 # With no controller to make pods, each contender has the same work, and nothing else runs.
 FLAGS = {"kube-controller-manager": ["--controllers=namespace-controller"]}
 WARM_UP, SAMPLES, PAUSE_SECONDS = 10, 50, 0.1
+# A contender that has failed must not hold the benchmark up for ever.
+SILENCE_SECONDS = 600
 CONTENDERS = ("floor", "kopf", "ebbtide", "ebbtide-2")
 OURS = {"ebbtide": ["stack,workspace"], "ebbtide-2": ["stack", "workspace"]}
 
 
 def templates():
     """The writes that Ebbtide decides on for a new Stack and a new Workspace."""
-    identity = {"name": "the-name", "namespace": "the-namespace", "uid": "the-uid", "generation": 1}
+    identity = {"name": "the-name", "namespace": "its-namespace", "uid": "the-uid", "generation": 1}
     stack = STACK.new(identity, spec=SPEC)
     first = decide_stack(SeenStack(time.time(), stack, read_wish(stack), revision=SPEC["commit"])).writes
     workspace = next(write.body for write in first if write.ref.kind == WORKSPACE)
@@ -87,7 +89,9 @@ def additions(kube, namespace):
     url = f"{kube.connection.url}{STATEFUL_SET.path(namespace)}?watch=true&resourceVersion=0&timeoutSeconds=3600"
     return (
         line
-        for line in kube.connection.pool.request("GET", url, headers=headers, preload_content=False)
+        for line in kube.connection.pool.request(
+            "GET", url, headers=headers, preload_content=False, timeout=SILENCE_SECONDS
+        )
         if b'"ADDED"' in line[:20]
     )
 

@@ -20,7 +20,7 @@ class Job:
         """Each as its verb, URL and body, for the Stack or Workspace with this metadata."""
         for verb, *parts in self._templates[part]:
             text = "\n".join(parts).replace("the-name", metadata["name"]).replace("the-uid", metadata["uid"])
-            path, body = text.replace("the-namespace", metadata["namespace"]).split("\n")
+            path, body = text.replace("its-namespace", metadata["namespace"]).split("\n")
             suffix = {"apply": "?fieldManager=peer&force=true", "status": "/status", "patch": ""}[verb]
             yield verb, self.server + path + suffix, body
 
