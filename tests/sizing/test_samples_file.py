@@ -7,8 +7,9 @@ import pytest
 import yaml
 
 from ebbtide.api.errors import BadInput
-from ebbtide.cli import cells, recommend_samples
+from ebbtide.cli import cells, recommend_samples, recommend_sources
 from ebbtide.cli.recommend_report import Container, Workload, patch
+from ebbtide.runtime.settings import Settings
 from tests.sizing.fleet import ROOT
 from tests.support.commands import ebbtide
 
@@ -33,6 +34,8 @@ def read(tmp_path):
         CLEAN.replace("\n", "\r"),
         "sep=;\n" + CLEAN.replace(",", ";").replace("0.25", "0,25"),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        f"{CLEAN}#####\n#2026-01-14T15:07:00Z,a,main,1,1Gi\n",
         CLEAN.replace(",", " , ").upper().replace("500M", "500m"),
         "Usage in January,,,,\n\n" + CLEAN.replace("1Gi\n", f"1Gi\n,,,,\n# a note\n{HEADER}") + "\n\n",
         CLEAN.replace("0.25,", '"0,25"').replace("1Gi", '"1,073,741,824"'),
@@ -105,6 +108,8 @@ def test_spellings_of_an_amount(resource, cell, amount):
         ("2026-01-14T15:07:00Z,a,,1,1Gi", "name of a container"),
         ("2062-01-14T15:07:00Z,a,main,1,1Gi", "future"),
         ("0001-01-01T00:00:00+10:00,a,main,1,1Gi", "before 1970"),
+        ("#VALUE!,a,main,1,1Gi", "not a time"),
+        ("########,a,main,1,1Gi", "not a time"),
         ("yesterday,a,main,1,1Gi", "not a time"),
     ],
 )
@@ -118,11 +123,16 @@ def test_a_bad_row_is_named_by_its_line_and_left_out(read, row, cause):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(CLEAN.encode("utf-16"), "UTF-8"), ("timestamp,pod,container,cpu\n", "lacks memory"), (f"cpu,{CLEAN}", "twice")],
+    [(b"PK\3\4\0", "UTF-8"), ("timestamp,pod,container,cpu\n", "lacks memory"), (f"cpu,{CLEAN}", "twice")],
 )
 def test_a_file_that_cannot_be_read_says_why(read, content, cause):
     with pytest.raises(BadInput, match=cause):
         read(content)
+
+
+def test_a_first_row_with_no_memory_in_use_does_not_hide_the_days_peak(read):
+    workload = recommend_sources.from_rows(read(f"{CLEAN}2026-01-14T15:04:00Z,a,main,0,0\n").rows, Settings())
+    assert workload.containers[0].target["memory"] > 2**30
 
 
 def test_the_command_needs_no_cluster():

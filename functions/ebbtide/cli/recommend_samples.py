@@ -1,5 +1,6 @@
 """Reads a CSV file of samples."""
 
+import codecs
 import csv
 import io
 import itertools
@@ -22,6 +23,8 @@ _LINES_ABOVE_HEADER = 50
 # A time with no zone may be a local one, and so up to 14 hours ahead.
 _AHEAD = 86400
 _NAME = re.compile(r"[^\W_]([\w.:/-]{0,251}[^\W_])?", re.ASCII)
+#: What a spreadsheet saves for a formula that failed, or a column that is too narrow.
+_FAILED_CELL = re.compile(r"#{3,}|#N/?[A-Z]|#\S+[!?]")
 
 
 class Row(NamedTuple):
@@ -47,6 +50,8 @@ def read(path: Path, now: float, *, day_first: bool | None = None) -> Samples:
         data = file.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise TooLarge(f"{path}: larger than {MAX_FILE_BYTES >> 20} MiB; give each workload a file of its own")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # Excel's "Unicode Text", and PowerShell's `>`.
+        data = data.decode("utf-16", errors="replace").encode()
     if b"\0" in data:
         raise BadInput(f"{path}: not UTF-8 text; save it as CSV UTF-8")
     times = cells.Times({record[0] for _, record in _records(path, data) if record}, day_first)
@@ -89,11 +94,15 @@ def _records(path: Path, data: bytes) -> Iterator[tuple[int, list[str]]]:
         for raw in reader:
             row = [cell.strip() for cell in raw]
             record = [row[place] if place is not None and place < len(row) else "" for place in places]
-            if any(record) and not row[0].startswith("#") and _label(record[0]) != "timestamp":
+            if any(record) and not _is_comment(row) and _label(record[0]) != "timestamp":
                 yield line, record if len(row) >= least and not any(row[len(header) :]) else []
             line = above + reader.line_num + 1
     except csv.Error as error:
         raise BadInput(f"{path}: line {line}: {error}; is a quote left open?") from None
+
+
+def _is_comment(row: list[str]) -> bool:
+    return row[0].startswith("#") and not (_FAILED_CELL.fullmatch(row[0]) and any(row[1:]))
 
 
 def _header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[str]]:

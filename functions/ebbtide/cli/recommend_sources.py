@@ -34,7 +34,7 @@ def from_rows(rows: Sequence[Row], settings: Settings) -> Workload:
     for row in rows:
         if row.cpu is not None:
             histories[row.container].add_cpu(row.pod, row.at, row.cpu)
-        if row.memory is not None:
+        if row.memory:  # As in a cluster, 0 means not yet measured. It would blank the day's peak.
             histories[row.container].add_memory(row.pod, row.at, row.memory)
     recommended, containers = recommendation({}, histories, histories, settings, floor_unmeasured=True), []
     for name, target in targets(recommended).items():
