@@ -101,6 +101,17 @@ def test_former_pods_and_containers_are_forgotten_in_time():
     assert {name: list(history.tracks) for name, history in histories.items()} == {"main": ["b"], "renamed": []}
 
 
+@pytest.mark.parametrize(("idle_days", "sample_age", "count"), [(7, 0, 2), (8, 0, 1), (8, 2 * DAY, 1), (8, None, 1)])
+def test_a_history_that_has_expired_lasts_until_a_new_sample_and_lends_it_no_confidence(idle_days, sample_age, count):
+    histories = {"main": used(then := NOW - idle_days * DAY)}
+    given = [] if sample_age is None else [Sample("a", "main", "cpu", NOW - sample_age, 1)]
+    decide.enter(vpa(), histories, Observed(pods=[pod()], samples=given), Tuning(), NOW)
+    assert (histories["main"].count, histories["main"].first) == (
+        count,
+        NOW if (idle_days, sample_age) == (8, 0) else then,
+    )
+
+
 def test_a_crd_that_prunes_the_observed_generation_causes_no_further_write():
     given = {"main": used()}, Observed(pods=[pod()]), Settings()
     (write,) = decide.status(vpa(), *given, NOW)

@@ -1,6 +1,7 @@
 """What a round makes of a VPA."""
 
 import json
+import subprocess
 import time
 
 import pytest
@@ -15,7 +16,7 @@ from ebbtide.api.sizing import CHECKPOINT, CONTROLLERS, VPA, VPA_CHECKPOINT
 from ebbtide.api.times import format_time
 from ebbtide.runtime import hints, installer
 from ebbtide.runtime.kube import ApiError
-from tests.sizing.fleet import DEPLOYMENT, definition, pod_spec
+from tests.sizing.fleet import DEPLOYMENT, definition, deployment_spec, pod_spec
 from tests.support.proxy import Answer
 
 #: What the VPA makes of 500m and 1Gi.
@@ -107,6 +108,35 @@ def test_a_target_that_is_gone_for_a_while_keeps_its_history(fleet, bare):
     assert bare.get(CHECKPOINT) == before
 
 
+def test_a_vpa_that_is_pointed_at_another_workload_starts_afresh(fleet, bare):
+    fleet.add()
+    fleet.use(0)
+    fleet.round()
+    bare.create(DEPLOYMENT, "renamed", spec=deployment_spec("app", ["main"]))
+    bare.create(DEPLOYMENT, "other", spec=deployment_spec("other", ["main"]))
+    fleet.pod("other", "other")
+    for target, recommended in [("typo", {"main": USUAL}), ("other", {}), ("renamed", {"main": USUAL})]:
+        bare.patch(VPA, spec={"targetRef": {"name": target}})
+        fleet.round()
+        assert (fleet.recommended(), fleet.histories()["main"].count) == (recommended, 1)
+    bare.patch(VPA, spec={"targetRef": {"name": "other"}})
+    for minute in (1, 2):
+        fleet.use(minute, "1m", "1Mi", "other")
+        fleet.round()
+    assert (fleet.recommended(), fleet.histories()["main"].count) == ({"main": {"cpu": "25m", "memory": "250Mi"}}, 2)
+
+
+def test_a_404_for_the_checkpoints_does_not_pass_for_an_empty_history(fleet, proxy):
+    fleet.add()
+    fleet.use(0)
+    fleet.round()
+    fleet.world.delete(POD)
+    fleet.sweep()
+    proxy.once(lambda request: "/sizingcheckpoints" in request.path, lambda request: Answer(404))
+    fleet.finish()
+    assert fleet.recommended() == {"main": USUAL}
+
+
 def test_a_renamed_container_is_listed_alone_with_the_whole_minimum(fleet, bare):
     fleet.add(containers=("old",))
     fleet.use(0, "1m", "1Mi", containers=("old",))
@@ -184,7 +214,7 @@ def test_a_checkpoint_of_a_newer_release_is_never_overwritten(fleet, bare):
     assert bare.get(CHECKPOINT) == newer
 
 
-def test_moving_in_from_the_vpa_and_back_out(fleet, bare):
+def test_moving_in_from_the_vpa_and_back_out(fleet, bare, programs):
     theirs = History.new(Tuning())
     for minute in range(-2 * 1440, 1):
         theirs.add_cpu("gone", fleet.start + 60 * minute, 500)
@@ -198,8 +228,12 @@ def test_moving_in_from_the_vpa_and_back_out(fleet, bare):
     assert (fleet.recommended("a-b"), fleet.histories("a-b")["c"].count) == ({"c": USUAL}, theirs.count)
     assert fleet.histories("a")["b-c"].count == 1
 
-    exported = list(yaml.safe_load_all(bare.cli("recommend", "--export-checkpoints").stdout))
-    stored = {each["spec"]["vpaObjectName"]: bare.kube.apply(VPA_CHECKPOINT.ref_to(each), each) for each in exported}
+    # An apply would merge the buckets of both checkpoints.
+    bare.patch(VPA_CHECKPOINT, "a-b-c", status={"cpuHistogram": {"bucketWeights": {"100": 10000}}})
+    kubectl = [programs / "kubectl", f"--kubeconfig={bare.site.cluster.kubeconfig}", f"--cache-dir={bare.folder}"]
+    exported = bare.cli("recommend", "--export-checkpoints").stdout
+    subprocess.run([*kubectl, "replace", "--force", "-f", "-"], input=exported, text=True, check=True)
+    stored = {each["spec"]["vpaObjectName"]: each for each in bare.all(VPA_CHECKPOINT)}
     assert stored["a-b"]["metadata"]["name"] == "a-b-c" != stored["a"]["metadata"]["name"]
     bare.delete(CHECKPOINT, "a-b")
     bare.patch(VPA, "a-b", spec={"updatePolicy": {"updateMode": "Off"}})

@@ -10,9 +10,11 @@ import pytest
 from prometheus_client import REGISTRY
 
 from ebbtide.api.errors import BadInput
+from ebbtide.api.kinds import POD
 from ebbtide.api.sizing import CHECKPOINT, VPA
 from ebbtide.concerns.sizing import checkpoints
 from ebbtide.runtime import act, hints, installer
+from ebbtide.runtime.kube import ApiError
 from tests.sizing.fleet import DEFINITIONS
 from tests.support.commands import serving
 from tests.support.proxy import Answer
@@ -138,9 +140,61 @@ def test_with_slow_writes_the_stalest_go_first_the_rest_by_marker_and_orphans_ar
         fleet.step()
         steps.append([request.path.rpartition("/")[2] for request in proxy.requests if is_checkpoint_write(request)])
         assert bare.get(CHECKPOINT, "orphan") is None
-    assert ([name for step in steps for name in step], steps[0]) == (["c", "a", "b"], ["c", "a"][: len(steps[0])])
-    assert len(steps) > 1
-    assert all(steps)
+    assert [name for step in steps for name in step] == ["c", "a", "b"]
+    assert max(map(len, steps)) < 3
+
+
+def test_slow_vpas_with_nothing_to_store_do_not_hold_an_invocation_past_its_time(fleet, proxy):
+    for name in "abcd":
+        fleet.vpa(name)
+    fleet.restart(update_worker_count=1, checkpoints_timeout=0.01)
+    proxy.intercept = lambda request: time.sleep(0.02 * (request.method != "GET"))
+    fleet.sweep()
+    fleet.step()
+    assert len(proxy.writes()) <= 2
+    fleet.finish()
+    assert len(proxy.writes()) == 4
+
+
+def marker_from(seconds_ago, namespace):
+    return hints.Resume("sizing", namespace, "round", {"round": time.time() - seconds_ago}).event()
+
+
+def test_of_rounds_that_have_queued_up_only_the_first_is_run(fleet, bare):
+    fleet.add()
+    for minute, marker in enumerate([marker_from(age, bare.namespace) for age in (180, 120, 1)]):
+        fleet.use(minute)
+        fleet.dispatch(marker)
+    assert fleet.histories()["main"].count == 1
+    fleet.dispatch(marker_from(0, bare.namespace))
+    assert fleet.histories()["main"].count == 2
+
+
+def test_a_lasting_fault_is_retried_only_while_the_round_is_fresh(fleet, bare, proxy):
+    fleet.add()
+    proxy.intercept = lambda request: Answer(503) if "/deployments" in request.path else None
+    with pytest.raises(ApiError):
+        fleet.dispatch(marker_from(0, bare.namespace))
+    fleet.dispatch(marker_from(60, bare.namespace))
+
+
+def test_a_status_is_not_replaced_by_one_from_an_older_checkpoint(fleet, bare, proxy):
+    """Another invocation stores the first sample between this one's two lists, and then the pod goes."""
+    fleet.add()
+    fleet.use(0)
+    earlier, lists = marker_from(1, bare.namespace), []
+
+    def is_second_list(request):
+        lists.append(request)
+        return len(lists) == 2
+
+    def overtake(request):
+        fleet.dispatch(earlier)
+        bare.delete(POD)
+
+    proxy.once(is_second_list, overtake)
+    fleet.dispatch(marker_from(0, bare.namespace))
+    assert list(fleet.recommended()) == ["main"]
 
 
 def test_a_round_that_a_later_one_has_overtaken_ends_and_a_forged_one_is_refused(fleet, bare, proxy):

@@ -13,6 +13,8 @@ POD_METRICS = Kind("metrics.k8s.io/v1beta1", "PodMetrics", "pods", optional=True
 CHECKPOINT = Kind("ebbtide.dev/v1alpha1", "SizingCheckpoint", "sizingcheckpoints", optional=True)
 #: On a checkpoint: when the round that last wrote it began, in seconds since 1970.
 ROUND = f"{names.PREFIX}round"
+#: On a checkpoint: whose history it holds, as the target's name and a digest of its selector.
+TARGET = f"{names.PREFIX}target"
 
 #: Targets whose selector is read from the object. Any other must have a `scale` subresource.
 CONTROLLERS = (

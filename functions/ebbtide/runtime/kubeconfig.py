@@ -44,7 +44,7 @@ def find_cluster(settings: Settings) -> tuple[Connection, str]:
             namespace = _POD_NAMESPACE.read_text()
         else:
             raise BadInput(f"no kubeconfig at {files}; set KUBECONFIG or --kubeconfig, or try `ebbtide dev`")
-    found.connection_pool_maxsize = 4 * settings.workers + 16
+    found.connection_pool_maxsize = settings.workers * max(4, settings.update_worker_count) + 16
     return _connection(found), namespace
 
 

@@ -9,9 +9,10 @@ from ebbtide.api.histograms import v3
 from ebbtide.api.histograms.history import History
 from ebbtide.api.histograms.tuning import Tuning
 from ebbtide.api.kinds import Ref, is_name
-from ebbtide.api.objects import Obj, annotation, dig, digest
-from ebbtide.api.sizing import CHECKPOINT, ROUND, VPA_CHECKPOINT
+from ebbtide.api.objects import Obj, annotation, compact, dig, digest
+from ebbtide.api.sizing import CHECKPOINT, ROUND, TARGET, VPA_CHECKPOINT
 from ebbtide.api.times import parse_time
+from ebbtide.concerns.sizing.pods import Selector
 from ebbtide.runtime import logs
 from ebbtide.runtime.plan import Write
 from ebbtide.runtime.settings import Settings
@@ -30,12 +31,24 @@ def load(checkpoint: Obj, tuning: Tuning) -> Histories:
     return {container: History.load(history, tuning) for container, history in saved}
 
 
-def write(vpa: Ref, seen: Obj | None, histories: Histories, began: float) -> Write:
+def write(vpa: Ref, seen: Obj | None, histories: Histories, began: float, target: str = "") -> Write:
     """Fails unless the checkpoint is still as it was `seen`, or still absent. That is what keeps samples safe."""
     text = json.dumps({container: history.save() for container, history in histories.items()}, separators=(",", ":"))
-    metadata = {"name": vpa.name, "namespace": vpa.namespace, "annotations": {ROUND: repr(began)}}
+    notes = compact(**{ROUND: repr(began), TARGET: target})
+    metadata = {"name": vpa.name, "namespace": vpa.namespace, "annotations": notes}
     body = CHECKPOINT.new(metadata, spec={"histories": text})
     return Write("patch" if seen else "create", CHECKPOINT.ref_to(body), body, seen)
+
+
+def target_of(vpa: Obj, selector: Selector) -> str:
+    """Empty if the target could not be read."""
+    return f"{vpa['spec']['targetRef']['name']} {digest(sorted(map(str, selector)))}" if selector else ""
+
+
+def is_of_another(checkpoint: Obj, target: str) -> bool:
+    """A workload that has kept either its name or its selector is still the same one."""
+    noted = annotation(checkpoint, TARGET)
+    return bool(noted and target and set(noted.split()).isdisjoint(target.split()))
 
 
 def round_of(checkpoint: Obj | None, now: float) -> float:

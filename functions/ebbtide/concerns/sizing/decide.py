@@ -7,7 +7,7 @@ from ebbtide.api import conditions
 from ebbtide.api.conditions import Condition
 from ebbtide.api.histograms.amounts import CPU
 from ebbtide.api.histograms.history import History
-from ebbtide.api.histograms.tuning import Tuning
+from ebbtide.api.histograms.tuning import DAY, Tuning
 from ebbtide.api.objects import Obj, compact, dig
 from ebbtide.api.sizing import VPA
 from ebbtide.concerns.sizing.checkpoints import CLOCK_SKEW, Histories
@@ -27,6 +27,10 @@ def enter(vpa: Obj, histories: Histories, observed: Observed, tuning: Tuning, no
     for name in containers | histories.keys():
         own = tuning_for(vpa, name, tuning)
         histories.setdefault(name, History.new(own)).tuning = own
+    for name in {each.container for each in observed.samples if _is_timely(each.at, histories[each.container], now)}:
+        # The first new sample would outweigh all others, yet have their confidence and so their narrow bounds.
+        if histories[name].count and _has_expired(histories[name], now):
+            histories[name] = History.new(histories[name].tuning)
     taken: Counter[str] = Counter()
     for sample in observed.samples:
         history = histories[sample.container]
@@ -46,11 +50,15 @@ def _is_timely(at: float, history: History, now: float) -> bool:
     return now - max(history.tuning.memory_aggregation_interval, _TRACK_SECONDS) <= at <= now + CLOCK_SKEW
 
 
+def _has_expired(history: History, now: float) -> bool:
+    kept_for = history.tuning.memory_aggregation_interval * history.tuning.memory_aggregation_interval_count
+    return now - history.latest >= max(kept_for, DAY)
+
+
 def _forget(histories: Histories, pods: set[str], containers: set[str], now: float) -> None:
     for name, history in list(histories.items()):
-        kept_for = history.tuning.memory_aggregation_interval * history.tuning.memory_aggregation_interval_count
         is_empty = not (history.tracks or history.measured())
-        if is_empty or (containers and name not in containers and now - history.latest >= kept_for):
+        if is_empty or (containers and name not in containers and _has_expired(history, now)):
             del histories[name]
         tracks = history.tracks.items()
         history.tracks = {pod: track for pod, track in tracks if pod in pods or now - track.latest < _TRACK_SECONDS}

@@ -28,12 +28,17 @@ from ebbtide.runtime.plan import Plan
 #: The round that last wrote a VPA's checkpoint, and its name.
 _Place = tuple[float, str]
 _COLLECTED_AT_ONCE = 50
+# By then a round's samples have given way to newer ones.
+_LATE_SECONDS = 60
 
 
 class Progress(Model):
     round: float = Field(gt=0, allow_inf_nan=False)
     #: A VPA with no new sample is not written and stays stalest, so the marker must say how far the round has come.
     after: _Place | None = None
+
+    def is_late(self) -> bool:
+        return time.time() - self.round >= _LATE_SECONDS
 
 
 def resume(context: Context, actor: Actor, ref: Ref, data: Obj) -> Plan:
@@ -42,7 +47,16 @@ def resume(context: Context, actor: Actor, ref: Ref, data: Obj) -> Plan:
     progress = Progress.read(data, "data.progress")
     if progress.round > time.time() + checkpoints.CLOCK_SKEW:
         raise BadInput("data.progress.round is in the future")
-    return Plan() if is_ignored(ref.namespace, context.settings) else _Step(context, actor, ref, progress).run()
+    if is_ignored(ref.namespace, context.settings):
+        return Plan()
+    try:
+        return _Step(context, actor, ref, progress).run()
+    except ApiError as error:
+        if _may_pass(error) and not progress.is_late():
+            raise
+        # The next round tries again. A lasting fault would otherwise leave a dead letter in each.
+        logs.lasting_failure("could not finish a round", error)
+        return Plan()
 
 
 def _one(context: Context, actor: Actor, ref: Ref) -> Plan:
@@ -79,6 +93,8 @@ class _Step:
         self._namespace = Namespace(context, ref.namespace, progress.round, many=True)
         #: A VPA waits as JSON, which takes a fifth of the memory.
         self._waiting: deque[tuple[_Place, str, Obj | None]] = deque()
+        # A round that starts late counts from now, and so ends those that have queued up behind it.
+        self._began = time.time() if progress.after is None and progress.is_late() else progress.round
         self._reached, self._lock = progress.after, threading.Lock()
         self._stop_at: float | None = None
         self._errors: list[Exception] = []
@@ -92,7 +108,7 @@ class _Step:
             for worker in [pool.submit(contextvars.copy_context().run, self._work) for _ in range(count)]:
                 worker.result()
         if self._waiting:
-            progress = {"round": self._progress.round, "after": self._reached}
+            progress = {"round": self._began, "after": self._reached}
             return Plan(wakes=[Resume(NAME, self._ref.namespace, self._ref.name, progress)])
         if error := next(filter(_may_pass, self._errors), None):
             raise error
@@ -101,17 +117,22 @@ class _Step:
     def _line_up(self) -> list[Obj]:
         """Returns the checkpoints that seem to have no VPA."""
         now, namespace, began = time.time(), self._ref.namespace, self._progress.round
-        saved = {each["metadata"]["name"]: _slim(each) for each in listed(self._kube, CHECKPOINT, namespace, limit=200)}
-        if any(checkpoints.round_of(each, now) > began for each in saved.values()):
-            return []  # A later round has begun, and does the rest. So rounds that run long do not pile up.
+        # VPAs first, so that a status cannot be replaced by one from an older checkpoint than its own.
+        vpas = {
+            vpa["metadata"]["name"]: json.dumps(vpa) if is_ours(vpa, self._settings) else None
+            for vpa in listed(self._kube, VPA, namespace, limit=200)
+        }
+        saved = {each["metadata"]["name"]: _slim(each) for each in self._kube.items(CHECKPOINT, namespace, limit=200)}
         waiting = []
-        for vpa in listed(self._kube, VPA, namespace, limit=200):
-            checkpoint = saved.pop(name := vpa["metadata"]["name"], None)
+        for name, vpa in vpas.items():
+            checkpoint = saved.pop(name, None)
             place = checkpoints.round_of(checkpoint, now), name
+            if vpa and place[0] > began:
+                return []  # A later round has begun, and does the rest. So rounds that run long do not pile up.
             # A first marker that comes again may owe a status to a VPA whose checkpoint it wrote.
             is_done = self._progress.after is not None and (place <= self._progress.after or place[0] == began)
-            if is_ours(vpa, self._settings) and not is_done:
-                waiting.append((place, json.dumps(vpa), checkpoint))
+            if vpa and not is_done:
+                waiting.append((place, vpa, checkpoint))
         self._waiting.extend(sorted(waiting, key=lambda each: each[0]))
         return [each for each in saved.values() if checkpoints.is_old(each, self._settings, now)]
 
@@ -124,11 +145,11 @@ class _Step:
 
     def _work(self) -> None:
         while turn := self._take():
-            update = Update(self._context, self._actor, self._namespace, self._tuning, self._progress.round)
+            update = Update(self._context, self._actor, self._namespace, self._tuning, self._began)
             if error := _attempt(update, *turn):
                 self._errors.append(error)
-            # The clock starts only now, so every invocation writes a checkpoint, however slow its lists were.
-            if (update.wrote_checkpoint or error) and self._stop_at is None:
+            # The clock starts only now, so every invocation gets on, however slow its lists were.
+            if self._stop_at is None:
                 self._stop_at = time.monotonic() + self._settings.checkpoints_timeout
 
     def _take(self) -> tuple[Obj, Obj | None] | None:

@@ -49,10 +49,12 @@ class Update:
         raise ApiError(409, f"{ref} kept changing for {MAX_PASSES} passes")
 
     def _attempt(self, vpa: Obj, checkpoint: Obj | None, observed: Observed) -> None:
-        now = time.time()
+        now, target = time.time(), checkpoints.target_of(vpa, observed.selector)
         try:
             if checkpoint:
                 histories = checkpoints.load(checkpoint, self.tuning)
+                if checkpoints.is_of_another(checkpoint, target):
+                    histories = {}
             else:
                 histories = self.namespace.first_histories(vpa, observed, now)
             is_import = checkpoint is None and bool(histories)
@@ -65,7 +67,7 @@ class Update:
         else:
             if taken or is_import:
                 began = max(self.began, checkpoints.round_of(checkpoint, now))
-                self._write(checkpoints.write(VPA.ref_to(vpa), checkpoint, histories, began))
+                self._write(checkpoints.write(VPA.ref_to(vpa), checkpoint, histories, began, target))
                 self.wrote_checkpoint = True
                 for kind, count in taken.items():
                     metrics.SAMPLES.labels(kind).inc(count)

@@ -77,7 +77,7 @@ class Sizing(Group):
     memory_aggregation_interval: Span = Tuning.memory_aggregation_interval
     """The window of which only the peak of memory counts."""
     memory_aggregation_interval_count: int = Field(default=Tuning.memory_aggregation_interval_count, ge=1)
-    """Windows after which the history of a container that no pod has any more is dropped."""
+    """Windows after which the history of a container with no new sample expires. It is kept for at least a day."""
     oom_bump_up_ratio: Number = Field(default=Tuning.oom_bump_up_ratio, ge=1)
     """A kill for memory counts as a peak of this many times what the container had."""
     oom_min_bump_up_bytes: Number = Tuning.oom_min_bump_up_bytes
