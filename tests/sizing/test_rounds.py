@@ -225,13 +225,15 @@ def test_only_a_checkpoint_whose_vpa_is_surely_gone_is_collected(fleet, bare, pr
     assert [each["metadata"]["name"] for each in bare.all(CHECKPOINT)] == ["back", "theirs"]
 
 
-def test_reads_are_shared_by_the_vpas_of_a_namespace(fleet, proxy):
+def test_reads_are_shared_by_the_vpas_of_a_namespace_and_the_log_is_quiet(fleet, proxy, caplog):
     for name in "abcde":
         fleet.add(name)
         fleet.use(0, pod=name)
     fleet.sweep()
     proxy.requests.clear()
-    fleet.finish()
+    with caplog.at_level(logging.INFO, "ebbtide"):
+        fleet.finish()
+    assert caplog.records == []
     reads = [request.path for request in proxy.requests if request.method == "GET"]
     assert (len(reads), len(set(reads)), len(proxy.writes())) == (6, 6, 10)
 

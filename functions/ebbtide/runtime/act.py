@@ -22,6 +22,8 @@ class Actor:
     kube: Kube
     dry_run: bool = False
     on_write: Callable[[Write], None] = lambda write: None
+    #: Whether its writes come in every round, and so are logged only for debugging.
+    routine: bool = False
 
     def carry_out(self, plan: Plan, written: dict[Ref, Obj] | None = None) -> Plan:
         """Returns the plan that took effect, which after a refusal is its fallback."""
@@ -50,7 +52,7 @@ class Actor:
         else:
             answer = _send(self.kube, write)
             metrics.WRITES.labels(write.verb, write.ref.kind.name).inc()
-            logs.info("wrote", verb=write.verb, target=write.ref)
+            (logs.debug if self.routine else logs.info)("wrote", verb=write.verb, target=write.ref)
         self.on_write(write)
         return answer
 

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from pydantic import Field
 
@@ -144,8 +145,9 @@ class _Step:
             logs.lasting_failure("could not collect a checkpoint", error)
 
     def _work(self) -> None:
+        actor = replace(self._actor, routine=True)
         while turn := self._take():
-            update = Update(self._context, self._actor, self._namespace, self._tuning, self._began)
+            update = Update(self._context, actor, self._namespace, self._tuning, self._began)
             if error := _attempt(update, *turn):
                 self._errors.append(error)
             # The clock starts only now, so every invocation gets on, however slow its lists were.
