@@ -1,8 +1,10 @@
 """Finds the cluster as kubectl does."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -73,9 +75,13 @@ def _explained(what: str) -> Iterator[None]:
 def _connection(found: Any) -> Connection:
     from kubernetes.client import rest
 
-    def authorization() -> str | None:
+    @lru_cache(maxsize=1)
+    def token_at(second: int) -> str | None:
+        """The package renews a token well before it expires, but loads its whole configuration at each call."""
         token: str | None = found.auth_settings().get("BearerToken", {}).get("value")
         return token
 
     pool = rest.RESTClientObject(found).pool_manager
-    return Connection(found.host.rstrip("/"), pool, authorization, found.ssl_ca_cert, found.verify_ssl)
+    return Connection(
+        found.host.rstrip("/"), pool, lambda: token_at(int(time.monotonic())), found.ssl_ca_cert, found.verify_ssl
+    )
