@@ -28,9 +28,12 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--seeds-only", action="store_true", help="leave the crashes and restarts out")
     parser.add_argument("--crash-schedules", type=int, default=25, help="how many share a life cycle's crashes")
+    parser.add_argument(
+        "--each", action="append", choices=sorted({*schedules.ACTIONS["write"]}), help="in place of crashes"
+    )
     parser.add_argument("--cycle", action="append", choices=CYCLES, help="only this life cycle")
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--minutes", type=float, default=float("inf"), help="start no seed after this time")
+    parser.add_argument("--minutes", type=float, default=float("inf"), help="start nothing new after this time")
     parser.add_argument("--failures", type=Path, default=Path("dist/faults"), help="where failing schedules go")
     parser.add_argument("--replay", metavar="SEED|FILE", help="play one schedule, and print its trace")
     parser.add_argument("--without", choices=SAFEGUARDS, help="take this safeguard out")
@@ -94,14 +97,14 @@ def play_share(options, job):
         for cycle in [] if options.seeds_only else cycles[job :: options.jobs]:
             numbers, points = itertools.count(), player.points_of(cycle)
             tally(f"{cycle}-restart", schedules.restart(cycle, points))
-            left, count = schedules.crashes(cycle, points), options.crash_schedules
-            counts["crash points"] += len(left)
-            while left:  # One crash may keep the point of another from being reached.
+            left, count = schedules.everywhere(points, options.each or schedules.CRASHES), options.crash_schedules
+            counts["points to strike"] += len(left)
+            while left and time.monotonic() < stop_at:  # One crash may keep the point of another from being reached.
                 results = [tally(f"{cycle}-{next(numbers)}", each) for each in schedules.packed(cycle, left, count)]
                 if not (struck := {fault for result in results for fault in result.struck}):
-                    counts["crash points never reached"] += len(left)
                     break
                 left = [fault for fault in left if fault not in struck]
+            counts["points that were never struck"] += len(left)
         seeds = [
             seed
             for seed in range(options.first_seed, options.first_seed + options.seeds)

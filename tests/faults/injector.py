@@ -89,6 +89,8 @@ class Injector:
             self._tasks.kill(self._tasks.current)
         elif action == "lose-queue":
             self._run.functions.lose_everything()
+        elif action == "lag":
+            self._run.hold_controllers()
         elif action in _STALLS:
             self._run.is_user_hasty |= action == "overtake"
             self._tasks.pause(_STALLS[action])

@@ -1,6 +1,7 @@
 """A cluster with all that the life cycles need. It serves one schedule at a time."""
 
 import itertools
+import signal
 import threading
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -75,6 +76,10 @@ class Lab:
         hooks["webhooks"] = [hook | only for hook in hooks["webhooks"]]
         installer.apply(self.site.admin, [(WEBHOOK, hooks)])
         return url
+
+    def hold_controllers(self, held):
+        self.mirror.controllers_lag = held
+        self.site.cluster.processes["kube-controller-manager"].send_signal(signal.SIGSTOP if held else signal.SIGCONT)
 
     def stop_api_server(self):
         # The controller manager too, as it would back off for up to a minute.

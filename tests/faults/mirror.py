@@ -37,6 +37,7 @@ class Mirror:
     def __init__(self, kube, kinds):
         self._kinds, self._kube = kinds, kube
         self._changed = threading.Condition()
+        self.controllers_lag = False
         self.turn_to(PREFIX)
 
     def turn_to(self, namespace):
@@ -75,11 +76,12 @@ class Mirror:
                 return found is None or is_deleting(found) or dig(answer, "details", "uid") not in (None, _uid(found))
             return self._versions.get((kind, name), 0) >= version(answer) or (method == "DELETE" and found is None)
 
-        if kind is None:
-            return []
+        return self.settle(shows, kind) if kind else []
+
+    def settle(self, shows=lambda: True, kind=None):
         with self._changed:
             if not self._changed.wait_for(lambda: shows() and self._controllers_rest(), 2 * PATIENCE):
-                raise TimeoutError(f"Kubernetes did not settle after {method} {path}")
+                raise TimeoutError(f"Kubernetes did not settle in {self.namespace}")
             news, self._news = self._news, []
         return sorted(news, key=lambda change: (change.kind != kind, change.kind.name))
 
@@ -104,6 +106,8 @@ class Mirror:
         }
         if any(map(_is_vanishing, objects)):
             return False
+        if self.controllers_lag:
+            return True
         return owners <= set(map(_uid, objects)) and all(map(self._is_rolled_out, self.all(STATEFUL_SET)))
 
     def _is_rolled_out(self, stateful_set):

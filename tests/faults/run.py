@@ -32,7 +32,7 @@ from tests.faults.schedules import Schedule
 from tests.faults.tasks import NEVER, Tasks
 
 #: These are seconds on the harness's clock.
-_PATIENCE, _REST, _OUTAGE = 1500, 61, 30
+_PATIENCE, _REST, _OUTAGE, _LAG = 1500, 61, 30, 20
 _MOST_TURNS = 20_000
 _SWEPT = (
     STACK,
@@ -90,7 +90,8 @@ class Run:
         self.namespace, self.chance, self.tasks = next(lab.namespaces), random.Random(schedule.shuffle), Tasks()
         self.began, self.parts = self.tasks.now, ExitStack()
         self.trace, self.writes, self.failures = [], [], []
-        self.is_user_hasty, self._api_back_at, self._turns = False, NEVER, 0
+        self.is_user_hasty, self._turns = False, 0
+        self._api_back_at = self._controllers_back_at = NEVER
         self.injector, self.node, self.rules = Injector(self), Node(self), Rules(self)
         usual = {"home_namespace": self.namespace, "kubelet_ca": str(lab.site.cluster.ca_file), "kube_api_qps": 0}
         timeouts = dict.fromkeys(("kube_api_timeout", "kubelet_timeout", "git_timeout"), self.TIMEOUT)
@@ -142,7 +143,8 @@ class Run:
             require(extra <= self.node.crashes, "only a crashed run is repeated", dict(self.node.applied))
 
     def _is_settled(self):
-        busy = self.functions.has_unsent() or any(task.ready_at < NEVER for task in self.tasks.alive)
+        times = (self._controllers_back_at, *(task.ready_at for task in self.tasks.alive))
+        busy = self.functions.has_unsent() or min(times) < NEVER
         return not busy and (self._reference is None or end_state(self) == self._reference.state)
 
     def _until(self, goal, rule, *, may_hurry=False, stop_at=NEVER):
@@ -155,7 +157,13 @@ class Run:
             if self.tasks.now >= give_up_at:
                 state, wanted = end_state(self), self._reference.state if self._reference else set()
                 raise Violation(rule, f"lacks {sorted(wanted - state)[:6]}; has {sorted(state - wanted)[:6]}")
-            times = (self.functions.next_time(), self._node_time(), self._api_back_at, stop_at)
+            times = (
+                self.functions.next_time(),
+                self._node_time(),
+                self._api_back_at,
+                self._controllers_back_at,
+                stop_at,
+            )
             self.tasks.now = min(*times, *(task.ready_at for task in self.tasks.alive))
 
     def _node_time(self):
@@ -169,6 +177,9 @@ class Run:
         require(self._turns < _MOST_TURNS, "the functions come to rest")
         if self._api_back_at <= self.tasks.now:
             self._start_api_server()
+        if self._controllers_back_at <= self.tasks.now:
+            self._release_controllers()
+            self._take_in(self.mirror.settle, by_product=True)
         if self._node_time() <= self.tasks.now:
             return self.node.tend()
         choices = self.tasks.ready()
@@ -195,14 +206,26 @@ class Run:
         self.failures.append(Violation(rule, detail))
 
     def wrote(self, method, path, answer, *, by_product):
+        self._take_in(lambda: self.mirror.catch_up(method, path, answer), by_product=by_product)
+
+    def _take_in(self, changes, *, by_product):
         try:
-            for change in self.mirror.catch_up(method, path, answer):
+            for change in changes():
                 if by_product:
                     self.rules.check_change(change)
                 self.node.notice(change)
                 self.functions.notice(change)
         except Exception as error:  # The proxy's thread has nobody to raise it to.
             self.failures.append(error)
+
+    def hold_controllers(self):
+        self.lab.hold_controllers(True)
+        self._controllers_back_at = self.tasks.now + _LAG
+
+    def _release_controllers(self):
+        self.say("Kubernetes' controllers go on")
+        self.lab.hold_controllers(False)
+        self._controllers_back_at = NEVER
 
     def stop_api_server(self):
         self.lab.stop_api_server()
@@ -243,6 +266,7 @@ class Run:
         """The sweeps of later runs must find nothing. What they never read may stay."""
         if self._api_back_at < NEVER:
             self._start_api_server()
+        self.lab.hold_controllers(False)
         self.lab.proxy.requests.clear()
         left, admin = self.mirror.everything(), self.site.admin
         self.mirror.turn_to("")

@@ -15,7 +15,7 @@ ACTIONS = {
     "get": (*_ANY_REQUEST, "crash-before"),
     "list": (*_ANY_REQUEST, "410"),
     "list-cached": (*_ANY_REQUEST, "410", "stale", "stale", "stale"),
-    "write": (*_ANY_REQUEST, *CRASHES, "409", "timeout", "overtake"),
+    "write": (*_ANY_REQUEST, *CRASHES, "409", "timeout", "overtake", "lag", "lag"),
     "queue": (*CRASHES, "500", "timeout", "lose-queue"),
     "event": _DELIVERY,
     "marker": _DELIVERY,
@@ -74,8 +74,10 @@ def at_each(cycle, points, actions, prefix=("write", "queue")):
     return [Schedule(cycle, (Fault(action, *place),)) for place in places for action in actions]
 
 
-def crashes(cycle, points):
-    return [schedule.faults[0] for schedule in at_each(cycle, points, CRASHES)]
+def everywhere(points, actions=CRASHES):
+    """At each write and queue operation where the action can happen."""
+    faults = (schedule.faults[0] for schedule in at_each("", points, actions))
+    return [fault for fault in faults if fault.action in ACTIONS[fault.point.split()[0]]]
 
 
 def packed(cycle, faults, count):

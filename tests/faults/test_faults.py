@@ -56,7 +56,7 @@ def test_a_sweep_outlives_the_api_server(player):
 
 
 def test_a_saved_schedule_takes_the_same_course(player):
-    crashes = schedules.crashes("cleanup", player.points_of("cleanup"))
+    crashes = schedules.everywhere(player.points_of("cleanup"))
     schedule = schedules.packed("cleanup", crashes, 9)[0]._replace(replicas=3, shuffle=5)
     check(first := player.play(schedule))
     assert player.play(Schedule.loads(schedule.dumps())).points == first.points
