@@ -13,6 +13,12 @@ params:
     subnets: ""
     securityGroups: ""
     workspaceImage: ""
+    # The namespace that `ebbtide install` was given.
+    homeNamespace: ebbtide-system
+    # direct needs the subnets to reach the nodes. proxy needs infra/kubernetes/kubelet-proxy.
+    kubeletAccess: direct
+    # Whether to admit pods for scratch at a public URL.
+    scratchWebhook: "false"
     # Whether to take pushes from GitHub and GitLab at a public URL.
     push: "false"
 
@@ -42,10 +48,13 @@ functions:
     recursiveLoop: Allow # Lambda would cut a chain of markers after about 16. EBBTIDE_MAX_HOPS is our own bound.
     environment:
       <<: &settings
-        EBBTIDE_EKS_CLUSTER: ${param:eksCluster}
-        EBBTIDE_EKS_ENDPOINT: ${param:eksEndpoint}
-        EBBTIDE_EKS_CA: ${param:eksCa}
+        <<: &eks
+          EBBTIDE_EKS_CLUSTER: ${param:eksCluster}
+          EBBTIDE_EKS_ENDPOINT: ${param:eksEndpoint}
+          EBBTIDE_EKS_CA: ${param:eksCa}
         EBBTIDE_WORKSPACE_IMAGE: ${param:workspaceImage}
+        EBBTIDE_HOME_NAMESPACE: ${param:homeNamespace}
+        EBBTIDE_KUBELET_ACCESS: ${param:kubeletAccess}
         EBBTIDE_SWEEP_INTERVAL: 1m # The same as the schedule.
         EBBTIDE_MAX_ATTEMPTS: "8" # Below maxReceiveCount, so that a dead letter has its reason.
         EBBTIDE_MAX_HOPS: "1000"
@@ -86,6 +95,30 @@ functions:
       - *tick
       - sqs: { <<: *batches, arn: !GetAtt CleanupQueue.Arn }
 
+  sizing:
+    handler: ebbtide.hosts.aws.sizing.handler
+    role: SizingRole
+    recursiveLoop: Allow
+    environment:
+      <<: *settings
+      EBBTIDE_QUEUE: !Ref SizingQueue
+      EBBTIDE_KUBECONFIG_SECRET: !If [OnEks, "", "${self:custom.prefix}-sizing"]
+    events:
+      - *tick
+      - sqs: { <<: *batches, arn: !GetAtt SizingQueue.Arn }
+
+  scratch:
+    handler: ebbtide.hosts.aws.scratch.handler
+    role: ScratchRole
+    recursiveLoop: Allow
+    environment:
+      <<: *settings
+      EBBTIDE_QUEUE: !Ref ScratchQueue
+      EBBTIDE_KUBECONFIG_SECRET: !If [OnEks, "", "${self:custom.prefix}-scratch"]
+    events:
+      - *tick
+      - sqs: { <<: *batches, arn: !GetAtt ScratchQueue.Arn }
+
   # The API server cannot sign a request for IAM, so this URL is public. The function holds nothing, and is capped.
   defaults:
     handler: ebbtide.hosts.aws.defaults.handler
@@ -93,6 +126,16 @@ functions:
     url: true
     timeout: 5
     reservedConcurrency: 5
+
+  # Admission for scratch. It may list the nodes, so it has no URL and no way into the cluster unless you ask for it.
+  webhook:
+    handler: ebbtide.hosts.aws.scratch.admit
+    role: WebhookRole
+    url: ${strToBool(${param:scratchWebhook})}
+    timeout: 5
+    environment:
+      <<: *eks
+      EBBTIDE_KUBECONFIG_SECRET: !If [OnEks, "", "${self:custom.prefix}-webhook"]
 
   # Without its URL, nothing invokes it. It has no way into the cluster, and can only ask `stack` to look at a branch.
   push:
@@ -109,17 +152,25 @@ resources:
   Conditions:
     OnEks: !Not [!Equals ["${param:eksCluster}", ""]]
     InVpc: !Not [!Equals ["${param:subnets}", ""]]
+    Admits: !Equals ["${strToBool(${param:scratchWebhook})}", true]
+    AdmitsOnEks: !And [!Condition Admits, !Condition OnEks]
 
   extensions:
     StackLambdaFunction: &in-vpc
       Properties:
-        VpcConfig: !If
+        VpcConfig: &vpc !If
           - InVpc
           - SubnetIds: !Split [",", "${param:subnets}"]
             SecurityGroupIds: !Split [",", "${param:securityGroups}"]
           - !Ref AWS::NoValue
     WorkspaceLambdaFunction: *in-vpc
     CleanupLambdaFunction: *in-vpc
+    SizingLambdaFunction: *in-vpc
+    ScratchLambdaFunction: *in-vpc
+    WebhookLambdaFunction:
+      Properties:
+        VpcConfig: *vpc
+        ReservedConcurrentExecutions: !If [Admits, 5, !Ref AWS::NoValue]
 
   Resources:
     Alarms:
@@ -133,7 +184,12 @@ resources:
           Statement:
             - Effect: Allow
               Action: [sqs:SendMessage, sqs:GetQueueAttributes]
-              Resource: [!GetAtt StackQueue.Arn, !GetAtt WorkspaceQueue.Arn, !GetAtt CleanupQueue.Arn]
+              Resource:
+                - !GetAtt StackQueue.Arn
+                - !GetAtt WorkspaceQueue.Arn
+                - !GetAtt CleanupQueue.Arn
+                - !GetAtt SizingQueue.Arn
+                - !GetAtt ScratchQueue.Arn
 
     # stack. The other functions share what is marked with & here.
     StackQueue:
@@ -173,8 +229,11 @@ resources:
                   Resource: !GetAtt StackQueue.Arn
                 - <<: &bury { Effect: Allow, Action: [sqs:SendMessage] }
                   Resource: !GetAtt StackDeadLetters.Arn
-                - <<: &sign-in { Effect: Allow, Action: [secretsmanager:GetSecretValue] }
-                  Resource: !Sub ${self:custom.secrets}-stack-??????
+                - !If
+                  - OnEks
+                  - !Ref AWS::NoValue
+                  - <<: &sign-in { Effect: Allow, Action: [secretsmanager:GetSecretValue] }
+                    Resource: !Sub ${self:custom.secrets}-stack-??????
     StackAccess:
       Type: AWS::EKS::AccessEntry
       Condition: OnEks
@@ -244,7 +303,7 @@ resources:
                 - { <<: *log, Resource: !GetAtt WorkspaceLogGroup.Arn }
                 - { <<: *work, Resource: !GetAtt WorkspaceQueue.Arn }
                 - { <<: *bury, Resource: !GetAtt WorkspaceDeadLetters.Arn }
-                - { <<: *sign-in, Resource: !Sub "${self:custom.secrets}-workspace-??????" }
+                - !If [OnEks, !Ref AWS::NoValue, { <<: *sign-in, Resource: !Sub "${self:custom.secrets}-workspace-??????" }]
     WorkspaceAccess:
       Type: AWS::EKS::AccessEntry
       Condition: OnEks
@@ -282,7 +341,7 @@ resources:
                 - { <<: *log, Resource: !GetAtt CleanupLogGroup.Arn }
                 - { <<: *work, Resource: !GetAtt CleanupQueue.Arn }
                 - { <<: *bury, Resource: !GetAtt CleanupDeadLetters.Arn }
-                - { <<: *sign-in, Resource: !Sub "${self:custom.secrets}-cleanup-??????" }
+                - !If [OnEks, !Ref AWS::NoValue, { <<: *sign-in, Resource: !Sub "${self:custom.secrets}-cleanup-??????" }]
     CleanupAccess:
       Type: AWS::EKS::AccessEntry
       Condition: OnEks
@@ -296,6 +355,82 @@ resources:
     CleanupDeadLettersAlarm:
       Type: AWS::CloudWatch::Alarm
       Properties: { <<: *dead-letters, Dimensions: [{ Name: QueueName, Value: !GetAtt CleanupDeadLetters.QueueName }] }
+
+    # sizing
+    SizingQueue:
+      Type: AWS::SQS::Queue
+      Properties:
+        QueueName: ${self:custom.prefix}-sizing
+        VisibilityTimeout: *visibility
+        RedrivePolicy: { deadLetterTargetArn: !GetAtt SizingDeadLetters.Arn, maxReceiveCount: *receives }
+    SizingDeadLetters:
+      Type: AWS::SQS::Queue
+      Properties: { QueueName: "${self:custom.prefix}-sizing-dead", MessageRetentionPeriod: *two-weeks }
+    SizingRole:
+      Type: AWS::IAM::Role
+      Properties:
+        AssumeRolePolicyDocument: *for-lambda
+        ManagedPolicyArns: *network
+        Policies:
+          - PolicyName: own
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement:
+                - { <<: *log, Resource: !GetAtt SizingLogGroup.Arn }
+                - { <<: *work, Resource: !GetAtt SizingQueue.Arn }
+                - { <<: *bury, Resource: !GetAtt SizingDeadLetters.Arn }
+                - !If [OnEks, !Ref AWS::NoValue, { <<: *sign-in, Resource: !Sub "${self:custom.secrets}-sizing-??????" }]
+    SizingAccess:
+      Type: AWS::EKS::AccessEntry
+      Condition: OnEks
+      Properties: { ClusterName: *cluster, PrincipalArn: !GetAtt SizingRole.Arn, KubernetesGroups: [ebbtide:sizing] }
+    SizingErrorsAlarm:
+      Type: AWS::CloudWatch::Alarm
+      Properties: { <<: *errors, Dimensions: [{ Name: FunctionName, Value: !Ref SizingLambdaFunction }] }
+    SizingBacklogAlarm:
+      Type: AWS::CloudWatch::Alarm
+      Properties: { <<: *backlog, Dimensions: [{ Name: QueueName, Value: !GetAtt SizingQueue.QueueName }] }
+    SizingDeadLettersAlarm:
+      Type: AWS::CloudWatch::Alarm
+      Properties: { <<: *dead-letters, Dimensions: [{ Name: QueueName, Value: !GetAtt SizingDeadLetters.QueueName }] }
+
+    # scratch
+    ScratchQueue:
+      Type: AWS::SQS::Queue
+      Properties:
+        QueueName: ${self:custom.prefix}-scratch
+        VisibilityTimeout: *visibility
+        RedrivePolicy: { deadLetterTargetArn: !GetAtt ScratchDeadLetters.Arn, maxReceiveCount: *receives }
+    ScratchDeadLetters:
+      Type: AWS::SQS::Queue
+      Properties: { QueueName: "${self:custom.prefix}-scratch-dead", MessageRetentionPeriod: *two-weeks }
+    ScratchRole:
+      Type: AWS::IAM::Role
+      Properties:
+        AssumeRolePolicyDocument: *for-lambda
+        ManagedPolicyArns: *network
+        Policies:
+          - PolicyName: own
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement:
+                - { <<: *log, Resource: !GetAtt ScratchLogGroup.Arn }
+                - { <<: *work, Resource: !GetAtt ScratchQueue.Arn }
+                - { <<: *bury, Resource: !GetAtt ScratchDeadLetters.Arn }
+                - !If [OnEks, !Ref AWS::NoValue, { <<: *sign-in, Resource: !Sub "${self:custom.secrets}-scratch-??????" }]
+    ScratchAccess:
+      Type: AWS::EKS::AccessEntry
+      Condition: OnEks
+      Properties: { ClusterName: *cluster, PrincipalArn: !GetAtt ScratchRole.Arn, KubernetesGroups: [ebbtide:scratch] }
+    ScratchErrorsAlarm:
+      Type: AWS::CloudWatch::Alarm
+      Properties: { <<: *errors, Dimensions: [{ Name: FunctionName, Value: !Ref ScratchLambdaFunction }] }
+    ScratchBacklogAlarm:
+      Type: AWS::CloudWatch::Alarm
+      Properties: { <<: *backlog, Dimensions: [{ Name: QueueName, Value: !GetAtt ScratchQueue.QueueName }] }
+    ScratchDeadLettersAlarm:
+      Type: AWS::CloudWatch::Alarm
+      Properties: { <<: *dead-letters, Dimensions: [{ Name: QueueName, Value: !GetAtt ScratchDeadLetters.QueueName }] }
 
     # defaults
     DefaultsRole:
@@ -317,6 +452,36 @@ resources:
         AlarmDescription: The function URL is at its cap, so objects are admitted without defaults.
         MetricName: Throttles
         Dimensions: [{ Name: FunctionName, Value: !Ref DefaultsLambdaFunction }]
+
+    # webhook
+    WebhookRole:
+      Type: AWS::IAM::Role
+      Properties:
+        AssumeRolePolicyDocument: *for-lambda
+        ManagedPolicyArns: *network
+        Policies:
+          - PolicyName: own
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement:
+                - { <<: *log, Resource: !GetAtt WebhookLogGroup.Arn }
+                - !If [OnEks, !Ref AWS::NoValue, { <<: *sign-in, Resource: !Sub "${self:custom.secrets}-webhook-??????" }]
+    WebhookAccess:
+      Type: AWS::EKS::AccessEntry
+      Condition: AdmitsOnEks
+      Properties: { ClusterName: *cluster, PrincipalArn: !GetAtt WebhookRole.Arn, KubernetesGroups: [ebbtide:webhook] }
+    WebhookErrorsAlarm:
+      Type: AWS::CloudWatch::Alarm
+      Condition: Admits
+      Properties: { <<: *errors, Dimensions: [{ Name: FunctionName, Value: !Ref WebhookLambdaFunction }] }
+    WebhookThrottlesAlarm:
+      Type: AWS::CloudWatch::Alarm
+      Condition: Admits
+      Properties:
+        <<: *errors
+        AlarmDescription: The function URL is at its cap, so pods are admitted without a request for their disk.
+        MetricName: Throttles
+        Dimensions: [{ Name: FunctionName, Value: !Ref WebhookLambdaFunction }]
 
     # push
     PushRole:

@@ -6,12 +6,14 @@ import statistics
 from collections import defaultdict
 from functools import partial
 
-from ebbtide.api.kinds import CLEANUP_POLICY, POD, WORKSPACE
+from ebbtide.api.kinds import CLEANUP_POLICY, CRD, POD, SCRATCH_POLICY, WORKSPACE
+from ebbtide.api.sizing import VPA
 from ebbtide.local.cluster import write_kubeconfig
-from ebbtide.runtime import events
+from ebbtide.runtime import events, installer
 from ebbtide.runtime.hints import Sweep, Wake
 from tests.aws.deployment import from_scratch
 from tests.aws.template import QUEUED
+from tests.deploy.work import VPA_DEFINITION
 from tests.support.lambda_runtime import Function, url_request
 from tests.support.litter import policy
 from tests.support.proxy import Proxy
@@ -42,8 +44,14 @@ def first_batch(world, concern):
         new = world.stack()
     elif concern == "workspace":
         new = world.create(WORKSPACE, "app", spec={})
-    else:
+    elif concern == "cleanup":
         new = world.kube.create(CLEANUP_POLICY, policy(world))
+    elif concern == "sizing":
+        world.kube.request("DELETE", VPA.path(world.namespace))
+        new = world.create(VPA, "app", spec={"recommenders": [{"name": "ebbtide"}]})
+    else:
+        world.kube.request("DELETE", SCRATCH_POLICY.path())
+        new = world.kube.create(SCRATCH_POLICY, SCRATCH_POLICY.new({"name": "all"}, spec={}))
     hints = [Sweep(), Wake(concern, new["metadata"].get("namespace", ""), new["metadata"]["name"])]
     bodies = [events.to_json(hint.event()) for hint in hints]
     return {"Records": [{"messageId": body, "receiptHandle": "-", "body": body} for body in bodies]}
@@ -58,6 +66,7 @@ def admission():
 def contenders(deployment):
     """By name, what makes a cold function and what makes its event."""
     world, bundle = deployment.world, deployment.bundle
+    installer.apply(world.kube, [(CRD, VPA_DEFINITION)])
     (bundle.runtime / "peer.py").write_text(PEER)
     yield "peer", (partial(Function, bundle, "peer.handler", deployment.aws.env, world.folder / "peer.log"), dict)
     for concern in QUEUED:

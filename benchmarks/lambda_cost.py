@@ -5,7 +5,6 @@ from collections import Counter
 
 from ebbtide.api.kinds import STACK, UPDATE
 from ebbtide.api.merge import merge
-from ebbtide.api.times import format_time
 from ebbtide.hosts.loops import running
 from ebbtide.local.node import LocalNode
 from tests.aws.deployment import from_scratch
@@ -62,9 +61,9 @@ def tick(deployment):
         function.invoke(TICK)
 
 
-def clone(world, name, spec, status):
-    """Another settled Stack with its finished Update, without the wait for a run."""
-    stack = merge(world.get(STACK, "s0"), {"spec": spec, "status": status})
+def clone(world, name, spec):
+    """Another Stack with its finished Update, without the wait for a run. The next sweep settles it."""
+    stack = merge(world.get(STACK, "s0"), {"spec": spec, "metadata": {"labels": None, "annotations": None}})
     update = world.get(UPDATE, stack["status"]["lastUpdate"]["name"])
     for kind, model in ((STACK, stack), (UPDATE, update)):
         metadata = {key: model["metadata"].get(key) for key in ("finalizers", "labels", "annotations")}
@@ -74,26 +73,27 @@ def clone(world, name, spec, status):
 
 def rest(deployment):
     """A minute with nothing, and what each pinned Stack and each poll of a branch adds to it."""
-    world, stack = deployment.world, deployment.functions["stack"]
-    tick(deployment)
-    idle = measure(deployment, lambda: tick(deployment), TICKS)
-    for number in range(FOLLOWING):  # Their polls fall due a second apart, so each has an invocation of its own.
-        ran = {"lastUpdate": {"lastResyncTime": format_time(time.time() - 55 + number)}}
-        clone(world, f"f{number}", {"resyncFrequencySeconds": 60}, ran)
+    world = deployment.world
 
-    def poll_all():
-        sent = len(stack.invocations) + 1
+    def minute():
         tick(deployment)
-        world.until(lambda: sum(len(each.event["Records"]) for each in stack.invocations[sent:]) >= FOLLOWING)
-        time.sleep(1)  # For the last batch to be deleted.
+        world.until(lambda: not deployment.depth("stack"))
 
-    polled = measure(deployment, poll_all)
+    minute()
+    idle = measure(deployment, minute, TICKS)
+    for number in range(FOLLOWING):  # Stacks that follow one branch would share a poll.
+        world.repository.git("branch", f"f{number}")
+        clone(world, f"f{number}", {"branch": f"f{number}", "resyncFrequencySeconds": 60})
+    minute()
+    polled = measure(deployment, minute)
+    assert polled["SQS requests"] > FOLLOWING, "the branches were not polled"
     for number in range(FOLLOWING):
         world.patch(STACK, f"f{number}", metadata={"finalizers": None})
         world.delete(STACK, f"f{number}")
     for number in range(PINNED):
-        clone(world, f"p{number}", {"branch": None, "commit": world.commit}, {})
-    crowded = measure(deployment, lambda: tick(deployment), TICKS)
+        clone(world, f"p{number}", {"branch": None, "commit": world.commit})
+    minute()
+    crowded = measure(deployment, minute, TICKS)
     assert not crowded["SQS requests"], "the clones are not at rest"
     return idle, *(
         mix((1 / count, usage), (-1 / count, idle)) for count, usage in ((PINNED, crowded), (FOLLOWING, polled))
@@ -106,11 +106,12 @@ def billed_seconds(usage):
 
 
 def bill(month):
+    alarms = sum(each["Type"] == "AWS::CloudWatch::Alarm" and "Condition" not in each for each in RESOURCES.values())
     logged = month["log bytes"] + LOG_BYTES_PER_INVOCATION * month["invocations"]
     return (
         month["invocations"] * PER_INVOCATION + billed_seconds(month) * MEMORY / 1024 * PER_GB_SECOND,
         (month["SQS requests"] + IDLE_POLLS_A_MINUTE * len(QUEUED) * MINUTES) * PER_SQS_REQUEST,
-        logged / 1e9 * PER_LOG_GB + PER_ALARM * sum(r["Type"] == "AWS::CloudWatch::Alarm" for r in RESOURCES.values()),
+        logged / 1e9 * PER_LOG_GB + PER_ALARM * alarms,
     )
 
 

@@ -64,3 +64,32 @@ spec:
   subscriber:
     ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: ebbtide-cleanup}
     audience: ebbtide
+---
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: ebbtide-sizing
+spec:
+  broker: ebbtide
+  filters:
+    - any:
+        - exact: {type: dev.knative.sources.ping}
+        - exact: {kind: VerticalPodAutoscaler}
+  subscriber:
+    ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: ebbtide-sizing}
+    audience: ebbtide
+---
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: ebbtide-scratch
+spec:
+  broker: ebbtide
+  filters:
+    - any:
+        - exact: {type: dev.knative.sources.ping}
+        - exact: {kind: ScratchPolicy}
+        - exact: {kind: ScratchPressure}
+  subscriber:
+    ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: ebbtide-scratch}
+    audience: ebbtide

@@ -5,7 +5,10 @@
 - {op: add, path: /spec/template/spec/containers/0/args/-, value: --host=0.0.0.0}
 - op: add
   path: /spec/template/spec/containers/0/env
-  value: [{name: EBBTIDE_QUEUE, valueFrom: {secretKeyRef: {name: ebbtide-queue, key: url}}}]
+  value:
+    - {name: EBBTIDE_QUEUE, valueFrom: {secretKeyRef: {name: ebbtide-queue, key: url}}}
+    # Knative has fieldRef behind a feature flag, so references.yaml makes this follow an overlay's namespace.
+    - {name: EBBTIDE_HOME_NAMESPACE, value: ebbtide-system}
 - op: add
   path: /spec/template/spec/containers/0/envFrom
   value: [{configMapRef: {name: ebbtide-settings, optional: true}}]

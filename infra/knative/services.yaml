@@ -42,6 +42,34 @@ spec:
             - --concerns=cleanup
             - --oidc-subjects=system:serviceaccount:ebbtide-system:ebbtide-pump,system:serviceaccount:ebbtide-system:ebbtide-cleanup-oidc-eventing.knative.dev-trigger
 ---
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata:
+  name: ebbtide-sizing
+spec:
+  template:
+    spec:
+      serviceAccountName: ebbtide-sizing
+      containers:
+        - args:
+            - serve
+            - --concerns=sizing
+            - --oidc-subjects=system:serviceaccount:ebbtide-system:ebbtide-pump,system:serviceaccount:ebbtide-system:ebbtide-sizing-oidc-eventing.knative.dev-trigger
+---
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata:
+  name: ebbtide-scratch
+spec:
+  template:
+    spec:
+      serviceAccountName: ebbtide-scratch
+      containers:
+        - args:
+            - serve
+            - --concerns=scratch
+            - --oidc-subjects=system:serviceaccount:ebbtide-system:ebbtide-pump,system:serviceaccount:ebbtide-system:ebbtide-scratch-oidc-eventing.knative.dev-trigger
+---
 # A dead letter is sent in the name of the Trigger that gave up on it.
 apiVersion: serving.knative.dev/v1
 kind: Service

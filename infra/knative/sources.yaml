@@ -15,6 +15,8 @@ spec:
     - {apiVersion: auto.pulumi.com/v1alpha1, kind: Workspace}
     - {apiVersion: auto.pulumi.com/v1alpha1, kind: Update}
     - {apiVersion: ebbtide.dev/v1alpha1, kind: CleanupPolicy}
+    - {apiVersion: ebbtide.dev/v1alpha1, kind: ScratchPolicy}
+    - {apiVersion: ebbtide.dev/v1alpha1, kind: ScratchPressure}
     - apiVersion: apps/v1
       kind: StatefulSet
       selector: {matchExpressions: [{key: auto.pulumi.com/workspace-name, operator: Exists}]}

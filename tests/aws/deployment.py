@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
+from ebbtide.api.objects import compact
 from ebbtide.hosts.loops import running
 from ebbtide.local import tools
 from ebbtide.local.cluster import Cluster
@@ -23,20 +24,21 @@ class Deployment(ExitStack):
         self.queues, self.functions = {}, {}
 
     def add(self, concern, kubeconfig=None, timeout=60, **variables):
-        """The function, with its queue and its secret."""
+        """The function, with its secret, and its queue if it has one."""
         name = f"{self.world.namespace}-{concern}"
         kubeconfig = kubeconfig or self.world.site.account_of(f"ebbtide-{concern}")
         self.aws.client("secretsmanager").create_secret(Name=name, SecretString=kubeconfig.read_text())
-        self.queues[concern] = self.aws.new_queue(name, visibility=timeout + 1)
+        if concern in template.QUEUED:
+            self.queues[concern] = self.aws.new_queue(name, visibility=timeout + 1)
         self.functions[concern] = self.enter_context(self.instance(concern, timeout, **variables))
         return self.functions[concern]
 
     def instance(self, concern, timeout=60, **variables):
         """A further execution environment, still cold."""
         env = self.aws.env | template.fixed_variables(concern)
-        if concern in self.queues:
-            name = f"{self.world.namespace}-{concern}"
-            env |= {"EBBTIDE_QUEUE": self.queues[concern], "EBBTIDE_KUBECONFIG_SECRET": name}
+        env |= compact(
+            EBBTIDE_QUEUE=self.queues.get(concern), EBBTIDE_KUBECONFIG_SECRET=f"{self.world.namespace}-{concern}"
+        )
         handler, log = template.FUNCTIONS[concern]["handler"], self.world.folder / f"{concern}.log"
         return Function(self.bundle, handler, env | variables, log, timeout)
 

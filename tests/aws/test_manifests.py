@@ -2,6 +2,7 @@
 
 import yaml
 
+from ebbtide.api import install
 from ebbtide.api.install import HOME
 from ebbtide.api.kinds import SECRET
 from ebbtide.api.objects import encode_data
@@ -10,10 +11,20 @@ from tests.deploy.pods import INFRA, apply, pod_of, render
 from tests.support.aws import moto
 from tests.support.lambda_runtime import receive
 
+WEBHOOKS = [yaml.safe_load((INFRA / f"lambda/{name}.yaml").read_text()) for name in ("webhook", "scratch-webhook")]
+
 
 def test_the_api_server_accepts_the_manifests(bare):
-    webhook = yaml.safe_load((INFRA / "lambda/webhook.yaml").read_text())
-    apply(bare.site, [*render(INFRA / "lambda").values(), webhook], "--dry-run=server")
+    apply(bare.site, [*render(INFRA / "lambda").values(), *WEBHOOKS], "--dry-run=server")
+
+
+def test_the_webhooks_have_the_rules_of_ebbtide_install():
+    def rules(*configurations):
+        hooks = [hook for each in configurations for hook in each["webhooks"]]
+        return [hook | {"clientConfig": None, "timeoutSeconds": None} for hook in hooks]
+
+    ((_, installed),) = install.webhook("https://unused")
+    assert rules(*WEBHOOKS) == rules(installed)
 
 
 def test_the_forwarder_as_deployed_sends_a_change_to_its_concerns_queue(bare):

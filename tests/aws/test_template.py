@@ -5,7 +5,9 @@ import re
 
 import pytest
 
+from ebbtide.api.install import ACCOUNTS
 from ebbtide.api.times import parse_duration
+from ebbtide.hosts.aws.events import longest_step
 from ebbtide.hosts.functions import CONCERNS
 from ebbtide.hosts.functions import FUNCTIONS as SOURCE
 from ebbtide.runtime.settings import Settings, variable
@@ -22,11 +24,11 @@ def trigger(concern, kind):
 def test_each_concern_has_a_function_and_a_queue_if_it_takes_events():
     assert {name: f["handler"] for name, f in FUNCTIONS.items()} == {
         c: f"ebbtide.hosts.aws.{c}.handler" for c in (*CONCERNS, "push")
-    }
+    } | {"webhook": "ebbtide.hosts.aws.scratch.admit"}
     assert set(QUEUED) == {function.concern for function in SOURCE}
 
 
-@pytest.mark.parametrize("concern", [*QUEUED, "push"])
+@pytest.mark.parametrize("concern", [*QUEUED, "webhook", "push"])
 def test_every_variable_is_a_setting(concern):
     assert FUNCTIONS[concern]["environment"].keys() <= set(map(variable, Settings.model_fields))
 
@@ -36,7 +38,7 @@ def test_the_settings_fit_the_schedule_the_timeout_and_the_queue(concern):
     settings, queue = Settings.from_variables(fixed_variables(concern)), RESOURCES[f"{concern.title()}Queue"]
     minutes = re.fullmatch(r"rate\((\d+) minutes?\)", trigger(concern, "schedule"))[1]
     assert settings.sweep_interval == parse_duration(f"{minutes}m")
-    assert settings.cleanup_time + settings.kube_api_timeout < TIMEOUT < settings.cleanup_lease
+    assert longest_step(settings) + settings.kube_api_timeout < TIMEOUT < settings.cleanup_lease
     assert queue["Properties"]["VisibilityTimeout"] >= 6 * TIMEOUT
     assert settings.max_attempts < queue["Properties"]["RedrivePolicy"]["maxReceiveCount"]
 
@@ -50,6 +52,27 @@ def test_a_function_feeds_its_own_queue_and_may_fail_single_records(concern):
     assert function["recursiveLoop"] == "Allow"
     sink = TEMPLATE["resources"]["Outputs"]["Sink"]["Value"]["Sub"].replace("{concern}", concern)
     assert sink.endswith(f"/{RESOURCES[queue]['Properties']['QueueName']}")
+    (forwarding,) = RESOURCES["ForwarderPolicy"]["Properties"]["PolicyDocument"]["Statement"]
+    assert {"GetAtt": f"{queue}.Arn"} in forwarding["Resource"]
+
+
+@pytest.mark.parametrize("name", [*QUEUED, "webhook"])
+def test_a_function_joins_the_vpc_and_signs_in_with_its_own_group_or_else_its_own_secret(name):
+    assert TEMPLATE["resources"]["extensions"][f"{name.title()}LambdaFunction"]["Properties"]["VpcConfig"]["If"]
+    assert RESOURCES[f"{name.title()}Access"]["Properties"]["KubernetesGroups"] == [f"ebbtide:{name}"]
+    assert name in ACCOUNTS
+    (policy,) = RESOURCES[FUNCTIONS[name]["role"]]["Properties"]["Policies"]
+    (secret,) = (each for each in policy["PolicyDocument"]["Statement"] if "secretsmanager" in str(each))
+    condition, on_eks, elsewhere = secret["If"]
+    assert (condition, on_eks) == ("OnEks", {"Ref": "AWS::NoValue"})
+    assert elsewhere["Resource"] == {"Sub": f"${{self:custom.secrets}}-{name}-??????"}
+
+
+def test_the_scratch_webhook_has_no_url_and_no_access_entry_by_default():
+    assert FUNCTIONS["webhook"]["url"] == "${strToBool(${param:scratchWebhook})}"
+    assert TEMPLATE["params"]["default"]["scratchWebhook"] == "false"
+    assert RESOURCES["WebhookAccess"]["Condition"] == "AdmitsOnEks"
+    assert "sqs" not in str(RESOURCES["WebhookRole"])
 
 
 @pytest.mark.parametrize("concern", CONCERNS)

@@ -3,20 +3,25 @@
 import base64
 import json
 import subprocess
+import time
 from contextlib import ExitStack
 from importlib.util import cache_from_source
 from pathlib import Path
 
 import pytest
 
+from ebbtide.api import names
 from ebbtide.api.kinds import CLEANUP_POLICY, CLUSTER_ROLE, CONFIG_MAP, POD, WORKSPACE
 from ebbtide.api.objects import dig
+from ebbtide.api.sizing import CHECKPOINT
 from ebbtide.hosts.loops import running
 from ebbtide.local.node import LocalNode
+from ebbtide.local.simulated import Use
 from ebbtide.runtime import hints
 from scripts import build_lambda
 from tests.aws import template
 from tests.aws.deployment import Deployment
+from tests.deploy.work import GIB, OVERSIZED, open_node, open_shop, publish_a_late_program
 from tests.support.aws import moto
 from tests.support.lambda_runtime import TICK, Bundle, Function, receive, url_request
 from tests.support.litter import left, litter, make_pod, policy
@@ -40,6 +45,12 @@ def outcomes(function):
     return [invocation.outcome for invocation in function.invocations]
 
 
+def review_of(spec):
+    pod = POD.new({"name": "app"}, spec=spec)
+    request = {"uid": "1", "kind": {"group": "", "version": "v1", "kind": "Pod"}, "operation": "CREATE", "object": pod}
+    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
+
+
 def modules_after_importing(bundle, module):
     code = f"import sys, {module}; print(*sys.modules)"
     return subprocess.check_output([*bundle.python, "-c", code], env=bundle.env, text=True).split()
@@ -60,14 +71,42 @@ def allow_cleanup_of_config_maps(world, keep):
 
 def test_a_stack_runs_once_and_is_reclaimed(bare, deployment):
     deployment.enter_context(running(LocalNode(bare.kube, bare.folder / "pods", disposable=True).run))
-    stack, workspace = deployment.add("stack"), deployment.add("workspace")
+    # With a cap, the run needs a marker that has no namespace.
+    stack = deployment.add("stack", EBBTIDE_MAX_RUNS="9", EBBTIDE_HOME_NAMESPACE=bare.namespace)
+    workspace = deployment.add("workspace")
     deployment.connect()
     bare.stack(commit=None, branch="main", workspaceReclaimPolicy="Delete")
     bare.condition("WorkspaceReclaimed", "Reclaimed")
     bare.until(lambda: not bare.pod())
     assert bare.runs() == ["one"]
+    assert bare.get(CONFIG_MAP, names.LEDGER)
     assert set(outcomes(stack)) == set(outcomes(workspace)) == {"response"}
     assert deployment.depth("stack", "-dead") == deployment.depth("workspace", "-dead") == 0
+
+
+def test_a_vpa_gets_a_recommendation_a_full_node_an_eviction_and_a_stack_its_late_program(bare, deployment):
+    functions = [deployment.add(concern) for concern in ("sizing", "scratch", "stack")]
+    with open_shop(bare) as shop, deployment.polling(), deployment.forwarding():
+        shop.ask_for_sizing()
+        shop.await_recommendation()
+        shop.ask_for_eviction()
+        shop.await_eviction()
+        publish_a_late_program(bare)
+        before = bare.get(CHECKPOINT, "shop")["spec"]
+        shop.node.report(time.time() + 1, [Use(900, GIB)] * len(shop.node.pods()))
+        functions[0].invoke(TICK)
+        bare.until(lambda: bare.get(CHECKPOINT, "shop")["spec"] != before)
+    assert {outcome for function in functions for outcome in outcomes(function)} == {"response"}
+    assert [deployment.depth(concern, "-dead") for concern in deployment.queues] == [0, 0, 0]
+
+
+def test_the_url_of_the_scratch_webhook_refuses_a_pod_that_no_node_can_hold(bare, deployment):
+    request = url_request("/admit/scratch", review_of(OVERSIZED))
+    with open_node(bare):
+        webhook = deployment.add("webhook")
+        # While a cold function has yet to read the nodes, it refuses nothing.
+        refusal = until(lambda: json.loads(webhook.invoke(request).answer["body"])["response"].get("status"))
+    assert "the largest node, simulated, has 8Gi" in refusal["message"]
 
 
 def test_the_schedule_finds_a_stack_whose_event_was_lost(bare, deployment):
@@ -106,18 +145,16 @@ def test_a_long_sweep_outlasts_an_invocation_that_is_killed_at_its_deadline(bare
 
 
 def test_the_function_url_fills_in_requests_with_no_credentials(bundle, tmp_path):
-    pod = POD.new({"name": "app"}, spec={"containers": [{"name": "main", "image": "i"}]})
-    request = {"uid": "1", "kind": {"group": "", "version": "v1", "kind": "Pod"}, "operation": "CREATE", "object": pod}
-    review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
+    review = review_of({"containers": [{"name": "main", "image": "i"}]})
     with Function(bundle, template.FUNCTIONS["defaults"]["handler"], {}, tmp_path / "log") as function:
         answer = function.invoke(url_request("/admit", review)).answer
     (change,) = json.loads(base64.b64decode(json.loads(answer["body"])["response"]["patch"]))
     assert change["value"] == {"requests": {"cpu": "100m", "memory": "64Mi"}}
 
 
-@pytest.mark.parametrize("concern", template.FUNCTIONS)
+@pytest.mark.parametrize("concern", sorted({each["handler"].split(".")[-2] for each in template.FUNCTIONS.values()}))
 def test_a_handler_imports_only_its_own_concern(bundle, concern):
-    modules = modules_after_importing(bundle, template.FUNCTIONS[concern]["handler"].rpartition(".")[0])
+    modules = modules_after_importing(bundle, f"ebbtide.hosts.aws.{concern}")
     assert {name.split(".")[2] for name in modules if name.startswith("ebbtide.concerns.")} == {concern} - {"push"}
 
 

@@ -5,6 +5,7 @@ import time
 
 from ebbtide.runtime.hints import Sweep
 from ebbtide.runtime.queues import open_queue
+from tests.deploy.work import open_shop
 from tests.support.commands import ebbtide, serving
 from tests.support.proxy import Answer
 
@@ -27,6 +28,9 @@ def test_each_function_has_its_own_rights_and_not_anothers(bare):
     assert "watch pods" in found["rights of forwarder"]
     assert "create statefulsets" in found["rights of workspace"]
     assert "update cleanuppolicies/status" in found["rights of cleanup"]
+    assert "create pods/eviction" in found["rights of scratch"]
+    assert "get nodes/stats" in found["rights of sizing"]
+    assert "list nodes" in found["rights of webhook"]
     assert "get secrets" in faults(bare.site.account_of("ebbtide-cleanup"))["rights of stack"]
     assert (
         "elsewhere:ebbtide-stack may not"
@@ -46,3 +50,23 @@ def test_a_missing_crd_dead_letters_and_silence_are_named(bare, proxy, keep):
     assert "1 dead letter" in found["queue"]
     assert "timer" in found["last event"]
     assert f"Stack/{bare.namespace}/app" in found["unseen objects"]
+
+
+def test_an_optional_kind_is_missed_only_if_it_is_ours(bare, proxy):
+    proxy.intercept = lambda request: Answer(404) if request.path.startswith("/apis/autoscaling.k8s.io") else None
+    said = ebbtide("doctor", f"--kubeconfig={proxy.kubeconfig}", "--concerns=sizing").stdout
+    assert "SizingCheckpoint; optional and absent: VerticalPodAutoscaler" in said
+    proxy.intercept = lambda request: Answer(404) if request.path.startswith("/apis/ebbtide.dev") else None
+    assert "sizingcheckpoints.ebbtide.dev is not installed" in faults(proxy.kubeconfig, "--concerns=sizing")["CRDs"]
+
+
+def test_a_scratch_policy_and_a_vpa_of_ours_that_no_function_has_seen_are_named(bare):
+    def unseen(*flags, code=1):
+        return faults(bare.site.account, "--sweep-interval=0.1", *flags, code=code).get("unseen objects")
+
+    with open_shop(bare) as shop:
+        shop.ask_for_sizing()
+        shop.ask_for_eviction()
+        assert unseen("--concerns=sizing", "--recommender-name=another", code=0) is None
+        assert f"VerticalPodAutoscaler/{bare.namespace}/shop" in unseen("--concerns=sizing")
+        assert "ScratchPolicy/simulated" in unseen("--concerns=scratch")

@@ -1,6 +1,7 @@
 """`demo` and `dev` work, and leave nothing behind."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -34,13 +35,18 @@ def start(scratch, *args):
     return subprocess.Popen([*EBBTIDE, *args], env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
 
 
-def test_the_demo_retains_one_workspace_and_reclaims_the_other(scratch, proxy):
+def test_the_demo_shows_each_function_at_work(scratch, proxy):
     said = ebbtide("demo", env=os.environ | {"TMPDIR": str(scratch), "KUBECONFIG": str(proxy.kubeconfig)}).stdout
     rows = [line.split()[:3] for line in said.splitlines()]
     assert ["reclaimed", "Ready", "Reclaimed"] in rows
     assert ["retained", "Ready", "Retained"] in rows
     assert "0 added, 0 changed, 0 destroyed" in said
     assert "Scanned 26, matched 24, deleted 24." in said
+    (cpu,) = (line.split() for line in said.splitlines() if line.split()[:3] == ["default/shop", "web", "cpu"])
+    assert cpu[3:6] == ["2", "1000m", "40m-299m"]
+    assert 299 < int(cpu[6].removesuffix("m")) < 400
+    assert re.search(r"^simulated +8Gi .* Pressure,Overcommitted +default/shop-", said, re.MULTILINE)
+    assert re.search(r"WouldEvict: .* Pod default/shop-\S+ uses 5Gi", said)
     assert proxy.requests == []
     assert not list(scratch.iterdir())
 

@@ -31,6 +31,7 @@ def matches(expression, attributes):
     return {
         "all": lambda: False not in [matches(term, attributes) for term in terms],
         "any": lambda: True in [matches(term, attributes) for term in terms],
+        "not": lambda: not matches(terms, attributes),
         "exact": lambda: terms.items() <= attributes.items(),
     }[dialect]()
 

@@ -19,6 +19,7 @@ from ebbtide.runtime.function import watches_by_kind
 from tests.deploy import knative
 from tests.deploy.knative import Eventing, Serving, binary, change, ping
 from tests.deploy.pods import INFRA, ROOT, apply, container, of_kind, overlay, pod_of, pod_spec, render
+from tests.deploy.work import open_shop, publish_a_late_program
 from tests.support import litter
 from tests.support.commands import ebbtide
 from tests.support.postgres import postgres
@@ -37,7 +38,8 @@ def objects():
 def queue(site, objects, tmp_path_factory):
     """Installs all but Knative's kinds, and gives the URL in the Secret ebbtide-queue."""
     apply(site, [obj for obj in objects.values() if "knative.dev" not in obj["apiVersion"]])
-    settings = {"EBBTIDE_CLEANUP_PAGES": "1"}  # So that a small sweep takes several invocations.
+    # So that a small sweep takes several invocations, and that a run needs a marker which has no namespace.
+    settings = {"EBBTIDE_CLEANUP_PAGES": "1", "EBBTIDE_MAX_RUNS": "9"}
     site.admin.create(CONFIG_MAP, CONFIG_MAP.new({"name": "ebbtide-settings", "namespace": HOME}, data=settings))
     with postgres(tmp_path_factory.mktemp("postgres")) as server:
         url = server.new_database()
@@ -91,8 +93,9 @@ def dead_letters(queue):
     return json.loads(ebbtide("queue", "list", "--dead", f"--queue={queue}", "-ojson").stdout)["dead"]
 
 
-def test_the_api_server_accepts_the_manifests_with_the_webhook_under_knatives_crds(site, knative_crds, tmp_path):
-    apply(site, overlay(tmp_path, "knative", "kubernetes/webhook").values(), "--dry-run=server")
+def test_the_api_server_accepts_the_manifests_with_every_component_under_knatives_crds(site, knative_crds, tmp_path):
+    parts = ("kubernetes/webhook", "kubernetes/kubelet-proxy", "knative/every-minute")
+    apply(site, overlay(tmp_path, "knative", *parts).values(), "--dry-run=server")
 
 
 @pytest.mark.parametrize(
@@ -120,6 +123,11 @@ def test_an_overlay_sets_the_image_and_the_settings_of_every_pod(tmp_path):
         assert main["envFrom"][0]["configMapRef"]["name"] == generated
 
 
+def test_the_ledger_of_runs_follows_the_namespace_of_an_overlay(tmp_path):
+    service = overlay(tmp_path, "knative", namespace="tide")["Service", "ebbtide-stack"]
+    assert {"name": "EBBTIDE_HOME_NAMESPACE", "value": "tide"} in container(service)["env"]
+
+
 def test_the_source_watches_what_the_functions_watch(objects):
     ours = {definition["spec"]["group"] for definition in crds.definitions()}
     watches = {
@@ -142,12 +150,18 @@ def test_a_concern_has_its_own_service_and_account_and_gets_pings_and_only_its_k
     assert knative.passes(trigger, ping()[0])
 
 
-def test_the_sweep_looks_as_far_ahead_as_the_pings_are_apart(objects):
-    spec = objects["PingSource", "ebbtide"]["spec"]
-    assert ("Broker", spec["sink"]["ref"]["name"]) in objects
-    minutes = spec["schedule"].removeprefix("*/").removesuffix(" * * * *")
-    for concern in CONCERNS:
-        assert f"--sweep-interval={minutes}m" in container(objects["Service", f"ebbtide-{concern}"])["args"]
+@pytest.mark.parametrize(("components", "faster"), [((), ()), (["knative/every-minute"], ("sizing", "scratch"))])
+def test_a_sweep_looks_as_far_ahead_as_the_pings_for_its_service_are_apart(tmp_path, components, faster):
+    objects, periods = overlay(tmp_path, "knative", *components), {concern: [] for concern in CONCERNS}
+    for source in of_kind(objects, "PingSource").values():
+        assert ("Broker", source["spec"]["sink"]["ref"]["name"]) in objects
+        attributes = ping()[0] | (dig(source, "spec", "ceOverrides", "extensions") or {})
+        for concern in CONCERNS:
+            if knative.passes(objects["Trigger", f"ebbtide-{concern}"], attributes):
+                periods[concern].append(int(source["spec"]["schedule"].removeprefix("*/").removesuffix(" * * * *")))
+    for concern, minutes in periods.items():
+        *_, last = (arg for arg in container(objects["Service", f"ebbtide-{concern}"])["args"] if "interval" in arg)
+        assert last == f"--sweep-interval={min(minutes)}m" == f"--sweep-interval={1 if concern in faster else 5}m"
 
 
 def test_events_and_markers_take_a_stack_to_reclaimed_without_a_ping(world, eventing, pump, node):
@@ -155,6 +169,22 @@ def test_events_and_markers_take_a_stack_to_reclaimed_without_a_ping(world, even
         world.stack(workspaceReclaimPolicy="Delete")
         world.condition("WorkspaceReclaimed", "Reclaimed")
     assert world.runs() == ["one"]
+    assert world.kube.get(CONFIG_MAP.ref(HOME, names.LEDGER))
+
+
+def test_the_event_of_a_program_reaches_the_stack_that_waits_for_it(world, eventing, pump):
+    with eventing.watching():
+        publish_a_late_program(world)
+
+
+def test_a_ping_brings_a_recommendation_and_the_event_of_a_policy_an_eviction(world, eventing, queue, pump):
+    with open_shop(world) as shop, eventing.watching():
+        shop.ask_for_sizing()
+        eventing.publish(*ping())
+        shop.await_recommendation()
+        shop.ask_for_eviction()
+        shop.await_eviction()
+    assert not dead_letters(queue)
 
 
 def test_a_stack_older_than_the_source_runs_once_although_events_are_lost_and_doubled(

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from ebbtide.api import install
+from ebbtide.api import install, names
 from ebbtide.api.install import HOME
 from ebbtide.api.kinds import NAMESPACE, POD, SECRET, STACK, WEBHOOK, WORKSPACE
 from ebbtide.api.objects import dig
@@ -14,6 +14,8 @@ from ebbtide.runtime import kubeconfig
 from ebbtide.runtime.kube import ApiError
 from ebbtide.runtime.settings import Settings
 from tests.deploy.pods import INFRA, ROOT, apply, container, of_kind, overlay, pod_of, pod_spec, render
+from tests.deploy.work import OVERSIZED, open_node, open_shop
+from tests.support.commands import ebbtide
 
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
@@ -75,6 +77,28 @@ def test_the_deployment_takes_a_stack_to_reclaimed_and_takes_no_events(site, bas
     assert world.runs() == ["one"]
 
 
+def test_the_deployment_recommends_and_evicts(site, base, world):
+    with open_shop(world) as shop, pod_of(site, base["Deployment", "ebbtide"]):
+        shop.ask_for_sizing()
+        shop.await_recommendation()
+        shop.ask_for_eviction()
+        shop.await_eviction()
+
+
+def test_the_ledger_of_runs_is_in_the_namespace_of_the_pod(base):
+    own = {"name": "EBBTIDE_HOME_NAMESPACE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}
+    assert own in container(base["Deployment", "ebbtide"])["env"]
+
+
+def test_the_way_to_kubelets_through_the_api_server_is_closed_without_its_component(site, base, tmp_path):
+    doctor = ("doctor", f"--kubeconfig={site.cluster.kubeconfig}", f"--accounts={HOME}", "--concerns=sizing,scratch")
+    said = ebbtide(*doctor, "--kubelet-access=proxy", code=1).stdout
+    assert said.count("may not get nodes/proxy; add infra/kubernetes/kubelet-proxy") == 2
+    objects = overlay(tmp_path, "kubernetes/base", "kubernetes/kubelet-proxy")
+    apply(site, [obj for key, obj in objects.items() if key not in base])
+    ebbtide(*doctor, "--kubelet-access=proxy")
+
+
 def test_the_namespaced_variant_takes_a_stack_to_reclaimed_with_roles_alone(site, world, node):
     objects = overlay(world.folder, "kubernetes/namespaced", namespace=world.namespace)
     assert {kind for kind, _ in objects} == {"ServiceAccount", "Role", "RoleBinding", "Deployment"}
@@ -91,10 +115,13 @@ def test_the_namespaced_variant_takes_a_stack_to_reclaimed_with_roles_alone(site
 
 
 def test_the_webhook_has_the_rules_of_ebbtide_install_and_leads_to_its_server(with_webhook):
-    ((_, installed),) = install.webhook("https://unused")
+    ((_, installed),) = install.webhook("/admit")
     hooks = with_webhook["MutatingWebhookConfiguration", "ebbtide"]["webhooks"]
-    address = {"service": {"namespace": HOME, "name": "ebbtide-webhook", "path": "/admit"}}
-    assert hooks == [hook | {"clientConfig": address} for hook in installed["webhooks"]]
+    for hook in installed["webhooks"]:
+        hook["clientConfig"] = {
+            "service": {"namespace": HOME, "name": "ebbtide-webhook", "path": hook["clientConfig"]["url"]}
+        }
+    assert hooks == installed["webhooks"]
     service, server = (with_webhook[kind, "ebbtide-webhook"] for kind in ("Service", "Deployment"))
     assert service["spec"]["selector"] == server["spec"]["template"]["metadata"]["labels"]
     ((port,), (target,)) = service["spec"]["ports"], container(server)["ports"]
@@ -113,7 +140,7 @@ def test_cert_manager_is_asked_for_the_secret_and_the_name_that_the_webhook_uses
     assert certificate["spec"]["secretName"] in [dig(volume, "secret", "secretName") for volume in volumes]
 
 
-def test_the_webhook_gives_defaults_over_tls_with_no_account_and_blocks_nothing_when_down(site, with_webhook, world):
+def test_the_webhook_gives_defaults_and_refuses_over_tls_and_blocks_nothing_when_down(site, with_webhook, world):
     configuration = copy.deepcopy(with_webhook["MutatingWebhookConfiguration", "ebbtide"])
     apply(site, with_webhook.values(), "--dry-run=server")
     # As written, it would have the API server call a Service's address, which is not on loopback.
@@ -122,12 +149,21 @@ def test_the_webhook_gives_defaults_over_tls_with_no_account_and_blocks_nothing_
     certificate = site.cluster.ca_file
     pair = {"tls.crt": certificate.read_text(), "tls.key": certificate.with_suffix(".key").read_text()}
     site.admin.create(SECRET, SECRET.new({"name": "ebbtide-webhook", "namespace": HOME}, stringData=pair))
-    with pod_of(site, with_webhook["Deployment", "ebbtide-webhook"]) as pod:
+    site.admin.patch(NAMESPACE.ref("", world.namespace), {"metadata": {"labels": {names.SCRATCH_OPT_IN: "enabled"}}})
+    with open_node(world), pod_of(site, with_webhook["Deployment", "ebbtide-webhook"]) as pod:
         for hook in configuration["webhooks"]:
             url = pod.url + hook["clientConfig"]["service"]["path"]
             hook["clientConfig"] = {"url": url, "caBundle": base64.b64encode(certificate.read_bytes()).decode()}
         apply(site, [configuration])
         requests = world.until(lambda: dig(tried(site.admin, WORKSPACE, world.namespace, {}), "resources", "requests"))
+        with pytest.raises(ApiError, match="the largest node, simulated, has 8Gi"):
+            tried(site.admin, POD, world.namespace, OVERSIZED)
+        fitting = tried(
+            site.admin, POD, world.namespace, OVERSIZED | {"volumes": [{"name": "v", "emptyDir": {"sizeLimit": "1Gi"}}]}
+        )
+    # The namespace has not asked for defaults.
+    assert fitting["containers"][0]["resources"] == {"requests": {"ephemeral-storage": "1Gi"}}
+    assert tried(site.admin, POD, world.namespace, OVERSIZED)["containers"][0]["resources"] == {}
     assert requests == Settings().default_requests
     assert tried(site.admin, WORKSPACE, world.namespace, {"image": "i"}) == {"image": "i"}
     site.admin.request("DELETE", WEBHOOK.ref_to(configuration).path)

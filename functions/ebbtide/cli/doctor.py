@@ -10,11 +10,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from ebbtide.api import install, rights
 from ebbtide.api.errors import EbbtideError, root_cause
-from ebbtide.api.kinds import EVENT, UPDATE, Kind
+from ebbtide.api.kinds import CLEANUP_POLICY, EVENT, SCRATCH_POLICY, STACK, WORKSPACE, Kind
 from ebbtide.api.objects import Obj, compact, dig, is_observed
+from ebbtide.api.sizing import CHECKPOINT, POD_METRICS, VPA
 from ebbtide.api.times import format_duration, parse_time
 from ebbtide.cli import options
 from ebbtide.cli.output import columns, report
+from ebbtide.concerns.sizing.survey import is_ours
 from ebbtide.hosts.functions import chosen_functions
 from ebbtide.runtime import kubeconfig
 from ebbtide.runtime.discovery import UnknownKind, find_kind
@@ -27,13 +29,18 @@ _SELF_REVIEW = Kind("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfs
 _REVIEW = Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews")
 # Sweeps that may pass before silence counts as a fault.
 _PATIENCE = 3
+_OUR_GROUPS = (STACK.group, WORKSPACE.group, CLEANUP_POLICY.group)
+# A function answers each new spec of these in the status. An Update that waits for its turn has none yet.
+_ANSWERED = (STACK, WORKSPACE, CLEANUP_POLICY, SCRATCH_POLICY, VPA)
+_SETTINGS = ("queue", "concerns", "watch_namespace", "sweep_interval", "kubelet_access")
+_SIZING = ("recommender_name", "ignored_vpa_object_namespaces")
 
 
 @click.command()
 @click.option("--accounts", metavar="NAMESPACE", help="Check the rights of the accounts installed there, not your own.")
 @click.option("--url", metavar="URL", help="A `serve` that stays up, to ask for the time of its last event.")
 @options.output
-@options.with_settings(*options.CLUSTER, "queue", "concerns", "watch_namespace", "sweep_interval")
+@options.with_settings(*options.CLUSTER, *_SETTINGS, *_SIZING)
 def doctor(settings: Settings, accounts: str | None, url: str | None, output: str) -> None:
     """Check the CRDs, the permissions, the queue and the age of the last event."""
     context = Context(kubeconfig.connect(settings), settings)
@@ -59,37 +66,46 @@ def _run(name: str, check: Callable[[], str]) -> Obj:
 
 
 def _kinds(settings: Settings) -> list[Kind]:
-    return [kind for kind in dict.fromkeys(f.kind for f in chosen_functions(settings)) if not kind.optional]
+    """All that the chosen functions read or write, less those of Kubernetes itself."""
+    functions = chosen_functions(settings)
+    kinds = [watch.kind for function in functions for watch in function.watches]
+    kinds += [CHECKPOINT, POD_METRICS] if VPA in kinds else []
+    return [kind for kind in dict.fromkeys(kinds) if "." in kind.group]
 
 
 def _definitions(context: Context) -> str:
-    """By discovery, which needs no rights."""
-    kinds = _kinds(context.settings)
-    for kind in kinds:
+    """By discovery, which needs no rights. A cluster may do without the kinds of other products."""
+    present, absent = [], []
+    for kind in _kinds(context.settings):
         try:
             find_kind(context.kube, kind.api_version, kind.name)
+            present.append(kind.name)
         except UnknownKind:
-            raise EbbtideError(f"{kind.plural}.{kind.group} is not installed; run `ebbtide install`") from None
-    return ", ".join(kind.plural for kind in kinds)
+            if kind.group in _OUR_GROUPS:
+                raise EbbtideError(f"{kind.plural}.{kind.group} is not installed; run `ebbtide install`") from None
+            absent.append(kind.name)
+    return ", ".join(present) + (f"; optional and absent: {', '.join(absent)}" if absent else "")
 
 
 def _roles(settings: Settings, accounts: str | None) -> list[str]:
     roles = list(dict.fromkeys(function.concern for function in chosen_functions(settings)))
+    roles += ["webhook"] if "scratch" in roles else []
     roles += ["forwarder"] if accounts or settings.concerns == "all" else []
     return roles + (["token-review"] if accounts and not settings.watch_namespace else [])
 
 
 def _rights(context: Context, role: str, accounts: str | None) -> str:
-    namespace = context.settings.watch_namespace
+    settings, namespace = context.settings, context.settings.watch_namespace
     rules = [rule for rule in rights.RULES[role] if not namespace or rule in rights.in_one_namespace()]
     for who, identity in _holders(role, accounts, namespaced=bool(namespace)).items():
         kind, missing = _REVIEW if identity else _SELF_REVIEW, []
-        for wanted in _needs(rules):
+        for wanted in _needs(rules, settings):
             spec = identity | {"resourceAttributes": compact(**wanted, namespace=namespace)}
             if not context.kube.create(kind, kind.new({}, spec=spec))["status"]["allowed"]:
                 missing.append(f"{wanted['verb']} {wanted['resource']}/{wanted['subresource']}".rstrip("/"))
         if missing:
-            raise EbbtideError(f"{who} may not {', '.join(missing)}; run `ebbtide install`")
+            remedy = "add infra/kubernetes/kubelet-proxy" if missing == ["get nodes/proxy"] else "run `ebbtide install`"
+            raise EbbtideError(f"{who} may not {', '.join(missing)}; {remedy}")
     return "all that it needs"
 
 
@@ -104,11 +120,13 @@ def _holders(role: str, accounts: str | None, *, namespaced: bool) -> dict[str, 
     return holders
 
 
-def _needs(rules: list[Obj]) -> Iterator[Obj]:
+def _needs(rules: list[Obj], settings: Settings) -> Iterator[Obj]:
     for rule in rules:
         resource, _, part = rule["resources"][0].partition("/")
-        for verb in rule["verbs"]:
-            yield {"group": rule["apiGroups"][0], "resource": resource, "subresource": part, "verb": verb}
+        part = "proxy" if part == "stats" and settings.kubelet_access == "proxy" else part
+        target = {"group": rule["apiGroups"][0], "resource": resource, "subresource": part}
+        for name in rule.get("resourceNames", [""]):
+            yield from (target | {"name": name, "verb": verb} for verb in rule["verbs"])
 
 
 def _queue(settings: Settings) -> str:
@@ -151,13 +169,25 @@ def _last_action(context: Context) -> str:
 def _unseen(context: Context) -> str:
     """Shows that events do not arrive, wherever the functions run."""
     overdue = time.time() - _PATIENCE * context.settings.sweep_interval
-    for kind in _kinds(context.settings):
-        if kind == UPDATE:  # One that waits for its turn has no status yet.
-            continue
-        for obj in context.kube.items(kind, context.settings.watch_namespace or ""):
-            if not is_observed(obj) and _spec_changed_at(obj) < overdue:
+    for kind in (kind for kind in _kinds(context.settings) if kind in _ANSWERED):
+        for obj in _objects(context, kind):
+            if _awaits_answer(kind, obj, context.settings) and _spec_changed_at(obj) < overdue:
                 raise EbbtideError(f"no function has seen the present spec of {kind.ref_to(obj)}; are events arriving?")
     return "none is overdue"
+
+
+def _objects(context: Context, kind: Kind) -> Iterator[Obj]:
+    try:
+        yield from context.kube.items(kind, context.settings.watch_namespace or "")
+    except ApiError as error:
+        if not (error.code == 404 and kind.optional):
+            raise
+
+
+def _awaits_answer(kind: Kind, obj: Obj, settings: Settings) -> bool:
+    if kind == VPA:  # Its older CRDs prune observedGeneration.
+        return is_ours(obj, settings) and not obj.get("status")
+    return not is_observed(obj)
 
 
 def _spec_changed_at(obj: Obj) -> float:

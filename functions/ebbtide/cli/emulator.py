@@ -9,12 +9,15 @@ from pathlib import Path
 
 import click
 
-from ebbtide.cli import options
+from ebbtide.api.objects import Obj
+from ebbtide.cli import options, recommend_report, recommend_sources, scratch
 from ebbtide.cli.stacks import overview
+from ebbtide.concerns.scratch.report import gather
 from ebbtide.local import tools
 from ebbtide.local.demo import Demo
 from ebbtide.local.emulator import emulating
 from ebbtide.runtime import logs
+from ebbtide.runtime.function import Context
 from ebbtide.runtime.settings import Settings
 
 _DEV_SETTINGS = [name for name in options.SERVING if name not in ("kubeconfig", "context", "queue")]
@@ -28,8 +31,17 @@ def demo() -> None:
     click.echo("Starting etcd, the API server and the controller manager on loopback.")
     os.environ["PATH"] = os.pathsep.join([str(programs), os.environ.get("PATH", os.defpath)])
     with emulating(programs, Settings(port=0)) as emulator:
-        Demo(emulator, click.echo, lambda rows: overview(rows, with_namespace=False)).run()
+        Demo(emulator, click.echo, lambda rows: overview(rows, with_namespace=False), _sizes, _disks).run()
     click.echo("\nThe cluster is gone again. For one that stays up, run `ebbtide dev`.")
+
+
+def _sizes(context: Context, vpa: Obj) -> str:
+    found = recommend_sources.from_cluster(context.kube, vpa["metadata"]["namespace"], [vpa], context.settings)
+    return recommend_report.table(list(found))
+
+
+def _disks(context: Context) -> str:
+    return scratch.table(gather(context, labels="", top=0))
 
 
 @click.command()

@@ -1,20 +1,40 @@
 """The demo's story. Every line that it prints is read back from the cluster."""
 
 import json
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from ebbtide.api import conditions, names, pods
 from ebbtide.api.errors import EbbtideError
-from ebbtide.api.kinds import CLEANUP_POLICY, CLUSTER_ROLE, CONFIG_MAP, POD, STACK, WORKSPACE
+from ebbtide.api.kinds import (
+    CLEANUP_POLICY,
+    CLUSTER_ROLE,
+    CONFIG_MAP,
+    CRD,
+    POD,
+    SCRATCH_POLICY,
+    SCRATCH_PRESSURE,
+    STACK,
+    WORKSPACE,
+)
 from ebbtide.api.objects import Obj, dig
+from ebbtide.api.sizing import VPA
 from ebbtide.concerns.stack.explain import summary
+from ebbtide.hosts.sinks import http_sink
+from ebbtide.local import simulated
 from ebbtide.local.emulator import Emulator
+from ebbtide.local.simulated import SimulatedNode, Use
+from ebbtide.runtime import installer
+from ebbtide.runtime.discovery import find_kind
 from ebbtide.runtime.documents import read_file
+from ebbtide.runtime.function import Context
+from ebbtide.runtime.hints import Resume
 
 _NAMESPACE = "default"
 _PATIENCE_SECONDS = 180
+_MIB, _GIB = 2**20, 2**30
 
 
 @dataclass
@@ -22,6 +42,9 @@ class Demo:
     emulator: Emulator
     say: Callable[[str], None]
     tabulate: Callable[[list[Obj]], str]
+    #: What `ebbtide recommend` prints for a VPA, and what `ebbtide scratch report` prints.
+    tabulate_sizes: Callable[[Context, Obj], str]
+    tabulate_disks: Callable[[Context], str]
 
     def __post_init__(self) -> None:
         self._kube = self.emulator.context.kube
@@ -31,12 +54,18 @@ class Demo:
         self._sync()
         self._sync_again()
         self._sweep()
+        self.say("\nThis cluster has no kubelet, so a simulated node now reports made-up usage to the real functions.")
+        (_, deployment), (_, vpa), (_, policy) = read_file(self.emulator.examples / "simulated/shop.yaml")
+        with simulated.simulated_node(self._kube, self.emulator.cluster.ca_file) as node:
+            self._deploy(node, deployment)
+            self._recommend(node, vpa)
+            self._guard_disk(node, policy)
 
     def _sync(self) -> None:
         self.say("\n1. Two Stacks run OpenTofu from a git repository. One keeps its workspace, and one does not.\n")
         for file in sorted((self.emulator.examples / "stacks").glob("*.yaml")):
             for _, stack in read_file(file):
-                self._kube.create(STACK, stack | {"metadata": stack["metadata"] | {"namespace": _NAMESPACE}})
+                self._kube.create(STACK, _placed(stack))
         self._await_rest()
         self._show_result()
 
@@ -66,6 +95,32 @@ class Demo:
             raise EbbtideError(f"the sweep failed: {ready}")
         left = self._kube.items(CONFIG_MAP, _NAMESPACE, labels="example=pod-notes")
         self.say(f"   {ready.message}\n   Left: {', '.join(each['metadata']['name'] for each in left)}")
+
+    def _deploy(self, node: SimulatedNode, deployment: Obj) -> None:
+        self._kube.create(find_kind(self._kube, deployment["apiVersion"], deployment["kind"]), _placed(deployment))
+        self._await(lambda: len(node.pods()) == deployment["spec"]["replicas"])
+        node.start_pods()
+
+    def _recommend(self, node: SimulatedNode, vpa: Obj) -> None:
+        self.say("\n4. A day of usage is played back, and a VerticalPodAutoscaler gets its recommendation.\n")
+        context, now = self.emulator.context, time.time()
+        installer.apply(self._kube, [(CRD, each) for _, each in read_file(self.emulator.examples / "sizing/crds.yaml")])
+        ref, send = VPA.ref_to(self._kube.create(VPA, _placed(vpa))), http_sink(self.emulator.url, context.settings)
+        for hours_ago in range(23, -1, -1):
+            load = math.sin(math.pi * hours_ago / 23) ** 2
+            node.report(now - 3600 * hours_ago, [Use(round(40 + 260 * load), round(180 + 140 * load) * _MIB)] * 2)
+            send(Resume("sizing", _NAMESPACE, "round", {"round": time.time()}).event())
+        self._await(lambda: conditions.holds(self._kube.get(ref), "RecommendationProvided"))
+        self.say(self.tabulate_sizes(context, self._kube.request("GET", ref.path)))
+
+    def _guard_disk(self, node: SimulatedNode, policy: Obj) -> None:
+        self.say("\n5. Its pods fill their emptyDirs. A ScratchPolicy in the default mode only says which would go.\n")
+        node.report(time.time(), [Use(40, 180 * _MIB, disk * _GIB) for disk in (5, 4)])
+        self._kube.create(SCRATCH_POLICY, policy)
+        record = SCRATCH_PRESSURE.ref("", simulated.NAME)
+        self._await(lambda: dig(self._kube.get(record), "status", "message"))
+        self.say(self.tabulate_disks(self.emulator.context))
+        self.say("\n   {reason}: {message}".format(**self._kube.request("GET", record.path)["status"]))
 
     def _await_rest(self) -> None:
         self._await(lambda: all(list(map(self._is_at_rest, self._kube.items(STACK, _NAMESPACE)))))
@@ -108,3 +163,7 @@ class Demo:
 
     def _stack(self, name: str) -> Obj:
         return self._kube.request("GET", STACK.ref(_NAMESPACE, name).path)
+
+
+def _placed(obj: Obj) -> Obj:
+    return obj | {"metadata": obj["metadata"] | {"namespace": _NAMESPACE}}

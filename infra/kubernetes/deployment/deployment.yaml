@@ -21,6 +21,7 @@ spec:
             # Without that Secret, the queue is a SQLite file in XDG_STATE_HOME.
             - {name: EBBTIDE_QUEUE, valueFrom: {secretKeyRef: {name: ebbtide-queue, key: url, optional: true}}}
             - {name: XDG_STATE_HOME, value: /var/lib/ebbtide}
+            - {name: EBBTIDE_HOME_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
           envFrom: [{configMapRef: {name: ebbtide-settings, optional: true}}]
           ports: [{name: http, containerPort: 8080}]
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5, failureThreshold: 6}

@@ -6,7 +6,7 @@ metadata:
 webhooks:
   - name: workspaces.defaults.ebbtide.dev
     clientConfig:
-      service: {namespace: ebbtide-system, name: ebbtide-webhook, path: /admit}
+      service: {namespace: ebbtide-system, name: ebbtide-webhook, path: /admit/defaults}
     rules:
       - {apiGroups: [auto.pulumi.com], apiVersions: [v1alpha1], resources: [workspaces], operations: [CREATE, UPDATE]}
     admissionReviewVersions: [v1]
@@ -16,11 +16,23 @@ webhooks:
     timeoutSeconds: 3
   - name: pods.defaults.ebbtide.dev
     clientConfig:
-      service: {namespace: ebbtide-system, name: ebbtide-webhook, path: /admit}
+      service: {namespace: ebbtide-system, name: ebbtide-webhook, path: /admit/defaults}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
     namespaceSelector:
       matchLabels: {ebbtide.dev/defaults: enabled}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded
+    timeoutSeconds: 3
+  - name: pods.scratch.ebbtide.dev
+    clientConfig:
+      service: {namespace: ebbtide-system, name: ebbtide-webhook, path: /admit/scratch}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    namespaceSelector:
+      matchLabels: {ebbtide.dev/scratch: enabled}
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Ignore

@@ -1,4 +1,4 @@
-# The `defaults` function, for the base or for Knative. It needs a certificate: see docs/kubernetes.md.
+# Admission by `defaults` and `scratch`, for the base or for Knative. It needs a certificate: see docs/kubernetes.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources: [server.yaml, configuration.yaml]

@@ -16,8 +16,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: ebbtide-webhook}
     spec:
-      # All that it reads is in the request.
-      automountServiceAccountToken: false
+      serviceAccountName: ebbtide-webhook
       # A Service named ebbtide would set EBBTIDE_PORT.
       enableServiceLinks: false
       containers:
@@ -25,8 +24,12 @@ spec:
           image: ebbtide:0.1.0
           args:
             - serve
-            - --concerns=defaults
+            - --concerns=all
+            # With these four off, only admission is left.
             - --no-events
+            - --no-watch
+            - --no-pump
+            - --no-sweep
             - --host=0.0.0.0
             - --port=8443
             - --tls-cert=/etc/ebbtide/tls.crt

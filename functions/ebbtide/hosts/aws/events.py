@@ -32,6 +32,11 @@ class _Parts:
     dispatcher: Dispatcher
 
 
+def longest_step(settings: Settings) -> float:
+    """The seconds after which any function goes on through a marker. A page of silent kubelets takes two timeouts."""
+    return max(settings.cleanup_time, settings.checkpoints_timeout, 2 * settings.kubelet_timeout)
+
+
 class EventHandler:
     """Whatever it raises fails the whole batch, so nothing is acknowledged unhandled."""
 
@@ -64,7 +69,7 @@ class EventHandler:
     def _take(self, parts: _Parts, event: Obj, invocation: Invocation) -> list[str]:
         """The ids of the records that failed or were not reached. Lambda deletes the others."""
         pump, unfinished = Pump(parts.queue, lambda marker: self._dispatch(parts, marker), parts.settings), []
-        needed = 1000 * (parts.settings.cleanup_time + _SPARE_SECONDS)
+        needed = 1000 * (longest_step(parts.settings) + _SPARE_SECONDS)
         for number, record in enumerate(event["Records"]):
             try:
                 if (entry := parts.queue.take_record(record)) is None:
