@@ -184,9 +184,42 @@ def test_disruption_budgets(budgets, objects):
     assert bool(guards.budget_objection(PodUsage("team", "a", "a", labels={"app": "db"}), budgets)) == objects
 
 
-def decided(found, now=NOW, **status):
-    record = {"metadata": {"name": "n"}, "status": {"policy": "p", "signals": ["allocatable"]} | status}
-    return relief.decide(Seen(now, record, node(), replace(found, policy=policy(mode="EvictPods"))))
+def decided(found, now=NOW, minimum="0", **status):
+    metadata = {"name": "n", "creationTimestamp": format_time(NOW - 100)}
+    record = {"metadata": metadata, "status": {"policy": "p", "signals": ["allocatable"]} | status}
+    return relief.decide(
+        Seen(now, record, node(), replace(found, policy=policy(mode="EvictPods", minimumReclaim=minimum)))
+    )
+
+
+def evicted(plan):
+    return [write.ref.name for write in plan.writes if write.verb == "evict"]
+
+
+@pytest.mark.parametrize(
+    ("ages_and_sizes", "expected"),
+    [
+        ([(200, 1)], "p0"),
+        ([(10, 1)], "important"),
+        ([(10, 2), (200, 1)], "p1"),
+        ([(10, 200), (200, 1)], "p0"),
+        ([(10, 100), (10, 99)], "p0"),
+    ],
+)
+def test_a_pod_that_came_after_the_pressure_began_goes_only_if_that_is_needed(ages_and_sizes, expected):
+    """Or the replacements of a small pod would be evicted without end, and the one that fills the disk never."""
+    pods = [
+        (pod(f"p{number}", creationTimestamp=format_time(NOW - age)), size)
+        for number, (age, size) in enumerate(ages_and_sizes)
+    ]
+    rest = 1050 - sum(size for _, size in pods)
+    assert evicted(decided(usage(*pods, (pod("important", spec(priority=1000)), rest)))) == [expected]
+
+
+def test_a_signal_that_tripped_under_another_policy_evicts_nobody():
+    under_the_line = usage((pod("a"), 890))
+    assert evicted(decided(under_the_line, minimum="50Mi")) == ["a"]
+    assert [write.verb for write in decided(under_the_line, minimum="50Mi", policy="other").writes] == ["delete"]
 
 
 TOLD = {

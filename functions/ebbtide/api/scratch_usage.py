@@ -35,6 +35,7 @@ class PodUsage:
     labels: dict[str, str] = field(default_factory=dict)
     #: Why it is never evicted, if the pod itself says so.
     protection: str = ""
+    created_at: float | None = None
     #: When a pod that is stopping has used up its grace.
     gone_by: float | None = None
     #: On the node's disk.
@@ -142,6 +143,7 @@ def _measured(pod: Obj, stats: Obj | None, separate: bool) -> PodUsage:
         priority=spec.get("priority", 0),
         labels=metadata.get("labels", {}),
         protection=_protection(pod),
+        created_at=_time(metadata.get("creationTimestamp")),
         gone_by=_time(metadata.get("deletionTimestamp")),
     )
     if stats is None or (total := _used(stats.get(RESOURCE))) is None:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from ebbtide.api import scratch
 from ebbtide.api.kinds import NODE, Ref
 from ebbtide.api.objects import Obj, dig
-from ebbtide.api.scratch import PressureStatus
+from ebbtide.api.scratch import Policy, PressureStatus
 from ebbtide.api.scratch_usage import NodeUsage
+from ebbtide.api.times import parse_time
 from ebbtide.concerns.scratch.guards import Guards, read_guards
 from ebbtide.concerns.scratch.measure import measure, read_policies
+from ebbtide.concerns.scratch.order import Past
 from ebbtide.concerns.scratch.pressure import pressures
 from ebbtide.runtime.function import Context
 
@@ -24,8 +26,15 @@ class Seen:
     guards: Guards = field(default_factory=Guards)
 
 
-def status_of(record: Obj | None) -> PressureStatus:
-    return PressureStatus.model_validate(dig(record, "status") or {})
+def status_of(record: Obj | None, policy: Policy | None) -> PressureStatus:
+    """A signal that tripped under another policy does not hold under this one."""
+    status = PressureStatus.model_validate(dig(record, "status") or {})
+    return status if policy and policy.name == status.policy else status.model_copy(update={"signals": []})
+
+
+def past_of(record: Obj | None) -> Past:
+    began = dig(record, "metadata", "creationTimestamp")
+    return Past(parse_time(began), dig(record, "status", "refused") or ()) if began else Past()
 
 
 def observe(context: Context, ref: Ref) -> Seen:
@@ -34,6 +43,6 @@ def observe(context: Context, ref: Ref) -> Seen:
     policies = read_policies(context.kube)
     if node is None or (policy := scratch.policy_for(node, policies)) is None or policy.problem:
         return Seen(time.time(), record)
-    usage, status = measure(context, node, policies), status_of(record)
+    usage, status = measure(context, node, policies), status_of(record, policy)
     may_choose = record and not status.leaving and pressures(usage, status.signals)
     return Seen(time.time(), record, node, usage, read_guards(context.kube, usage.pods) if may_choose else Guards())

@@ -8,7 +8,7 @@ from ebbtide.api.quantities import format_bytes
 from ebbtide.api.scratch import Policy, PressureStatus
 from ebbtide.api.scratch_usage import NodeUsage, PodUsage
 from ebbtide.api.times import format_time, parse_time
-from ebbtide.concerns.scratch.observe import Seen, status_of
+from ebbtide.concerns.scratch.observe import Seen, past_of, status_of
 from ebbtide.concerns.scratch.order import PATIENCE, Choice, choose
 from ebbtide.concerns.scratch.pressure import is_known, pressures, weight
 from ebbtide.runtime import plan
@@ -33,7 +33,7 @@ def decide(seen: Seen) -> Plan:
 class _Relief:
     def __init__(self, seen: Seen, record: Obj, node: Obj, usage: NodeUsage, policy: Policy) -> None:
         self._now, self._guards, self._record, self._node = seen.now, seen.guards, record, node
-        self._usage, self._policy, self._status = usage, policy, status_of(record)
+        self._usage, self._policy, self._status = usage, policy, status_of(record, policy)
         self._sample = format_time(usage.sampled_at or 0)
         self._found = pressures(usage, self._status.signals)
 
@@ -45,7 +45,7 @@ class _Relief:
             return self._wait()
         if not self._found:
             return self._end()
-        choice = choose(self._usage, self._guards, self._found, self._now, self._status.refused)
+        choice = choose(self._usage, self._guards, self._found, self._now, past_of(self._record))
         if (pod := choice.pod) is None:
             return self._say("NothingToEvict", f"{self._why(choice)} No pod goes, as {choice.obstacle}.")
         idle, mode = self._guards.idle.get(pod.uid), self._policy.spec.mode

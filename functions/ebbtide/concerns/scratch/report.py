@@ -10,7 +10,7 @@ from ebbtide.api.scratch_usage import NodeUsage, PodUsage, known_sum
 from ebbtide.concerns.scratch import order
 from ebbtide.concerns.scratch.guards import Guards, read_guards
 from ebbtide.concerns.scratch.measure import read_policies, survey
-from ebbtide.concerns.scratch.observe import status_of
+from ebbtide.concerns.scratch.observe import past_of, status_of
 from ebbtide.concerns.scratch.pressure import is_known, pressures
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.kube import ApiError
@@ -20,10 +20,10 @@ def gather(context: Context, labels: str, top: int) -> Obj:
     """What cannot be read is left unknown, with a warning. Only nodes and pods are a must."""
     kube, warnings = context.kube, []
     policies: list[Policy] = []
-    held: dict[str, list[str]] = {}
+    records: dict[str, Obj] = {}
     try:
         if policies := read_policies(kube):
-            held = {each["metadata"]["name"]: status_of(each).signals for each in kube.items(SCRATCH_PRESSURE)}
+            records = {each["metadata"]["name"]: each for each in kube.items(SCRATCH_PRESSURE)}
     except ApiError as error:
         warnings.append(f"The figures may lack what policies say: {error}")
     warnings += [f"The ScratchPolicy {each.name} is invalid: {each.problem}" for each in policies if each.problem]
@@ -37,7 +37,7 @@ def gather(context: Context, labels: str, top: int) -> Obj:
         warnings.append(f"Who would go next is unknown: {error}")
     heaviest = sorted(pods, key=lambda each: (-_size(each[1]), -each[1].claim, str(each[1])))
     return {
-        "nodes": [_node(node, guards, held.get(node.name, [])) for node in nodes],
+        "nodes": [_node(node, guards, records.get(node.name)) for node in nodes],
         "namespaces": _namespaces([pod for _, pod in pods]),
         "heaviestPods": [_pod(pod, guards) | {"node": node} for node, pod in heaviest[:top]],
         "overLimit": [{"pod": str(pod), "message": words} for _, pod in heaviest for words in pod.over_limit],
@@ -49,10 +49,10 @@ def _size(pod: PodUsage) -> int:
     return (pod.used or 0) + (pod.on_image_disk or 0)
 
 
-def _node(node: NodeUsage, guards: Guards | None, held: list[str]) -> Obj:
-    found, going, obstacle = pressures(node, held), None, ""
+def _node(node: NodeUsage, guards: Guards | None, record: Obj | None) -> Obj:
+    found, going, obstacle = pressures(node, status_of(record, node.policy).signals), None, ""
     if guards and found:
-        _, going, obstacle = order.choose(node, guards, found, time.time())
+        _, going, obstacle = order.choose(node, guards, found, time.time(), past_of(record))
     elif guards and is_known(node):
         going = next(iter(order.line(node, guards)), None)
     layers = known_sum(pod.on_image_disk for pod in node.pods)
