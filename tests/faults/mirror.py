@@ -86,6 +86,7 @@ class Mirror:
         return sorted(news, key=lambda change: (change.kind != kind, change.kind.name))
 
     def _note(self, kind, key, obj):
+        obj = obj and kind.new(obj["metadata"]) | obj  # The items of a list may not say their kind.
         with self._changed:
             if (key[0] or key[1]) == self.namespace:
                 objects, name = self._objects[kind], key[1]
