@@ -130,3 +130,14 @@ def test_the_orphans_of_a_run_do_not_build_up(live):
     agent = agent_pid(live)
     assert processes.with_variable(f"POD_UID={live.pod()['metadata']['uid']}") == [agent]
     assert not "".join(path.read_text() for path in Path(f"/proc/{agent}/task").glob("*/children"))
+
+
+def test_a_first_run_that_is_killed_has_already_said_that_its_pod_has_the_state(live):
+    live.commit = live.repository.commit({"main.tf": PROBE, "backend.tf": 'terraform {\n  backend "local" {}\n}\n'})
+    live.switch("hold", True)
+    live.stack(retryMaxBackoffDurationSeconds=None)
+    live.until(live.runs)
+    os.kill(agent_pid(live), signal.SIGKILL)
+    live.ended("failed")
+    assert live.condition("StateOnPod").status
+    assert live.get(WORKSPACE)["metadata"]["annotations"][names.STATE_ON_POD] == live.pod()["metadata"]["uid"]

@@ -94,3 +94,9 @@ def test_the_history_is_stored_before_the_result_is_taken_and_reaches_the_next_w
     assert body_of(plan, "patch Stack")["metadata"]["annotations"] == {names.USAGE: seen.sizing.history}
     assert body_of(plan, "apply Workspace")["metadata"]["annotations"][names.RUN_REQUESTS] == seen.sizing.requests
     assert holding(body_of(plan, STATUS))["Sized"] == "Recommended"
+
+
+@pytest.mark.parametrize("side", ["requests", "limits"])
+def test_a_container_that_was_killed_had_what_its_user_gave_it(side):
+    stored, ran_in = stack(annotations=AUTO), workspace({"resources": {side: {"memory": "2Gi"}}})
+    assert memory(usage.judge(stored, read_wish(stored), ran_in, ended(outcome="OutOfMemory"), Settings())) > 2048 * 1.2

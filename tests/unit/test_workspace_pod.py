@@ -90,3 +90,9 @@ def test_only_a_path_on_a_persistent_volume_outlives_the_pod(path, durable):
 @pytest.mark.parametrize(("url", "path"), [("FILE:///a?x=1", "/a"), ("file://", "."), ("s3://b", None), (None, None)])
 def test_only_a_file_backend_has_a_folder(url, path):
     assert pods.file_backend_path(url) == path
+
+
+def test_the_agent_is_copied_to_whatever_volume_the_main_container_has_at_share():
+    mount = {"name": "data", "mountPath": "/share", "subPath": "work"}
+    theirs = {"podTemplate": {"spec": {"containers": [{"name": "pulumi", "volumeMounts": [mount]}]}}}
+    assert pod.template(workspace(theirs), Settings())["spec"]["initContainers"][0]["volumeMounts"] == [mount]

@@ -102,3 +102,12 @@ def test_a_resize_that_is_refused_does_not_hold_the_run_up():
     instead = plan.if_refused(plan.writes[0], ApiError(403, "exceeded quota"))
     assert (effects(instead), [notice.reason for notice in instead.notices]) == (["run"], ["ResizeRefused"])
     assert "resize Pod" not in steps(instead)
+
+
+def test_a_large_pod_that_is_refused_is_made_at_the_idle_size_and_not_tried_again():
+    refused = replace(see(MADE_LARGE), pod=None, pod_refusal="exceeded quota")
+    notes = WANTED | body_of(decide(refused, Settings()), "patch Workspace")["metadata"]["annotations"]
+    made = body_of(decide(replace(refused, workspace=workspace(annotations=notes)), Settings()), "apply StatefulSet")
+    assert pods.main_container(made["spec"]["template"]["spec"])["resources"]["requests"] == IDLE
+    for more in ({"can_resize": False}, {"has": LARGE, "granted": IDLE, "states": NO_ROOM}):
+        assert effects(decide(see(notes, update(), **more), Settings())) == ["run"]

@@ -19,10 +19,10 @@ from ebbtide.agent.log import RunLog
 from ebbtide.agent.patience import patiently
 from ebbtide.agent.pod_state import PodState
 from ebbtide.agent.state import ClusterState
-from ebbtide.api import names, pods, programs, runs
+from ebbtide.api import conditions, names, pods, programs, runs
 from ebbtide.api.conditions import Condition
 from ebbtide.api.errors import EbbtideError
-from ebbtide.api.kinds import PROGRAM, SECRET, STATEFUL_SET, Kind, Ref
+from ebbtide.api.kinds import PROGRAM, SECRET, STATEFUL_SET, UPDATE, Kind, Ref
 from ebbtide.api.objects import Obj, annotation, encode_data, label
 from ebbtide.api.times import parse_duration
 from ebbtide.runtime import environment, logs
@@ -146,6 +146,13 @@ class _Run:
         self.facts = [risk := runs.on_pod_disk(backend)]
         if label(self._workspace, names.RECLAIMABLE):
             raise RunFailed(runs.STATE_AT_RISK, f"{risk.message} {runs.AT_RISK_REMEDY}")
+        # Said before the engine starts, as a run that is killed says nothing, and its pod might then be replaced.
+        patiently(lambda: self._report(runs.left_on_pod([path])))
+
+    def _report(self, fact: Condition) -> None:
+        update = self._kube.request("GET", (ref := self._ref(UPDATE, self._name)).path)
+        states = conditions.merged(update, [fact], time.time())
+        self._kube.set_status(ref, update, update.get("status", {}) | {"conditions": states})
 
     def _store(self, outputs: dict[str, Value]) -> str:
         """An output that repeats a secret is one, whatever the project says."""

@@ -49,18 +49,23 @@ class Forwarder:
 
     def _follower(self, kind: Kind, interests: list[tuple[Function, Watch]]) -> Follower:
         selectors, skipped = {watch.labels for _, watch in interests}, metrics.CHANGES.labels(kind.name, "skipped")
+        names = [function.name for function, _ in interests]
 
         def views(obj: Obj) -> tuple[int, ...]:
             return tuple(_view(watch, obj) for _, watch in interests)
 
         def note(key: Key, obj: Obj | None) -> None:
             before = cast("tuple[int, ...]", follower.known(key) or (_NOTHING,) * len(interests))
-            pairs = zip(interests, before, views(obj), strict=True) if obj else ()
-            if len(spared := tuple(function.name for (function, _), old, new in pairs if old == new)) == len(interests):
-                skipped.inc()
-            else:
+            concerned = (
+                {name for name, old, new in zip(names, before, views(obj), strict=True) if old != new}
+                if obj
+                else set(names)
+            )
+            if concerned:
                 metrics.CHANGES.labels(kind.name, "forwarded").inc()
-                self._backlog.add(Changed(kind.api_version, kind.name, *key, spared))
+                self._backlog.add(Changed(kind.api_version, kind.name, *key, tuple(set(names) - concerned)))
+            else:
+                skipped.inc()
 
         follower = Follower(
             self._context.kube,

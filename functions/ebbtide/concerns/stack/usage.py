@@ -3,10 +3,10 @@
 import json
 from typing import NamedTuple
 
-from ebbtide.api import names, requests, runs
+from ebbtide.api import names, pods, requests, runs
 from ebbtide.api.conditions import Condition
 from ebbtide.api.errors import BadInput
-from ebbtide.api.histograms.amounts import CPU, MEMORY, Amounts, from_quantities, to_quantities
+from ebbtide.api.histograms.amounts import CPU, MEMORY, Amounts, from_quantities, from_quantity, to_quantities
 from ebbtide.api.histograms.estimate import capped, estimate, rounded_up
 from ebbtide.api.histograms.history import History
 from ebbtide.api.objects import Obj, annotation, dig
@@ -65,10 +65,17 @@ def _enter(history: History, update: Obj, workspace: Obj | None, settings: Setti
     if used := Usage.of(update):
         entered = history.add_cpu(_TRACK, at, used.cpu) | history.add_memory(_TRACK, at, used.memory)
     if runs.outcome(update) == runs.OUT_OF_MEMORY and not history.knows_oom(_TRACK, at):
-        # From what this run asked for, so that each kill raises the next request.
-        had = settings.default_requests | requests.noted(workspace, names.RUN_REQUESTS)
-        entered |= history.add_oom(_TRACK, at, from_quantities({**had})[MEMORY])
+        entered |= history.add_oom(_TRACK, at, _memory_of(workspace, settings, measured=used is not None))
     return entered
+
+
+def _memory_of(workspace: Obj | None, settings: Settings, *, measured: bool) -> int:
+    """What a killed run had, so that each kill raises the next request. A container that died had reached its limit."""
+    spec = dig(workspace, "spec") or {}
+    own = pods.main_container(pods.with_template(spec, resources=spec.get("resources") or {})).get("resources", {})
+    sizes = [settings.default_requests, requests.noted(workspace, names.RUN_REQUESTS), own.get("requests")]
+    sizes += [] if measured else [own.get("limits")]
+    return max(from_quantity(MEMORY, size[MEMORY]) for size in sizes if size and MEMORY in size)
 
 
 def _note(amounts: Amounts) -> str:

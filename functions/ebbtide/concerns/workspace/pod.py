@@ -74,7 +74,7 @@ def _bootstrap(settings: Settings, main: Obj) -> Obj:
         command=["cp", "-Rf", bundle.IN_IMAGE, _SHARE["mountPath"]],
         resources=compact(**amounts),
         securityContext=main.get("securityContext"),
-        volumeMounts=[_SHARE],
+        volumeMounts=[each for each in main.get("volumeMounts", ()) if each["mountPath"] == _SHARE["mountPath"]],
     )
 
 

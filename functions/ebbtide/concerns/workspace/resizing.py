@@ -48,7 +48,9 @@ def plan_next_pod(seen: Seen, workspace: Obj) -> list[Write]:
     wanted, noted = (requests.noted(workspace, key) for key in (names.RUN_REQUESTS, names.POD_SIZE))
     scheduled = conditions.find(seen.pod, "PodScheduled")
     dispensable = seen.pod is None or (scheduled is not None and not scheduled.status)
-    if wanted == noted or turns.holder(seen) or turns.holds_state(seen):
+    if noted and seen.pod_refusal:  # As by a quota. A run at the idle size is better than none.
+        return [plan.patch_metadata(WORKSPACE, workspace, annotations={names.POD_SIZE: _refusal_of(noted)})]
+    if wanted == noted or turns.holder(seen) or turns.holds_state(seen) or _was_refused(workspace):
         return []
     return [_replace_pod(seen, workspace)] if dispensable or not wanted or seen.can_resize is False else []
 
@@ -75,7 +77,8 @@ def _grow(seen: Seen, workspace: Obj, pod: Obj, wanted: Requests) -> Step:
     if not _has(pods.main_container(pod["spec"]), wanted):
         return Step([_resize(pod, wanted)], holds_back=True)
     if conditions.holds(pod, "PodResizePending"):  # The node has no room.
-        return Step() if turns.holds_state(seen) else Step([_replace_pod(seen, workspace)], holds_back=True)
+        stays = turns.holds_state(seen) or _was_refused(workspace)
+        return Step() if stays else Step([_replace_pod(seen, workspace)], holds_back=True)
     states = dig(pod, "status", "containerStatuses") or ()
     shown: Obj = next((each for each in states if each["name"] == names.MAIN_CONTAINER), {})
     # A kubelet that shows no resources resizes none.
@@ -88,6 +91,14 @@ def _requests(workspace: Obj, key: str, idle: Requests) -> Requests:
     noted = requests.noted(workspace, key)
     raised = {name: max(least, noted.get(name, least), key=parse_quantity) for name, least in idle.items()}
     return requests.left_open(workspace, raised)
+
+
+def _refusal_of(size: Requests) -> str:
+    return f";{requests.note(size)} was refused"
+
+
+def _was_refused(workspace: Obj) -> bool:
+    return annotation(workspace, names.POD_SIZE) == _refusal_of(requests.noted(workspace, names.RUN_REQUESTS))
 
 
 def _has(container: Obj, wanted: Requests) -> bool:
