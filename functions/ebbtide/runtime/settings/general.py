@@ -88,7 +88,7 @@ class General(Group):
     allow_unauthenticated: bool = False
     """Listen beyond loopback although callers are not authenticated."""
     auth_token_file: str | None = None
-    """Demand the bearer token in this file of those who send events."""
+    """Demand the bearer token in this file of those who send events or open the status page."""
     oidc_audience: str | None = None
     """Demand a ServiceAccount's token for this audience, such as Knative sends."""
     oidc_subjects: str | None = None
