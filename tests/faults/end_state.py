@@ -15,6 +15,7 @@ _VARYING = {
     *("creationTimestamp", "lastTransitionTime", "lastResyncTime", "lastSweep", "containerStatuses", "message"),
     *("controller-revision-hash", names.APPLIED, names.REVISION, names.USAGE, "ebbtide.dev/holder", "tfstate"),
     *("lowerBound", "upperBound"),
+    "holders",  # The ledger may go on listing a ticket that is gone, which holds no slot.
 }
 _UPDATE_NAME = re.compile(r"-(drift)?[0-9a-f]{10}\b")
 
