@@ -1998,23 +1998,30 @@ spec:
                 properties:
                   apiVersion:
                     type: string
+                    nullable: true
                   kind:
                     type: string
+                    nullable: true
                   namespaces:
                     type: array
                     description: '`*`, the default, stands for all but the system namespaces.'
                     items:
                       type: string
+                    nullable: true
                   excludeNamespaces:
                     type: array
                     items:
                       type: string
+                    nullable: true
                   labelSelector:
                     description: Text as for kubectl, or `matchLabels` and `matchExpressions`.
                     x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
                   fieldSelector:
                     type: string
+                    nullable: true
                 x-kubernetes-preserve-unknown-fields: true
+                nullable: true
               when:
                 type: object
                 description: All that are given must hold.
@@ -2029,20 +2036,27 @@ spec:
                     properties:
                       apiVersion:
                         type: string
+                        nullable: true
                       kind:
                         type: string
+                        nullable: true
                       orFinished:
                         type: boolean
                         description: A Pod that has succeeded or failed counts as gone.
+                        nullable: true
                     x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
                   olderThan:
                     type: string
+                    nullable: true
                   ageFrom:
                     type: string
                     description: JMESPath to the time that `olderThan` counts from. Otherwise the object's creation.
+                    nullable: true
                   expression:
                     type: string
                     description: JMESPath.
+                    nullable: true
                   keepLast:
                     type: object
                     required:
@@ -2051,11 +2065,15 @@ spec:
                     properties:
                       count:
                         type: integer
+                        nullable: true
                       byLabel:
                         type: string
                         description: Groups by the value of this label. Otherwise by owner.
+                        nullable: true
                     x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
                 x-kubernetes-preserve-unknown-fields: true
+                nullable: true
               janitor:
                 type: object
                 description: In place of `target` and `when`.
@@ -2081,6 +2099,7 @@ spec:
                           type: string
                         ttl:
                           type: string
+                    nullable: true
                   rulesFrom:
                     type: object
                     required:
@@ -2090,46 +2109,62 @@ spec:
                     properties:
                       namespace:
                         type: string
+                        nullable: true
                       name:
                         type: string
+                        nullable: true
                       key:
                         type: string
+                        nullable: true
                     x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
                   includeResources:
                     type: array
                     items:
                       type: string
+                    nullable: true
                   excludeResources:
                     type: array
                     items:
                       type: string
+                    nullable: true
                   includeNamespaces:
                     type: array
                     items:
                       type: string
+                    nullable: true
                   excludeNamespaces:
                     type: array
                     items:
                       type: string
+                    nullable: true
                   deleteNotification:
                     type: string
                     description: How long before its deletion an object gets an Event.
+                    nullable: true
                   waitAfterDelete:
                     type: string
+                    nullable: true
                   deploymentTimeAnnotation:
                     type: string
                     description: An annotation whose time, if later, counts in place of the object's creation.
+                    nullable: true
                 x-kubernetes-preserve-unknown-fields: true
+                nullable: true
               interval:
                 type: string
                 description: From the end of one sweep to the start of the next.
+                nullable: true
               pageSize:
                 type: integer
+                nullable: true
               maxDeletes:
                 type: integer
                 description: For each sweep.
+                nullable: true
               dryRun:
                 type: boolean
+                nullable: true
             x-kubernetes-preserve-unknown-fields: true
           status:
             type: object
@@ -2326,6 +2361,8 @@ spec:
                     type: object
                     additionalProperties:
                       type: string
+                      nullable: true
+                    nullable: true
                   matchExpressions:
                     type: array
                     items:
@@ -2347,18 +2384,23 @@ spec:
                           type: array
                           items:
                             type: string
+                    nullable: true
                 description: Otherwise every node. Of several policies that select a node, the first by name has it.
                 x-kubernetes-preserve-unknown-fields: true
+                nullable: true
               reserve:
                 description: 'Held back from pods on top of what the node holds back: a quantity, or a percentage of the capacity.'
                 x-kubernetes-preserve-unknown-fields: true
+                nullable: true
               threshold:
                 description: 'Reclaim when less than this is free on the disk: a quantity or a percentage. Set it above the
                   kubelet''s.'
                 x-kubernetes-preserve-unknown-fields: true
+                nullable: true
               minimumReclaim:
                 description: 'Once reclaiming has begun, it goes on until there is this much to spare: a quantity or a percentage.'
                 x-kubernetes-preserve-unknown-fields: true
+                nullable: true
               mode:
                 type: string
                 enum:
@@ -2366,15 +2408,18 @@ spec:
                 - ReclaimWorkspaces
                 - EvictPods
                 description: Report only says what would go. EvictPods reclaims idle workspaces first.
+                nullable: true
               oversized:
                 type: string
                 enum:
                 - Refuse
                 - Warn
                 description: What admission does with a pod that its node, or every node, is too small for.
+                nullable: true
               interval:
                 type: string
                 description: Between two rounds over the nodes. There is at most one for each sweep.
+                nullable: true
             x-kubernetes-preserve-unknown-fields: true
           status:
             type: object

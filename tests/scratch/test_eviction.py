@@ -281,3 +281,13 @@ def test_a_policy_acts_only_on_its_nodes_and_an_invalid_one_keeps_them(bare, new
     assert stopping(bare) == {"ci"}
     stalled = conditions.find(bare.kube.get(SCRATCH_POLICY.ref("", "a-db")), "Stalled")
     assert stalled.message.startswith("spec.threshold: '15 percent' is not a quantity")
+
+
+def test_an_empty_node_selector_does_not_widen_a_policy(bare, node, function):
+    node.run("a", 950)
+    for selector, field in ((None, "nodeSelector"), ({"matchLabels": {"pool": None}}, "nodeSelector.matchLabels.pool")):
+        set_policy(bare.kube, "pool", nodeSelector=selector, mode="EvictPods")
+        function.sweep()
+        assert not stopping(bare)
+        stalled = conditions.find(bare.kube.get(SCRATCH_POLICY.ref("", "pool")), "Stalled")
+        assert stalled.message.startswith(f"spec.{field}: ")

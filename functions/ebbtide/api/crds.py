@@ -72,8 +72,8 @@ def definitions() -> list[Obj]:
         _definition(PROGRAM, _of(ProgramBody), _of(ProgramStatus), [], body="program"),
         _definition(WORKSPACE, _of(WorkspaceSpec), _of(WorkspaceStatus), workspace),
         _definition(UPDATE, _of(UpdateSpec), _of(UpdateStatus), update),
-        _definition(CLEANUP_POLICY, _unpruned(_of(CleanupSpec)), _of(CleanupStatus), cleanup),
-        _definition(SCRATCH_POLICY, _unpruned(_of(ScratchSpec)), _of(ScratchStatus), scratch),
+        _definition(CLEANUP_POLICY, _with_nulls(_unpruned(_of(CleanupSpec))), _of(CleanupStatus), cleanup),
+        _definition(SCRATCH_POLICY, _with_nulls(_unpruned(_of(ScratchSpec))), _of(ScratchStatus), scratch),
         _definition(SCRATCH_PRESSURE, _of(PressureSpec), _of(PressureStatus), pressure),
         _definition(CHECKPOINT, _of(CheckpointSpec), None, []),
     ]
@@ -133,6 +133,17 @@ def _unpruned(schema: Obj) -> Obj:
     if "properties" not in schema:
         return schema
     return schema | _OPEN | {"properties": {name: _unpruned(field) for name, field in schema["properties"].items()}}
+
+
+def _with_nulls(schema: Obj) -> Obj:
+    """The API server would drop an empty selector, which leaves everything selected. Kept, it stalls the policy."""
+
+    def kept(part: Obj) -> Obj:
+        return _with_nulls(part) | {"nullable": True}
+
+    fields = {name: kept(field) for name, field in schema.get("properties", {}).items()}
+    values = schema.get("additionalProperties")
+    return schema | compact(properties=fields, additionalProperties=values and kept(values))
 
 
 def _column(name: str, path: str, *, wide: bool = False) -> Obj:
