@@ -2498,7 +2498,6 @@ spec:
           spec:
             type: object
             description: Empty. The function makes one of these for a node under pressure, with the node's name.
-            properties: {}
           status:
             type: object
             properties:

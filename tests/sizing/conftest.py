@@ -11,7 +11,7 @@ from tests.support.proxy import Proxy
 from tests.support.waiting import until
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def undefine(bare_site):
     """Also runs at the end, since other tests share the cluster and know only one kind of `pods`."""
 

@@ -119,7 +119,7 @@ def _structural(schema: Obj, shared: Obj) -> Obj:
         return (_OPEN if others else _structural(first, shared)) | described
     result = {key: schema[key] for key in ("type", "enum", "required") if key in schema} | described
     extra = schema.get("additionalProperties")
-    if "properties" in schema:
+    if schema.get("properties"):  # The API server drops an empty set, after which an apply would conflict.
         result["properties"] = {name: _structural(field, shared) for name, field in schema["properties"].items()}
     if "items" in schema:
         result["items"] = _structural(schema["items"], shared)
