@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ebbtide.api import names, runs
 from ebbtide.api.kinds import POD, STACK, UPDATE, WORKSPACE
+from ebbtide.api.objects import annotation
 from ebbtide.hosts.loops import running
 from ebbtide.local import processes
 from ebbtide.local.node import LocalNode
@@ -140,4 +141,4 @@ def test_a_first_run_that_is_killed_has_already_said_that_its_pod_has_the_state(
     os.kill(agent_pid(live), signal.SIGKILL)
     live.ended("failed")
     assert live.condition("StateOnPod").status
-    assert live.get(WORKSPACE)["metadata"]["annotations"][names.STATE_ON_POD] == live.pod()["metadata"]["uid"]
+    live.until(lambda: annotation(live.get(WORKSPACE), names.STATE_ON_POD) == live.pod()["metadata"]["uid"])

@@ -150,9 +150,9 @@ class _Run:
         patiently(lambda: self._report(runs.left_on_pod([path])))
 
     def _report(self, fact: Condition) -> None:
-        update = self._kube.request("GET", (ref := self._ref(UPDATE, self._name)).path)
-        states = conditions.merged(update, [fact], time.time())
-        self._kube.set_status(ref, update, update.get("status", {}) | {"conditions": states})
+        if update := self._kube.get(ref := self._ref(UPDATE, self._name)):
+            states = conditions.merged(update, [fact], time.time())
+            self._kube.set_status(ref, update, update.get("status", {}) | {"conditions": states})
 
     def _store(self, outputs: dict[str, Value]) -> str:
         """An output that repeats a secret is one, whatever the project says."""

@@ -58,7 +58,8 @@ def dev(settings: Settings, record: Path | None) -> None:
             f'  export PATH="$PATH":{shlex.quote(str(programs))}\n'
             f"  kubectl apply -f {shlex.quote(str(emulator.examples / 'stacks'))}\n"
             "  kubectl get stacks,workspaces\n\n"
-            "That address shows the status page. Ctrl-C stops the cluster and deletes it, with the state of its Stacks."
+            "That address shows the status page.\n"
+            "Ctrl-C stops the cluster and deletes it, with the state of its Stacks."
         )
         while True:
             emulator.cluster.check()

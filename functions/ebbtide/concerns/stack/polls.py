@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from ebbtide.api import names, programs
+from ebbtide.api import conditions, names, programs
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import STACK, Kind, Ref
 from ebbtide.api.objects import Obj, annotation, compact, dig, digest, label
@@ -33,6 +33,7 @@ class _Follower(NamedTuple):
     position: str
     stack: Obj
     origin: Origin
+    ready: bool
 
 
 def reconcile(context: Context, ref: Ref, after: str = "") -> Plan:
@@ -41,7 +42,7 @@ def reconcile(context: Context, ref: Ref, after: str = "") -> Plan:
     finder, stop_at = sources.Finder(context), float("inf")
     writes: list[Write] = []
     wakes: list[Wake | Resume] = []
-    for position, stack, origin in followers:
+    for position, stack, origin, ready in followers:
         if len(writes) + len(wakes) >= CHANGES_PER_INVOCATION or time.monotonic() > stop_at:
             wakes.append(Resume(NAME, "", ref.name, {"after": after}))
             break
@@ -49,7 +50,7 @@ def reconcile(context: Context, ref: Ref, after: str = "") -> Plan:
         # The first look-up is free. Otherwise a silent server would be asked again for each Stack.
         stop_at = min(stop_at, time.monotonic() + SECONDS_PER_INVOCATION)
         if not isinstance(origin, GitSource):
-            if not _has_run(stack, revision):
+            if not (ready and _has_run(stack, revision)):
                 wakes.append(Wake("stack", stack["metadata"]["namespace"], stack["metadata"]["name"]))
         elif annotation(stack, names.REVISION) != (note := sources.note(stack, revision)):
             writes.append(plan.patch_metadata(STACK, stack, annotations={names.REVISION: note}))
@@ -98,7 +99,8 @@ def _followers(context: Context, key: str) -> Iterator[_Follower]:
         with suppress(BadInput):
             if (wish := read_wish(stack)).origin and wish.source_key == key and not wish.suspended:
                 question = wish.origin.model_dump(exclude={"dir", "shallow"})
-                yield _Follower(f"{digest(question)}/{STACK.ref_to(stack)}", _essentials(stack), wish.origin)
+                position = f"{digest(question)}/{STACK.ref_to(stack)}"
+                yield _Follower(position, _essentials(stack), wish.origin, conditions.holds(stack, "Ready"))
 
 
 def _essentials(stack: Obj) -> Obj:
