@@ -160,8 +160,8 @@ def one_push_is_queued(tmp_path, secret_file, host, **more):
     with host(settings) as url:
         body, headers = github()
         for _ in range(2):
-            assert urllib3.request("POST", f"{url}/push", body=body, headers=headers).status == 202
-        yield lambda method, path: urllib3.request(method, url + path).status
+            assert urllib3.request("POST", f"{url}/push", body=body, headers=headers, timeout=60).status == 202
+        yield lambda method, path: urllib3.request(method, url + path, timeout=60).status
     (entry,) = open_queue(settings.queue).receive(10, 60)
     assert json.loads(entry.body)["data"] == {"function": "source", "name": branch_key(*DEV)}
 

@@ -73,7 +73,7 @@ def test_history_comes_from_prometheus_once_and_nothing_is_written_without_it(fl
         ]
     )
     as_snappy = varint(len(body)) + b"\xfc" + struct.pack("<I", len(body) - 1) + body  # One literal.
-    assert urllib3.request("POST", f"{prometheus}/api/v1/write", body=as_snappy).status == 204
+    assert urllib3.request("POST", f"{prometheus}/api/v1/write", body=as_snappy, timeout=60).status == 204
     fleet.add()
     fleet.use(60)
 

@@ -18,5 +18,5 @@ def test_a_push_runs_the_new_commit_long_before_the_next_poll(live):
     queue = f"sqlite:///{live.site.cluster.folder}/stack/queue.db"
     body, headers = pushes.github("refs/heads/main", live.repository.url.replace("git://", "https://") + ".git")
     with admitting(Settings(concerns="none", push_secret_file=str(secret), queue=queue, port=0)) as url:
-        assert urllib3.request("POST", f"{url}/push", body=body, headers=headers).status == 202
+        assert urllib3.request("POST", f"{url}/push", body=body, headers=headers, timeout=60).status == 202
     live.until(lambda: dig(live.get(STACK), "status", "lastUpdate", "lastSuccessfulCommit") == pushed)

@@ -30,7 +30,7 @@ class Host:
         self.url, self.settings = url.replace("0.0.0.0", "127.0.0.1"), settings
 
     def get(self, path="/", **headers):
-        return urllib3.request("GET", self.url + path, headers=headers, retries=False)
+        return urllib3.request("GET", self.url + path, headers=headers, retries=False, timeout=60)
 
     def text(self, panel, query=""):
         answer = self.get(f"/?{query}")

@@ -25,7 +25,7 @@ def test_a_token_opens_the_page_as_a_bearer_or_a_password_but_events_only_as_a_b
             assert page.get(path, Authorization=each, Host="status.example").status == 200
     assert page.get().headers.getlist("WWW-Authenticate")[0].startswith("Basic realm=")
     answers = [
-        urllib3.request("POST", page.url, headers=PING | {"Authorization": each}).status
+        urllib3.request("POST", page.url, headers=PING | {"Authorization": each}, timeout=60).status
         for each in ("Bearer open:sesame", password("open:sesame"))
     ]
     assert answers == [204, 401]
@@ -60,7 +60,7 @@ def test_a_webhook_or_push_host_has_no_page(tmp_path, token_file):
     pushes = {"concerns": "none", "push_secret_file": token_file, "queue": f"sqlite:///{tmp_path}/queue.db"}
     for settings in ({"concerns": "defaults"}, pushes):
         with admitting(Settings(port=0, **settings)) as url:
-            assert urllib3.request("GET", url).status == 404
+            assert urllib3.request("GET", url, timeout=60).status == 404
 
 
 def test_with_no_token_only_a_loopback_name_and_no_proxy_will_do(host):
