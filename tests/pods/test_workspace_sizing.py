@@ -20,7 +20,9 @@ def held_run(world, script):
     """The requests during a run of the script."""
     world.patch(STACK, spec={"config": {"script": f"{script}; {HOLD}"}})
     world.until(lambda: granted(world) and world.inside("ls /share/holding", check=False).strip() == "/share/holding")
-    during = granted(world)
+    # A run starts once the kubelet has accepted the size, which its status shows a moment later.
+    during = pods.main_container(world.pod()["spec"])["resources"]["requests"]
+    world.until(lambda: granted(world) == during)
     world.inside("rm /share/holding")
     world.ended()
     return during
