@@ -10,7 +10,7 @@ from unittest.mock import patch
 from ebbtide.agent import loop
 from ebbtide.agent import run as agent_run
 from ebbtide.agent.job import Outcome, Value
-from ebbtide.agent.supervisor import Ending
+from ebbtide.agent.result import Result
 from ebbtide.api import names, runs
 from ebbtide.api.kinds import POD, WORKSPACE
 from ebbtide.api.objects import dig, is_deleting, label
@@ -111,7 +111,7 @@ class Node:
         container.is_busy = False
         self._tasks.die_if_dead()
         self._run.say(f"   {result.reason}: {result.message}")
-        return Ending(result.reason, result.message, [*result.facts, Usage(2**28, 500).condition()], result.fields)
+        return Result(result.reason, result.message, [*result.facts, Usage(2**28, 500).condition()], result.fields)
 
     def _engine(self, workspace, job):
         """Makes the cloud hold the commit and the config, and uses the state Secret as the OpenTofu engine does."""

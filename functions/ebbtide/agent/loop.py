@@ -6,7 +6,8 @@ import threading
 import time
 
 from ebbtide.agent.patience import patiently
-from ebbtide.agent.supervisor import Ending, Supervisor
+from ebbtide.agent.result import Result
+from ebbtide.agent.supervisor import Supervisor
 from ebbtide.api import runs
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import UPDATE, WORKSPACE, Ref
@@ -78,9 +79,9 @@ class Agent:
             time.sleep(_RETRY_SECONDS)
             self._nudges.put(None)
         elif runs.claimed_by(update, self._pod_uid):
-            self._record(ref, update, Ending(runs.ABORTED, "The workspace's container died during the run."))
+            self._record(ref, update, Result(runs.ABORTED, "The workspace's container died during the run."))
 
-    def _record(self, ref: Ref, claimed: Obj, result: Ending) -> None:
+    def _record(self, ref: Ref, claimed: Obj, result: Result) -> None:
         """Outlasts an API server that is down, as the result exists nowhere else."""
 
         def write() -> None:

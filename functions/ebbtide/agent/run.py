@@ -7,7 +7,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from ebbtide.agent import config, env_file, source, undo
@@ -18,6 +17,7 @@ from ebbtide.agent.job import Job, Outcome, Value
 from ebbtide.agent.log import RunLog
 from ebbtide.agent.patience import patiently
 from ebbtide.agent.pod_state import PodState
+from ebbtide.agent.result import Result
 from ebbtide.agent.state import ClusterState
 from ebbtide.api import conditions, names, pods, programs, runs
 from ebbtide.api.conditions import Condition
@@ -28,14 +28,6 @@ from ebbtide.api.times import parse_duration
 from ebbtide.runtime import environment, logs
 from ebbtide.runtime.git.credentials import SourceError, read_credentials
 from ebbtide.runtime.kube import ApiError, Kube
-
-
-@dataclass(frozen=True)
-class Result:
-    reason: str
-    message: str
-    facts: list[Condition] = field(default_factory=list)
-    fields: Obj = field(default_factory=dict)
 
 
 def execute(kube: Kube, workspace: Obj, update: Obj, workdir: Path, interrupt: threading.Event) -> Result:

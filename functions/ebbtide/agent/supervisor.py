@@ -8,11 +8,12 @@ import subprocess
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ebbtide.agent import cgroup
 from ebbtide.agent.meter import Meter
+from ebbtide.agent.result import Result
 from ebbtide.api import oom, runs
 from ebbtide.api.conditions import Condition
 from ebbtide.api.objects import Obj
@@ -22,21 +23,13 @@ _TICK_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
-class Ending:
-    reason: str
-    message: str
-    facts: list[Condition] = field(default_factory=list)
-    fields: Obj = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class Supervisor:
     worker: list[str]
     #: Otherwise the cgroup counts strangers too.
     in_container: bool
     termination_log: Path = Path("/dev/termination-log")
 
-    def run(self, workspace: Obj, update: Obj, interrupt: threading.Event) -> Ending:
+    def run(self, workspace: Obj, update: Obj, interrupt: threading.Event) -> Result:
         began, first = time.monotonic(), cgroup.read() if self.in_container else None
         meter = Meter(began, first) if first else None
         try:
@@ -44,7 +37,7 @@ class Supervisor:
                 self.worker, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ, start_new_session=True
             )
         except OSError as error:
-            return Ending(runs.FAILED, f"The agent could not start the run: {error}")
+            return Result(runs.FAILED, f"The agent could not start the run: {error}")
         with process:
             answer = self._attend(process, json.dumps([workspace, update]).encode(), meter, interrupt)
             _, status, spent = os.wait4(process.pid, 0)
@@ -93,21 +86,21 @@ class Supervisor:
             file.truncate()
 
 
-def _parse(answer: bytes) -> Ending:
+def _parse(answer: bytes) -> Result:
     result = json.loads(answer)
-    return Ending(
+    return Result(
         result["reason"], result["message"], [Condition(**fact) for fact in result["facts"]], result["fields"]
     )
 
 
-def _lost(code: int, interrupt: threading.Event) -> Ending:
+def _lost(code: int, interrupt: threading.Event) -> Result:
     if interrupt.is_set():
-        return Ending(runs.ABORTED, "The workspace's pod was stopped during the run.")
+        return Result(runs.ABORTED, "The workspace's pod was stopped during the run.")
     how = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
-    return Ending(runs.ABORTED, f"The agent's process for the run {how}.")
+    return Result(runs.ABORTED, f"The agent's process for the run {how}.")
 
 
-def _blame_memory(ending: Ending, limit: int | None) -> Ending:
+def _blame_memory(ending: Result, limit: int | None) -> Result:
     cause = oom.explain("A process of the run", f"{limit >> 20}Mi" if limit else None)
     return replace(ending, reason=runs.OUT_OF_MEMORY, message=f"{cause} {ending.message}")
 

@@ -1,0 +1,14 @@
+"""How a run ended. It stands apart so that the idle agent need not import the engines."""
+
+from dataclasses import dataclass, field
+
+from ebbtide.api.conditions import Condition
+from ebbtide.api.objects import Obj
+
+
+@dataclass(frozen=True)
+class Result:
+    reason: str
+    message: str
+    facts: list[Condition] = field(default_factory=list)
+    fields: Obj = field(default_factory=dict)
