@@ -10,10 +10,13 @@ from pydantic.alias_generators import to_camel
 from ebbtide.api import names, sources
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import is_name
+from ebbtide.api.nesting import shallow
 from ebbtide.api.quantities import parse_quantity
 from ebbtide.api.times import parse_duration
 
 T = TypeVar("T")
+
+_MOST_PROBLEMS = 10_000
 
 
 class Model(BaseModel):
@@ -25,8 +28,12 @@ class Model(BaseModel):
     def read(cls, value: object, path: str) -> Self:
         """Validates `value`. The error names each bad field, starting from `path`."""
         try:
-            return cls.model_validate(value)
+            return cls.model_validate(shallow(value))
+        except BadInput as error:
+            raise BadInput(f"{path}: {error}".removeprefix(": ")) from None
         except ValidationError as error:
+            if error.error_count() > _MOST_PROBLEMS:  # Listing them would take far more memory than the input did.
+                raise BadInput(f"{path}: more than {_MOST_PROBLEMS:,} values are wrong".removeprefix(": ")) from None
             raise BadInput("; ".join(_describe(path, dict(problem)) for problem in error.errors()[:5])) from None
 
 
@@ -59,7 +66,7 @@ class BadField(BadInput):
 def _describe(path: str, problem: dict[str, Any]) -> str:
     cause = problem.get("ctx", {}).get("error")
     parts = [*problem["loc"], *([cause.field] if isinstance(cause, BadField) else [])]
-    where = path + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts)
+    where = path + "".join(f"[{part}]" if isinstance(part, int) else f".{part[:320]}" for part in parts)
     known = {"extra_forbidden": "unknown field", "missing": "required", "model_type": "must be a mapping"}
     return f"{where.lstrip('.')}: {cause or known.get(problem['type'], problem['msg'])}"
 
