@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from ebbtide.api import names
-from ebbtide.api.kinds import CRD, STACK
+from ebbtide.api.kinds import CRD, STACK, WORKSPACE
+from ebbtide.runtime import events
 from ebbtide.runtime.hints import Wake
 from ebbtide.runtime.queues import open_queue
 from tests.support.commands import EBBTIDE, ebbtide, serving, started
@@ -58,10 +59,23 @@ def test_a_missing_stack_is_a_failure_in_one_line(bare, command):
         (["queue", "list", "--queue=redis://127.0.0.1"], "--queue"),
         (["replay", "absent.json"], "absent.json: No such file"),
         (["frobnicate"], "No such command"),
+        (["explian"], "Did you mean 'explain'?"),
     ],
 )
 def test_bad_usage_exits_with_2_and_the_cause(args, cause):
     assert cause in ebbtide(*args, code=2).stderr
+
+
+def test_a_replay_decides_by_the_settings_that_serve_has(bare):
+    bare.create(WORKSPACE, "app", spec={})
+    (saved := bare.folder / "event.json").write_text(events.to_json(Wake("workspace", bare.namespace, "app").event()))
+    flags = [f"--kubeconfig={bare.site.account}", "--workspace-scratch-size=3Gi", "--dry-run", "-ojson"]
+    assert '"sizeLimit": "3Gi"' in ebbtide("replay", saved, *flags).stdout
+
+
+def test_install_can_leave_out_the_rights():
+    printed = yaml.safe_load_all(ebbtide("install", "--print", "--crds-only").stdout)
+    assert {obj["kind"] for obj in printed} == {CRD.name}
 
 
 def test_install_changes_nothing_twice_and_leaves_a_foreign_crd_alone(bare):

@@ -42,7 +42,7 @@ _SIZING = ("recommender_name", "ignored_vpa_object_namespaces")
 @options.output
 @options.with_settings(*options.CLUSTER, *_SETTINGS, *_SIZING)
 def doctor(settings: Settings, accounts: str | None, url: str | None, output: str) -> None:
-    """Check the CRDs, the permissions, the queue and the age of the last event."""
+    """Check an installation: its CRDs, rights, queue and events."""
     context = Context(kubeconfig.connect(settings), settings)
     checks: dict[str, Callable[[], str]] = {
         "CRDs": partial(_definitions, context),

@@ -25,7 +25,7 @@ _DEV_SETTINGS = [name for name in options.SERVING if name not in ("kubeconfig", 
 
 @click.command()
 def demo() -> None:
-    """Show the main job on an embedded cluster, then exit. Your own cluster is never touched."""
+    """Show each function on an embedded cluster, then exit. Your own cluster is never touched."""
     logs.configure("error", logging.NullHandler())
     programs = tools.fetch()
     click.echo("Starting etcd, the API server and the controller manager on loopback.")
@@ -48,17 +48,18 @@ def _disks(context: Context) -> str:
 @options.record
 @options.with_settings(*_DEV_SETTINGS)
 def dev(settings: Settings, record: Path | None) -> None:
-    """Run an embedded cluster with the functions and a local node, until Ctrl-C."""
+    """Run an embedded cluster to try things on, until Ctrl-C. Its workspaces are processes of your own user."""
     programs = tools.fetch()
     with suppress(KeyboardInterrupt), emulating(programs, settings, record) as emulator:
         click.echo(
-            f"Ebbtide is listening on {emulator.url}. In another terminal:\n\n"
+            f"Ebbtide is listening on {emulator.url}, which shows the status page. In another terminal:\n\n"
             f"  export KUBECONFIG={shlex.quote(str(emulator.cluster.kubeconfig))}\n"
             f"  export EBBTIDE_QUEUE={shlex.quote(str(emulator.context.settings.queue))}\n"
             f'  export PATH="$PATH":{shlex.quote(str(programs))}\n'
             f"  kubectl apply -f {shlex.quote(str(emulator.examples / 'stacks'))}\n"
-            "  kubectl get stacks,workspaces\n\n"
-            "That address shows the status page.\n"
+            "  kubectl get stacks,workspaces\n"
+            "  ebbtide explain reclaimed\n\n"
+            "Only workspaces run here: with no nodes, other pods stay Pending, and scratch has no disk to report.\n"
             "Ctrl-C stops the cluster and deletes it, with the state of its Stacks."
         )
         while True:

@@ -20,7 +20,7 @@ from ebbtide.runtime.settings import Settings
 @options.output
 @options.with_settings(*options.CLUSTER, "git_timeout")
 def forecast(settings: Settings, namespace: str, output: str) -> None:
-    """Show which Stacks would run, stall or lose their workspace if the functions saw them now. Writes nothing."""
+    """Show what the functions would do with each Stack now. It writes nothing, and needs no function to be running."""
     context = Context(kubeconfig.connect(settings), settings)
     refs = [STACK.ref_to(stack) for stack in context.kube.items(STACK, namespace, metadata_only=True)]
     rows = list(filter(None, (_foresee(context, ref) for ref in refs)))

@@ -35,7 +35,7 @@ def _janitor_option(flag: str, metavar: str, text: str, **more: Any) -> options.
 
 @click.group()
 def gc() -> None:
-    """Collect garbage page by page."""
+    """Delete what a cleanup policy describes."""
 
 
 @gc.command()

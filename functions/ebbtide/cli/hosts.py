@@ -57,7 +57,10 @@ def serve(
     local_node: bool,
     record: Path | None,
 ) -> None:
-    """Run the HTTP host, the forwarder, the pump and the sweep."""
+    """Run the functions, and all that feeds them, in one process.
+
+    That is the HTTP host, the forwarder, the pump and the sweep. With all four --no-* flags only the webhooks are left.
+    """
     http.check(settings, takes_events=not no_events)
     if no_events and (not chosen_functions(settings) or (no_watch and no_pump and no_sweep)):
         host = admitting(settings)
@@ -76,7 +79,7 @@ def serve(
 @_probes
 @options.with_settings(*options.CLUSTER, "watch_namespace", "watch_timeout", *_SENDER)
 def forward(settings: Settings, sink: str, probes: bool) -> None:
-    """Watch the cluster, and send its changes to a sink."""
+    """Watch the cluster, and send its changes to the functions."""
     functions = chosen_functions(settings)
     routes = sinks.routes(sink, functions, settings)
     context = Context(kubeconfig.connect(settings), settings)
@@ -98,7 +101,7 @@ def forward(settings: Settings, sink: str, probes: bool) -> None:
 @_probes
 @options.with_settings("queue", "visibility_timeout", "max_attempts", *_SENDER)
 def pump(settings: Settings, sink: str, probes: bool) -> None:
-    """Send due markers from the queue to a sink."""
+    """Send due markers from the queue to the functions."""
     send, queue = sinks.router(sinks.routes(sink, chosen_functions(settings), settings)), open_queue(settings.queue)
     with _probing((lambda: probe_queue(queue)) if probes else None, settings), running(Pump(queue, send, settings).run):
         _until_interrupted()

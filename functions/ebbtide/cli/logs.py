@@ -21,7 +21,7 @@ from ebbtide.runtime.settings import Settings
 @click.option("-f", "--follow", is_flag=True, help="Go on printing until the run ends.")
 @options.with_settings(*options.CLUSTER)
 def logs(settings: Settings, name: str, namespace: str | None, update: str | None, follow: bool) -> None:
-    """Print the log of a Stack's run, also after its workspace is gone."""
+    """Print the log of a Stack's run. It outlives the workspace."""
     kube, namespace = lookup.connect(settings, namespace)
     stack = lookup.stack_ref(name, namespace)
     ref = UPDATE.ref(stack.namespace, update or _latest_run(lookup.existing(kube, stack)))

@@ -14,19 +14,18 @@ from ebbtide.api.errors import BadInput, EbbtideError
 from ebbtide.cli.output import plain
 
 _CLEANUP_SECONDS = 5
+#: The commands under each heading of the help.
+SECTIONS = {
+    "Try it": ("demo", "dev"),
+    "Stacks": ("get", "explain", "logs", "reconcile", "suspend", "resume", "forecast"),
+    "Any workload": ("gc", "recommend", "scratch"),
+    "Run Ebbtide": ("install", "serve", "forward", "pump", "doctor", "queue", "replay"),
+}
+#: For commands that have no module of their own name.
 _MODULES = {
     "emulator": ("demo", "dev"),
-    "install": ("install",),
-    "doctor": ("doctor",),
     "hosts": ("serve", "forward", "pump"),
-    "replay": ("replay",),
     "stacks": ("get", "explain", "reconcile", "suspend", "resume"),
-    "forecast": ("forecast",),
-    "logs": ("logs",),
-    "queue": ("queue",),
-    "gc": ("gc",),
-    "recommend": ("recommend",),
-    "scratch": ("scratch",),
 }
 
 
@@ -34,14 +33,37 @@ class _Commands(click.Group):
     """Imports only the command that was asked for, so that a quick one starts quickly."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for group in _MODULES.values() for name in group]
+        return [name for section in SECTIONS.values() for name in section]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = next((module for module, group in _MODULES.items() if cmd_name in group), None)
-        return getattr(importlib.import_module(f"ebbtide.cli.{module}"), cmd_name) if module else None
+        return command(cmd_name) if cmd_name in self.list_commands(ctx) else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand:  # Its suggestions come only from commands that were imported beforehand.
+            raise click.NoSuchCommand(args[0], possibilities=self.list_commands(ctx), ctx=ctx) from None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.list_commands(ctx)))
+        for heading, section in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), command(name).get_short_help_str(120)) for name in section])
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+def command(name: str) -> click.Command:
+    module = next((module for module, group in _MODULES.items() if name in group), name)
+    found: click.Command = getattr(importlib.import_module(f"ebbtide.cli.{module}"), name)
+    return found
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    epilog="Commands find the cluster as kubectl does. A setting such as --queue is also a variable, EBBTIDE_QUEUE.",
+)
 @click.version_option(package_name="ebbtide")
 def cli() -> None:
     """Runs Pulumi and OpenTofu stacks on Kubernetes, and leaves nothing idle behind."""

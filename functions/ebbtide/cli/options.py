@@ -18,7 +18,11 @@ _NOT_SERVING = ("eks_cluster", "eks_endpoint", "eks_ca", "kubeconfig_secret", "p
 SERVING = tuple(name for name in Settings.model_fields if name not in _NOT_SERVING)
 
 output = click.option(
-    "-o", "--output", type=click.Choice(["table", "json", "yaml"], case_sensitive=False), default="table"
+    "-o",
+    "--output",
+    type=click.Choice(["table", "json", "yaml"], case_sensitive=False),
+    default="table",
+    help="The form of the report.",
 )
 namespace = click.option("-n", "--namespace", help="The namespace. Otherwise that of the kubeconfig's context.")
 record = click.option(

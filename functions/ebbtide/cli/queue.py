@@ -14,7 +14,7 @@ from ebbtide.runtime.settings import Settings
 
 @click.group()
 def queue() -> None:
-    """List, redrive or purge markers."""
+    """Work on the queue's markers: timers and unfinished work."""
 
 
 @queue.command("list")

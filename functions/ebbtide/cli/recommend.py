@@ -52,7 +52,7 @@ def recommend(
     all_namespaces: bool,
     output: str,
 ) -> None:
-    """Shows what containers request, use and should request.
+    """Show what containers request, use and should request.
 
     It reports on the VerticalPodAutoscaler NAME, on all of a namespace, or on a file of samples. Percentiles, margins
     and the like apply to a file; for a VPA, its recommender has applied its own.
@@ -100,7 +100,7 @@ def _vpas(kube: Kube, namespace: str, name: str | None) -> list[tuple[str, list[
     groups = [(key, list(group)) for key, group in itertools.groupby(found, lambda vpa: vpa["metadata"]["namespace"])]
     if not groups:
         missing = " ".join(filter(None, (VPA.name, name, "in", namespace or "any namespace")))
-        raise EbbtideError(f"there is no {missing}; examples/sizing has one, and --samples needs none")
+        raise EbbtideError(f"there is no {missing}; create one as in examples/sizing, or give --samples FILE")
     return groups
 
 

@@ -52,7 +52,7 @@ def table(workloads: Sequence[Workload]) -> str:
                     difference = requests[resource] - container.target[resource]
                     (saved if difference > 0 else short)[resource] += abs(difference)
     has_vpas = any(workload.vpa for workload in workloads)
-    return "\n".join([columns(row if has_vpas else row[1:] for row in rows), "", _total(saved, short, has_vpas)])
+    return "\n".join([columns(row if has_vpas else row[1:] for row in rows), "", _total(saved, short, workloads)])
 
 
 def _rows(workload: Workload) -> Iterator[list[object]]:
@@ -66,15 +66,17 @@ def _rows(workload: Workload) -> Iterator[list[object]]:
             yield [container.name, resource, len(container.requests), *figures, _drawn(plot) or None]
 
 
-def _total(saved: Counter[str], short: Counter[str], has_vpas: bool) -> str:
+def _total(saved: Counter[str], short: Counter[str], workloads: Sequence[Workload]) -> str:
     def both(amounts: Counter[str]) -> str:
         return " and ".join(f"{_rounded(resource, amounts[resource])} {resource}" for resource in RESOURCES)
 
-    if not (saved or short):
-        return "No savings to tell: " + (
-            "no pod has a request." if has_vpas else "the file has no columns cpu_request and memory_request."
-        )
-    return f"Could save {both(saved)} over all pods." + (f" Others need {both(short)} more." if +short else "")
+    if saved or short:
+        return f"Could save {both(saved)} over all pods." + (f" Others need {both(short)} more." if +short else "")
+    if not any(workload.containers for workload in workloads):
+        return "No savings to tell: nothing is recommended yet."
+    if any(workload.vpa for workload in workloads):
+        return "No savings to tell: no pod has a request."
+    return "No savings to tell: the file has no columns cpu_request and memory_request."
 
 
 def _span(resource: str, amounts: Plot) -> str | None:

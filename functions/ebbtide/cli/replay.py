@@ -15,26 +15,23 @@ from ebbtide.runtime.function import Context
 from ebbtide.runtime.plan import Write
 from ebbtide.runtime.settings import Settings
 
-_DECISIONS = (
-    "agent_image",
-    "max_runs",
-    "max_runs_per_namespace",
-    "home_namespace",
-    "default_cpu_request",
-    "default_memory_request",
-    "workspace_image",
-    "git_timeout",
-    "sweep_interval",
-)
+_LISTENING = ("host", "port", "tls_cert", "tls_key", "push_secret_file")
+_AUTHENTICATING = ("allow_unauthenticated", "auth_token_file", "oidc_audience", "oidc_subjects")
+_FEEDING = ("concerns", "watch_namespace", "watch_timeout", "workers", "visibility_timeout", "max_attempts")
+# All that a function may decide by. Without one of them, a replay would undo what `serve` did under it.
+_SETTINGS = [name for name in options.SERVING if name not in (*_LISTENING, *_AUTHENTICATING, *_FEEDING)]
 
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...", type=click.Path(path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Show the writes that each event would cause now, and make none.")
 @options.output
-@options.with_settings(*options.CLUSTER, "queue", *_DECISIONS, "log_level", log_level="error")
+@options.with_settings(*_SETTINGS, log_level="error")
 def replay(settings: Settings, files: tuple[Path, ...], dry_run: bool, output: str) -> None:
-    """Run saved events, from JSON, JSON Lines or YAML. If any is malformed, none runs."""
+    """Run saved events through the functions. The files are JSON, JSON Lines or YAML.
+
+    Give it the settings that `serve` has. If any event is malformed, none runs.
+    """
     saved = host.load(files)
     context = Context(kubeconfig.connect(settings), settings)
     results = [_describe(result) for result in host.replay(context, saved, dry_run=dry_run)]

@@ -32,7 +32,7 @@ def scratch() -> None:
 @options.output
 @options.with_settings(*options.CLUSTER, *_KUBELET, kubelet_access="proxy")
 def report(settings: Settings, selector: str, top: int, output: str) -> None:
-    """Show what is allocatable, claimed and used, and who would go next. It changes nothing."""
+    """Show each node's storage, and which pod would go next. It changes nothing."""
     try:
         found = gather(Context(kubeconfig.connect(settings), settings), selector, top)
     except ApiError as error:

@@ -60,7 +60,7 @@ def overview(summaries: list[Obj], *, with_namespace: bool) -> str:
 @options.output
 @options.with_settings(*options.CLUSTER)
 def explain(settings: Settings, name: str, namespace: str | None, output: str) -> None:
-    """Say why a Stack is in its state, and what happens next and when."""
+    """Say why a Stack is in its state, and what happens next."""
     kube, namespace = lookup.connect(settings, namespace)
     account = explaining.explain(lookup.existing(kube, lookup.stack_ref(name, namespace)), time.time())
     report(output, account, lambda: _story(account))
@@ -75,7 +75,8 @@ def _story(account: Obj) -> str:
     ]
     if last := account["lastUpdate"]:
         ran = f"{last.get('type')} {last.get('name')} {last.get('state')} {relative(account['lastRun']) or ''}"
-        rows += [("Last run", f"{ran.strip()}. {last.get('message', '')}"), ("Commit", last.get("lastAttemptedCommit"))]
+        rows.append(("Last run", ": ".join(filter(None, (ran.strip(), last.get("message"))))))
+        rows.append(("Commit", last.get("lastAttemptedCommit")))
     rows += [("Drift", account["drift"]), ("Sizing", account["sizing"]), ("Storage", account["stateStorage"])]
     rows += [("Output", f"{key} = {json.dumps(value)[:200]}") for key, value in account["outputs"].items()]
     for step in account["next"]:
@@ -92,7 +93,7 @@ def _story(account: Obj) -> str:
 @click.option("--timeout", default="30m", show_default=True, help="How long to wait.")
 @options.with_settings(*options.CLUSTER)
 def reconcile(settings: Settings, name: str, namespace: str | None, wait: bool, timeout: str) -> None:
-    """Ask for a run now."""
+    """Ask for a run of a Stack now."""
     give_up_at, request = time.monotonic() + parse_duration(timeout), datetime.now(UTC).isoformat()
     kube, ref, stack = _annotate(settings, name, namespace, names.RECONCILE_REQUEST, request)
     suspended = (annotation(stack, names.SUSPEND) or "").strip().lower() == "true"

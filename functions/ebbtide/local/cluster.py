@@ -30,7 +30,7 @@ class Cluster:
     def __init__(self, folder: Path, tools: Path, flags: Mapping[str, Sequence[str]] | None = None) -> None:
         """`flags` has further ones for each program."""
         self.folder, self.kubeconfig = folder, folder / "kubeconfig"
-        self.port, self.token, self.ca_file = _free_port(), secrets.token_hex(), folder / "certs/apiserver.crt"
+        self.port, self.token, self.ca_file = free_port(), secrets.token_hex(), folder / "certs/apiserver.crt"
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self._tools, self._flags = tools, flags or {}
 
@@ -136,6 +136,6 @@ def write_kubeconfig(path: Path, server: str, token: str, ca_file: Path) -> None
     path.write_text(json.dumps(config))
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])

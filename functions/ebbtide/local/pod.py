@@ -19,6 +19,7 @@ from ebbtide.runtime.kube import Kube
 from ebbtide.runtime.plan import Plan
 
 # The API server removes a pod that is bound to no node at once, which would cut a run short.
+#: Finalizer on a pod of the local node: holds it until its processes have ended.
 FINALIZER = "ebbtide.dev/local-node"
 _STABLE_AFTER = 10
 _LONGEST_BACKOFF = 30
