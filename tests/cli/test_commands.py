@@ -59,7 +59,7 @@ def test_a_missing_stack_is_a_failure_in_one_line(bare, command):
         (["queue", "list", "--queue=redis://127.0.0.1"], "--queue"),
         (["replay", "absent.json"], "absent.json: No such file"),
         (["frobnicate"], "No such command"),
-        (["explian"], "Did you mean 'explain'?"),
+        (["gte"], "Did you mean 'get'?"),
     ],
 )
 def test_bad_usage_exits_with_2_and_the_cause(args, cause):
