@@ -61,15 +61,19 @@ spec:
                 description: The Pulumi stack, or the OpenTofu workspace in a project's own backend.
               projectRepo:
                 type: string
+                description: The URL of a git repository. Give one of this, `fluxSource` and `programRef`.
               branch:
                 type: string
                 description: A branch or tag to follow. Give this or `commit`.
               commit:
                 type: string
+                description: A commit to stay at, as 40 hexadecimal digits.
               repoDir:
                 type: string
+                description: The project's folder in the repository.
               shallow:
                 type: boolean
+                description: Fetch the commit without its history.
               gitAuth:
                 type: object
                 properties:
@@ -104,9 +108,11 @@ spec:
                       env:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                        description: The Pulumi operator's. It is refused.
                       filesystem:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                        description: The Pulumi operator's. It is refused.
                   sshAuth:
                     type: object
                     required:
@@ -143,9 +149,11 @@ spec:
                           env:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                           filesystem:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                         description: The same Secret must hold the server's public key under `known_hosts`.
                       password:
                         type: object
@@ -178,9 +186,12 @@ spec:
                           env:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                           filesystem:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
+                        description: The key's passphrase.
                   basicAuth:
                     type: object
                     required:
@@ -218,9 +229,11 @@ spec:
                           env:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                           filesystem:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                       password:
                         type: object
                         required:
@@ -252,9 +265,11 @@ spec:
                           env:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                           filesystem:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                   githubApp:
                     type: object
                     required:
@@ -293,9 +308,11 @@ spec:
                           env:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                           filesystem:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                       installationID:
                         type: object
                         required:
@@ -327,9 +344,11 @@ spec:
                           env:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                           filesystem:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                       privateKey:
                         type: object
                         required:
@@ -361,9 +380,12 @@ spec:
                           env:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                           filesystem:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
+                description: Credentials for the repository, by one of these methods.
               fluxSource:
                 type: object
                 required:
@@ -385,6 +407,8 @@ spec:
                     description: An object in the Stack's namespace that has a `status.artifact`.
                   dir:
                     type: string
+                    description: The project's folder in the artifact.
+                description: Takes the project from an artifact of Flux.
               programRef:
                 type: object
                 required:
@@ -392,6 +416,7 @@ spec:
                 properties:
                   name:
                     type: string
+                description: Takes the project from a Program in the Stack's namespace.
               backend:
                 type: string
                 description: Pulumi's state backend.
@@ -449,11 +474,14 @@ spec:
                     env:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The Pulumi operator's. It is refused.
                     filesystem:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The Pulumi operator's. It is refused.
               envRefs:
                 type: object
+                description: The engine's environment variables.
                 additionalProperties:
                   type: object
                   required:
@@ -485,11 +513,14 @@ spec:
                     env:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The Pulumi operator's. It is refused.
                     filesystem:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The Pulumi operator's. It is refused.
               secretsProvider:
                 type: string
+                description: Pulumi's secrets provider, for a stack that is yet to be made.
               environment:
                 type: array
                 description: Pulumi ESC environments to import.
@@ -505,8 +536,10 @@ spec:
                   type: string
               targetDependents:
                 type: boolean
+                description: Include what depends on `targets`.
               prerequisites:
                 type: array
+                description: Stacks that must have succeeded before this one runs.
                 items:
                   type: object
                   required:
@@ -514,6 +547,7 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: A Stack in the same namespace.
                     requirement:
                       type: object
                       properties:
@@ -528,11 +562,13 @@ spec:
                 description: The period of those runs and of branch polling, at least 60.
               retryMaxBackoffDurationSeconds:
                 type: integer
+                description: The longest wait before a failed run is retried.
               retryOnUpdateConflict:
                 type: boolean
                 description: Never give up on a state that something else has locked.
               refresh:
                 type: boolean
+                description: Read the real resources before each run. OpenTofu always does.
               expectNoRefreshChanges:
                 type: boolean
                 description: Fail, and change nothing, if the real resources differ from the state.
@@ -541,11 +577,13 @@ spec:
                 description: Only ever preview, and never destroy.
               destroyOnFinalize:
                 type: boolean
+                description: Destroy the resources when the Stack is deleted.
               runProgram:
                 type: boolean
                 description: Run the program during the destroy.
               serviceAccountName:
                 type: string
+                description: The identity of the workspace's pod. By default it gets an account of its own.
               workspaceReclaimPolicy:
                 type: string
                 enum:
@@ -571,6 +609,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+                description: Merged into the Stack's Workspace.
               updateTemplate:
                 type: object
                 properties:
@@ -590,6 +629,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+                description: Merged into each of its Updates, as far as the fields apply to that type of run.
               accessTokenSecret:
                 type: string
                 description: Deprecated for `envRefs`.
@@ -649,6 +689,7 @@ spec:
                     type: string
                   commit:
                     type: string
+                description: The run in progress.
               lastUpdate:
                 type: object
                 properties:
@@ -675,8 +716,10 @@ spec:
                   failures:
                     type: integer
                     description: Failed retries in a row; the first failure counts as 0.
+                description: The last run that ended.
               outputs:
                 type: object
+                description: Secret ones show as `[secret]`.
                 x-kubernetes-preserve-unknown-fields: true
               projectInfo:
                 type: object
@@ -734,15 +777,19 @@ spec:
                 description: The Pulumi stack, or the OpenTofu workspace in a project's own backend.
               projectRepo:
                 type: string
+                description: The URL of a git repository. Give one of this, `fluxSource` and `programRef`.
               branch:
                 type: string
                 description: A branch or tag to follow. Give this or `commit`.
               commit:
                 type: string
+                description: A commit to stay at, as 40 hexadecimal digits.
               repoDir:
                 type: string
+                description: The project's folder in the repository.
               shallow:
                 type: boolean
+                description: Fetch the commit without its history.
               gitAuth:
                 type: object
                 properties:
@@ -777,9 +824,11 @@ spec:
                       env:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                        description: The Pulumi operator's. It is refused.
                       filesystem:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                        description: The Pulumi operator's. It is refused.
                   sshAuth:
                     type: object
                     required:
@@ -816,9 +865,11 @@ spec:
                           env:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                           filesystem:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                         description: The same Secret must hold the server's public key under `known_hosts`.
                       password:
                         type: object
@@ -851,9 +902,12 @@ spec:
                           env:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                           filesystem:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
+                        description: The key's passphrase.
                   basicAuth:
                     type: object
                     required:
@@ -891,9 +945,11 @@ spec:
                           env:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                           filesystem:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                       password:
                         type: object
                         required:
@@ -925,9 +981,11 @@ spec:
                           env:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                           filesystem:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                   githubApp:
                     type: object
                     required:
@@ -966,9 +1024,11 @@ spec:
                           env:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                           filesystem:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                       installationID:
                         type: object
                         required:
@@ -1000,9 +1060,11 @@ spec:
                           env:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                           filesystem:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                       privateKey:
                         type: object
                         required:
@@ -1034,9 +1096,12 @@ spec:
                           env:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
                           filesystem:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The Pulumi operator's. It is refused.
+                description: Credentials for the repository, by one of these methods.
               fluxSource:
                 type: object
                 required:
@@ -1058,6 +1123,8 @@ spec:
                     description: An object in the Stack's namespace that has a `status.artifact`.
                   dir:
                     type: string
+                    description: The project's folder in the artifact.
+                description: Takes the project from an artifact of Flux.
               programRef:
                 type: object
                 required:
@@ -1065,6 +1132,7 @@ spec:
                 properties:
                   name:
                     type: string
+                description: Takes the project from a Program in the Stack's namespace.
               backend:
                 type: string
                 description: Pulumi's state backend.
@@ -1122,11 +1190,14 @@ spec:
                     env:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The Pulumi operator's. It is refused.
                     filesystem:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The Pulumi operator's. It is refused.
               envRefs:
                 type: object
+                description: The engine's environment variables.
                 additionalProperties:
                   type: object
                   required:
@@ -1158,11 +1229,14 @@ spec:
                     env:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The Pulumi operator's. It is refused.
                     filesystem:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The Pulumi operator's. It is refused.
               secretsProvider:
                 type: string
+                description: Pulumi's secrets provider, for a stack that is yet to be made.
               environment:
                 type: array
                 description: Pulumi ESC environments to import.
@@ -1178,8 +1252,10 @@ spec:
                   type: string
               targetDependents:
                 type: boolean
+                description: Include what depends on `targets`.
               prerequisites:
                 type: array
+                description: Stacks that must have succeeded before this one runs.
                 items:
                   type: object
                   required:
@@ -1187,6 +1263,7 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: A Stack in the same namespace.
                     requirement:
                       type: object
                       properties:
@@ -1201,11 +1278,13 @@ spec:
                 description: The period of those runs and of branch polling, at least 60.
               retryMaxBackoffDurationSeconds:
                 type: integer
+                description: The longest wait before a failed run is retried.
               retryOnUpdateConflict:
                 type: boolean
                 description: Never give up on a state that something else has locked.
               refresh:
                 type: boolean
+                description: Read the real resources before each run. OpenTofu always does.
               expectNoRefreshChanges:
                 type: boolean
                 description: Fail, and change nothing, if the real resources differ from the state.
@@ -1214,11 +1293,13 @@ spec:
                 description: Only ever preview, and never destroy.
               destroyOnFinalize:
                 type: boolean
+                description: Destroy the resources when the Stack is deleted.
               runProgram:
                 type: boolean
                 description: Run the program during the destroy.
               serviceAccountName:
                 type: string
+                description: The identity of the workspace's pod. By default it gets an account of its own.
               workspaceReclaimPolicy:
                 type: string
                 enum:
@@ -1244,6 +1325,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+                description: Merged into the Stack's Workspace.
               updateTemplate:
                 type: object
                 properties:
@@ -1263,6 +1345,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+                description: Merged into each of its Updates, as far as the fields apply to that type of run.
               accessTokenSecret:
                 type: string
                 description: Deprecated for `envRefs`.
@@ -1322,6 +1405,7 @@ spec:
                     type: string
                   commit:
                     type: string
+                description: The run in progress.
               lastUpdate:
                 type: object
                 properties:
@@ -1348,8 +1432,10 @@ spec:
                   failures:
                     type: integer
                     description: Failed retries in a row; the first failure counts as 0.
+                description: The last run that ended.
               outputs:
                 type: object
+                description: Secret ones show as `[secret]`.
                 x-kubernetes-preserve-unknown-fields: true
               projectInfo:
                 type: object
@@ -1477,8 +1563,10 @@ spec:
                     description: A commit, branch or tag. The default is the remote's HEAD.
                   dir:
                     type: string
+                    description: The project's folder in the repository.
                   shallow:
                     type: boolean
+                    description: Fetch the commit without its history.
                   auth:
                     type: object
                     properties:
@@ -1575,6 +1663,7 @@ spec:
                                 type: string
                               optional:
                                 type: boolean
+                description: Give at most one of `git`, `flux`, `local` and `projectInfo`.
               flux:
                 type: object
                 required:
@@ -1586,8 +1675,10 @@ spec:
                     description: Of a tar.gz file; or `program:NAME` for a Program.
                   digest:
                     type: string
+                    description: Of that file, such as `sha256:HEX`.
                   dir:
                     type: string
+                    description: The project's folder in the artifact.
               local:
                 type: object
                 required:
@@ -1609,6 +1700,7 @@ spec:
                 description: A Pulumi project with no program, which is enough for a destroy.
               stacks:
                 type: array
+                description: Settings for the stacks that Updates name.
                 items:
                   type: object
                   required:
@@ -1618,8 +1710,10 @@ spec:
                       type: string
                     create:
                       type: boolean
+                      description: Create the stack in its backend if it is not there.
                     config:
                       type: array
+                      description: Pulumi configuration, or OpenTofu variables.
                       items:
                         type: object
                         required:
@@ -1634,18 +1728,24 @@ spec:
                             properties:
                               env:
                                 type: string
+                                description: A variable of the pod.
                               path:
                                 type: string
+                                description: A file in the pod.
                               json:
                                 type: boolean
+                                description: Parse the value, rather than take it as a string.
                           secret:
                             type: boolean
                           path:
                             type: boolean
+                            description: The key is a path, such as `servers[0].name`.
                     secretsProvider:
                       type: string
+                      description: For Pulumi, when the stack is made.
                     environment:
                       type: array
+                      description: Pulumi ESC environments to import.
                       items:
                         type: string
               image:
@@ -1665,8 +1765,10 @@ spec:
                 enum:
                 - restricted
                 - baseline
+                description: The Pod Security level that the pod meets.
               env:
                 type: array
+                description: As for a container.
                 items:
                   type: object
                   required:
@@ -1706,6 +1808,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
               envFrom:
                 type: array
+                description: As for a container.
                 items:
                   type: object
                   properties:
@@ -1741,6 +1844,7 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                description: Of the main container.
               podTemplate:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -1760,8 +1864,10 @@ spec:
                         additionalProperties:
                           type: string
                     x-kubernetes-preserve-unknown-fields: true
+                description: Labels and annotations for the Service.
               pulumiLogLevel:
                 type: integer
+                description: Pulumi's `--verbose`.
           status:
             type: object
             properties:
@@ -1789,8 +1895,10 @@ spec:
                       type: integer
               address:
                 type: string
+                description: Only the Pulumi operator sets this.
               pulumiVersion:
                 type: string
+                description: Only the Pulumi operator sets this.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1846,8 +1954,10 @@ spec:
             properties:
               workspaceName:
                 type: string
+                description: The Workspace to run in.
               stackName:
                 type: string
+                description: The Pulumi stack, or the OpenTofu workspace in a project's own backend.
               type:
                 type: string
                 enum:
@@ -1863,13 +1973,16 @@ spec:
                 description: Read the real resources first. OpenTofu always does.
               parallel:
                 type: integer
+                description: Resource operations at once. Otherwise the engine's default.
               message:
                 type: string
+                description: For Pulumi's history of the stack, or OpenTofu's log.
               expectNoChanges:
                 type: boolean
                 description: Fail if the run would change anything.
               replace:
                 type: array
+                description: Resources to replace, named as for `target`.
                 items:
                   type: string
               target:
@@ -1879,13 +1992,16 @@ spec:
                   type: string
               targetDependents:
                 type: boolean
+                description: Include what depends on `target`.
               continueOnError:
                 type: boolean
+                description: After a failure, go on with independent resources. OpenTofu always does.
               remove:
                 type: boolean
                 description: After a destroy, remove the stack from its backend too.
               runProgram:
                 type: boolean
+                description: Run Pulumi's program for a destroy or a refresh too.
           status:
             type: object
             properties:
@@ -2097,8 +2213,10 @@ spec:
                             type: string
                         jmespath:
                           type: string
+                          description: The rule applies to objects for which this holds.
                         ttl:
                           type: string
+                          description: How long they may live, as kube-janitor writes it.
                     nullable: true
                   rulesFrom:
                     type: object
@@ -2144,6 +2262,7 @@ spec:
                     nullable: true
                   waitAfterDelete:
                     type: string
+                    description: A pause after each deletion.
                     nullable: true
                   deploymentTimeAnnotation:
                     type: string

@@ -45,7 +45,9 @@ class JanitorRule(Model):
     resources: Words
     """Plural names, or `*`."""
     jmespath: Annotated[str, checked_by(_check_context)]
+    """The rule applies to objects for which this holds."""
     ttl: Annotated[str, checked_by(rule_ttl)]
+    """How long they may live, as kube-janitor writes it."""
 
 
 class RulesFile(Model):
@@ -73,5 +75,6 @@ class Janitor(Deliberate):
     delete_notification: Duration = "0"
     """How long before its deletion an object gets an Event."""
     wait_after_delete: Duration = "0"
+    """A pause after each deletion."""
     deployment_time_annotation: str = ""
     """An annotation whose time, if later, counts in place of the object's creation."""

@@ -47,7 +47,9 @@ class ResourceRef(Model):
     secret: SecretKey | None = None
     literal: LiteralValue | None = None
     env: dict[str, Any] | None = None
+    """The Pulumi operator's. It is refused."""
     filesystem: dict[str, Any] | None = None
+    """The Pulumi operator's. It is refused."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -66,6 +68,7 @@ class SshAuth(Model):
     ssh_private_key: ResourceRef
     """The same Secret must hold the server's public key under `known_hosts`."""
     password: ResourceRef | None = None
+    """The key's passphrase."""
 
 
 class BasicAuth(Model):
@@ -113,6 +116,7 @@ class FluxSource(Model):
     source_ref: SourceRef
     """An object in the Stack's namespace that has a `status.artifact`."""
     dir: Folder = ""
+    """The project's folder in the artifact."""
 
 
 class ProgramRef(Model):
@@ -126,6 +130,7 @@ class Requirement(Model):
 
 class Prerequisite(Model):
     name: Annotated[Name, Field(max_length=names.MAX_WORKSPACE_NAME)]
+    """A Stack in the same namespace."""
     requirement: Requirement | None = None
 
 
@@ -138,14 +143,21 @@ class StackSpec(Model):
     stack: StackName
     """The Pulumi stack, or the OpenTofu workspace in a project's own backend."""
     project_repo: Url = ""
+    """The URL of a git repository. Give one of this, `fluxSource` and `programRef`."""
     branch: GitRef = ""
     """A branch or tag to follow. Give this or `commit`."""
     commit: Commit = ""
+    """A commit to stay at, as 40 hexadecimal digits."""
     repo_dir: Folder = ""
+    """The project's folder in the repository."""
     shallow: bool = False
+    """Fetch the commit without its history."""
     git_auth: GitAuth | None = None
+    """Credentials for the repository, by one of these methods."""
     flux_source: FluxSource | None = None
+    """Takes the project from an artifact of Flux."""
     program_ref: ProgramRef | None = None
+    """Takes the project from a Program in the Stack's namespace."""
     backend: str = ""
     """Pulumi's state backend."""
     config: dict[str, Any] = {}
@@ -155,7 +167,9 @@ class StackSpec(Model):
     secrets_ref: dict[str, ResourceRef] = {}
     """Like `config`, with values from Secrets."""
     env_refs: dict[str, ResourceRef] = {}
+    """The engine's environment variables."""
     secrets_provider: str = ""
+    """Pulumi's secrets provider, for a stack that is yet to be made."""
     environment: list[str] = []
     """Pulumi ESC environments to import."""
     use_local_stack_only: bool = False
@@ -163,27 +177,35 @@ class StackSpec(Model):
     targets: list[str] = []
     """Limit each run, but for the destroy, to these Pulumi URNs or OpenTofu addresses."""
     target_dependents: bool = False
+    """Include what depends on `targets`."""
     prerequisites: list[Prerequisite] = []
+    """Stacks that must have succeeded before this one runs."""
     continue_resync_on_commit_match: bool = False
     """Run periodically even though nothing changed."""
     resync_frequency_seconds: int = 60
     """The period of those runs and of branch polling, at least 60."""
     retry_max_backoff_duration_seconds: int = 86400
+    """The longest wait before a failed run is retried."""
     retry_on_update_conflict: bool = False
     """Never give up on a state that something else has locked."""
     refresh: bool = False
+    """Read the real resources before each run. OpenTofu always does."""
     expect_no_refresh_changes: bool = False
     """Fail, and change nothing, if the real resources differ from the state."""
     preview: bool = False
     """Only ever preview, and never destroy."""
     destroy_on_finalize: bool = False
+    """Destroy the resources when the Stack is deleted."""
     run_program: bool = False
     """Run the program during the destroy."""
     service_account_name: str = ""
+    """The identity of the workspace's pod. By default it gets an account of its own."""
     workspace_reclaim_policy: Literal["Retain", "Delete"] = "Retain"
     """Whether the workspace stays after a successful sync."""
     workspace_template: Template | None = None
+    """Merged into the Stack's Workspace."""
     update_template: Template | None = None
+    """Merged into each of its Updates, as far as the fields apply to that type of run."""
 
     access_token_secret: NameOrEmpty = ""
     """Deprecated for `envRefs`."""
@@ -256,6 +278,9 @@ class StackStatus(Model):
     observed_reconcile_request: str = ""
     conditions: list[Condition] = []
     current_update: CurrentUpdate | None = None
+    """The run in progress."""
     last_update: LastUpdate | None = None
+    """The last run that ended."""
     outputs: dict[str, Any] = {}
+    """Secret ones show as `[secret]`."""
     project_info: ProjectInfo | None = None

@@ -25,24 +25,32 @@ _MAX_NAME = 230
 
 class UpdateSpec(Model):
     workspace_name: Name
+    """The Workspace to run in."""
     stack_name: StackName
+    """The Pulumi stack, or the OpenTofu workspace in a project's own backend."""
     type: Literal["up", "preview", "refresh", "destroy"]
     ttl_after_completed: Duration | None = None
     """How long the Update, its log and its outputs stay after it completes. Unset keeps them."""
     refresh: bool = False
     """Read the real resources first. OpenTofu always does."""
     parallel: int = 0
+    """Resource operations at once. Otherwise the engine's default."""
     message: str = ""
+    """For Pulumi's history of the stack, or OpenTofu's log."""
     expect_no_changes: bool = False
     """Fail if the run would change anything."""
     replace: list[str] = []
+    """Resources to replace, named as for `target`."""
     target: list[str] = []
     """Pulumi URNs, or OpenTofu addresses."""
     target_dependents: bool = False
+    """Include what depends on `target`."""
     continue_on_error: bool = False
+    """After a failure, go on with independent resources. OpenTofu always does."""
     remove: bool = False
     """After a destroy, remove the stack from its backend too."""
     run_program: bool = False
+    """Run Pulumi's program for a destroy or a refresh too."""
 
 
 class RunAnnotations(OpenModel):

@@ -106,7 +106,9 @@ class GitSource(Model):
     ref: GitRef = ""
     """A commit, branch or tag. The default is the remote's HEAD."""
     dir: Folder = ""
+    """The project's folder in the repository."""
     shallow: bool = False
+    """Fetch the commit without its history."""
     auth: GitAuth | None = None
 
 
@@ -114,7 +116,9 @@ class FluxSource(Model):
     url: str = Field(min_length=1)
     """Of a tar.gz file; or `program:NAME` for a Program."""
     digest: str = Field(min_length=1)
+    """Of that file, such as `sha256:HEX`."""
     dir: Folder = ""
+    """The project's folder in the artifact."""
 
 
 class LocalSource(Model):
@@ -130,8 +134,11 @@ class LocalSource(Model):
 
 class ValueFrom(Model):
     env: str = ""
+    """A variable of the pod."""
     path: str = ""
+    """A file in the pod."""
     as_json: bool = Field(default=False, alias="json")
+    """Parse the value, rather than take it as a string."""
 
 
 class ConfigItem(Model):
@@ -140,36 +147,49 @@ class ConfigItem(Model):
     value_from: ValueFrom | None = None
     secret: bool = False
     path: bool = False
+    """The key is a path, such as `servers[0].name`."""
 
 
 class WorkspaceStack(Model):
     name: StackName
     create: bool = True
+    """Create the stack in its backend if it is not there."""
     config: list[ConfigItem] = []
+    """Pulumi configuration, or OpenTofu variables."""
     secrets_provider: str = ""
+    """For Pulumi, when the stack is made."""
     environment: list[str] = []
+    """Pulumi ESC environments to import."""
 
 
 class WorkspaceSpec(Model):
     git: GitSource | None = None
+    """Give at most one of `git`, `flux`, `local` and `projectInfo`."""
     flux: FluxSource | None = None
     local: LocalSource | None = None
     project_info: ProjectInfo | None = None
     """A Pulumi project with no program, which is enough for a destroy."""
     stacks: list[WorkspaceStack] = []
+    """Settings for the stacks that Updates name."""
     image: str = ""
     """Must hold the engine."""
     image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
     service_account_name: str = ""
     """The pod's identity. By default the workspace gets an account of its own."""
     security_profile: Literal["restricted", "baseline"] = "restricted"
+    """The Pod Security level that the pod meets."""
     env: list[EnvVar] = []
+    """As for a container."""
     env_from: list[EnvFrom] = []
+    """As for a container."""
     resources: Resources | None = None
+    """Of the main container."""
     pod_template: dict[str, Any] | None = None
     """A strategic merge patch over the pod. The main container is named `pulumi`."""
     service_template: ServiceTemplate | None = None
+    """Labels and annotations for the Service."""
     pulumi_log_level: int = 0
+    """Pulumi's `--verbose`."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -189,4 +209,6 @@ class WorkspaceStatus(Model):
     observed_generation: int = 0
     conditions: list[Condition] = []
     address: str = ""
+    """Only the Pulumi operator sets this."""
     pulumi_version: str = ""
+    """Only the Pulumi operator sets this."""
