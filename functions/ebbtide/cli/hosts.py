@@ -1,5 +1,7 @@
 """The commands that stay up."""
 
+import gc
+import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -16,7 +18,6 @@ from ebbtide.hosts.loops import running
 from ebbtide.hosts.probes import probe_cluster, probe_queue
 from ebbtide.hosts.pump import Pump
 from ebbtide.hosts.serve import admitting, serving
-from ebbtide.local.node import LocalNode
 from ebbtide.runtime import kubeconfig
 from ebbtide.runtime.folders import state_folder
 from ebbtide.runtime.function import Context
@@ -69,8 +70,8 @@ def serve(
         host = serving(
             context, watch=not no_watch, pump=not no_pump, sweep=not no_sweep, events=not no_events, record=record
         )
-    nodes = [LocalNode(kubeconfig.connect(settings), state_folder() / "pods", disposable=False)] if local_node else []
-    with host, running(*(node.run for node in nodes)):
+    nodes = [_local_node(settings)] if local_node else []
+    with host, running(*nodes):
         _until_interrupted()
 
 
@@ -111,7 +112,17 @@ def _probing(probe: Callable[[], None] | None, settings: Settings) -> AbstractCo
     return http.listening(create_app(probe), settings, takes_events=False) if probe else nullcontext()
 
 
+def _local_node(settings: Settings) -> Callable[[threading.Event], None]:
+    from ebbtide.local.node import LocalNode  # Most hosts have no use for it.
+
+    return LocalNode(kubeconfig.connect(settings), state_folder() / "pods", disposable=False).run
+
+
 def _until_interrupted() -> None:
+    # The command began with few collections, to start quickly. Kept up, that would hold megabytes of garbage.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(2000)
     with suppress(KeyboardInterrupt):
         while True:
             time.sleep(0.2)  # A signal may be delivered to another thread, which would not end a longer wait.
