@@ -4,6 +4,7 @@ import base64
 import hashlib
 import hmac
 import os
+import ssl
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import pytest
@@ -62,3 +63,13 @@ def test_the_real_api_server_is_trusted_by_the_given_ca(bare):
     assert caught.value.code == 401  # It got through TLS, to a cluster that is not EKS.
     with pytest.raises(BadInput, match="EBBTIDE_EKS_CA"):
         sign_in(settings.model_copy(update={"eks_ca": "not a certificate"}))
+
+
+def test_an_authority_is_held_to_no_stricter_form_than_kubectl_asks_for(bare, monkeypatch):
+    strict = ssl.create_default_context(cafile=bare.site.cluster.ca_file)
+    strict.verify_flags |= ssl.VERIFY_X509_STRICT  # The default from Python 3.13.
+    monkeypatch.setattr(ssl, "create_default_context", lambda cadata: strict)
+    settings = Settings(eks_cluster="tide", eks_endpoint=bare.kube.connection.url, eks_ca="Q0E=")
+    trust = sign_in(settings).pool.connection_pool_kw["ssl_context"]
+    assert not trust.verify_flags & ssl.VERIFY_X509_STRICT
+    assert (trust.verify_mode, trust.check_hostname) == (ssl.CERT_REQUIRED, True)

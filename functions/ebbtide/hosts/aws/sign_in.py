@@ -31,6 +31,8 @@ def sign_in(settings: Settings) -> Connection:
         trust = ssl.create_default_context(cadata=base64.b64decode(settings.eks_ca).decode())
     except (ValueError, ssl.SSLError):
         raise BadInput("EBBTIDE_EKS_CA must be a PEM certificate in base64, as describe-cluster prints it") from None
+    # The authority of an old cluster has no key identifier. kubectl takes it, and Python from 3.13 would not.
+    trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
     url = str(settings.eks_endpoint).rstrip("/")
     return Connection(url, urllib3.PoolManager(ssl_context=trust), eks_authorization(settings.eks_cluster))
 
