@@ -35,6 +35,17 @@ def test_a_restart_of_the_server_loses_nothing_and_fails_only_the_calls_made_mea
     assert (idle.depth(), busy.depth()) == (1, 1)
 
 
+def test_a_connection_that_a_failover_left_read_only_is_made_again(postgres_url, admin):
+    open_queue(postgres_url).depth()
+    admin.execute(f"ALTER DATABASE {admin.info.dbname} SET default_transaction_read_only = on")
+    queue = open_queue(postgres_url)
+    with pytest.raises(EbbtideError, match="read-only"):
+        queue.put(MARKER)
+    admin.execute(f"ALTER DATABASE {admin.info.dbname} RESET default_transaction_read_only")
+    queue.put(MARKER)
+    assert queue.depth() == 1
+
+
 def test_many_that_start_at_once_create_the_tables_once(postgres_url, admin):
     together = threading.Barrier(8)
 

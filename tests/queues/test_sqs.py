@@ -89,6 +89,16 @@ def test_more_dead_letters_than_one_batch_are_listed_and_redriven(queue):
     assert (queue.depth(), queue.depth(dead=True)) == (11, 0)
 
 
+def test_a_dead_letter_that_listing_could_not_put_back_is_shown_with_a_warning(queue, caplog):
+    def spoil(params, **_):
+        params["Entries"][0]["ReceiptHandle"] = "lapsed"
+
+    aws.session().events.register("provide-client-params.sqs.ChangeMessageVisibilityBatch", spoil)
+    queue.put_dead(MARKER, "it broke")
+    assert [entry.error for entry in queue.entries(dead=True)] == ["it broke"]
+    assert "stay hidden" in caplog.text
+
+
 @pytest.mark.parametrize("due", [1, "soon", "nan", "inf"])
 def test_a_lambda_record_whose_time_is_past_or_makes_no_sense_is_due(queue, due):
     entry = queue.take_record(record(receives=2, attempts=3, due=due))

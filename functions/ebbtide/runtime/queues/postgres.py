@@ -36,6 +36,8 @@ class Postgres:
                 if self._connection and not self._connection.closed:
                     try:
                         return _execute(self._connection, statements, values)
+                    except psycopg.errors.ReadOnlySqlTransaction:
+                        self._connection.close()  # After a failover, the name may by now lead to the new primary.
                     except psycopg.Error:
                         # Only use shows that the server has restarted. Every operation is safe to repeat.
                         if not self._connection.broken:

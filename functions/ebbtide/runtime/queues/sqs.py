@@ -13,7 +13,7 @@ from typing import Any
 
 from ebbtide.api.errors import EbbtideError
 from ebbtide.api.objects import Obj, dig
-from ebbtide.runtime import aws, events
+from ebbtide.runtime import aws, events, logs
 from ebbtide.runtime.events import CloudEvent
 from ebbtide.runtime.queues import sqs_address
 from ebbtide.runtime.queues.base import Entry, one_line
@@ -86,7 +86,9 @@ class SqsQueue:
                 {"Id": str(number), "ReceiptHandle": message["ReceiptHandle"], "VisibilityTimeout": 0}
                 for number, message in enumerate(messages[start : start + _BATCH])
             ]
-            self._call("change_message_visibility_batch", QueueUrl=self._dead_url, Entries=batch)
+            answer = self._call("change_message_visibility_batch", QueueUrl=self._dead_url, Entries=batch)
+            if failed := answer.get("Failed"):  # The call as a whole succeeds all the same.
+                logs.lasting_failure("some dead letters stay hidden for five minutes", self._failure(failed[0]["Code"]))
         return iter(sorted(map(_dead_entry, messages), key=lambda entry: entry.visible_at))
 
     def depth(self, *, dead: bool = False) -> int:
