@@ -17,6 +17,8 @@ params:
     homeNamespace: ebbtide-system
     # direct needs the subnets to reach the nodes. proxy needs infra/kubernetes/kubelet-proxy.
     kubeletAccess: direct
+    # Whether to give default requests at a public URL.
+    defaultsWebhook: "true"
     # Whether to admit pods for scratch at a public URL.
     scratchWebhook: "false"
     # Whether to take pushes from GitHub and GitLab at a public URL.
@@ -45,7 +47,11 @@ functions:
   stack:
     handler: ebbtide.hosts.aws.stack.handler
     role: StackRole
-    recursiveLoop: Allow # Lambda would cut a chain of markers after about 16. EBBTIDE_MAX_HOPS is our own bound.
+    <<: &queued
+      recursiveLoop: Allow # Lambda would cut a chain of markers after about 16. EBBTIDE_MAX_HOPS is our own bound.
+      # The next tick replaces a failed one. Lambda would try each three times, and hoard them for six hours.
+      maximumRetryAttempts: 0
+      maximumEventAge: 60
     environment:
       <<: &settings
         <<: &eks
@@ -74,7 +80,7 @@ functions:
   workspace:
     handler: ebbtide.hosts.aws.workspace.handler
     role: WorkspaceRole
-    recursiveLoop: Allow
+    <<: *queued
     environment:
       <<: *settings
       EBBTIDE_QUEUE: !Ref WorkspaceQueue
@@ -86,7 +92,7 @@ functions:
   cleanup:
     handler: ebbtide.hosts.aws.cleanup.handler
     role: CleanupRole
-    recursiveLoop: Allow
+    <<: *queued
     environment:
       <<: *settings
       EBBTIDE_QUEUE: !Ref CleanupQueue
@@ -98,7 +104,7 @@ functions:
   sizing:
     handler: ebbtide.hosts.aws.sizing.handler
     role: SizingRole
-    recursiveLoop: Allow
+    <<: *queued
     environment:
       <<: *settings
       EBBTIDE_QUEUE: !Ref SizingQueue
@@ -110,7 +116,7 @@ functions:
   scratch:
     handler: ebbtide.hosts.aws.scratch.handler
     role: ScratchRole
-    recursiveLoop: Allow
+    <<: *queued
     environment:
       <<: *settings
       EBBTIDE_QUEUE: !Ref ScratchQueue
@@ -123,9 +129,10 @@ functions:
   defaults:
     handler: ebbtide.hosts.aws.defaults.handler
     role: DefaultsRole
-    url: true
+    url: ${strToBool(${param:defaultsWebhook})}
     timeout: 5
-    reservedConcurrency: 5
+    # Only with a URL, as an account must keep 100 unreserved, and a new one may have fewer in all.
+    reservedConcurrency: !If [GivesDefaults, 5, !Ref AWS::NoValue]
 
   # Admission for scratch. It may list the nodes, so it has no URL and no way into the cluster unless you ask for it.
   webhook:
@@ -133,6 +140,7 @@ functions:
     role: WebhookRole
     url: ${strToBool(${param:scratchWebhook})}
     timeout: 5
+    reservedConcurrency: !If [Admits, 5, !Ref AWS::NoValue]
     environment:
       <<: *eks
       EBBTIDE_KUBECONFIG_SECRET: !If [OnEks, "", "${self:custom.prefix}-webhook"]
@@ -143,7 +151,7 @@ functions:
     role: PushRole
     url: ${strToBool(${param:push})}
     timeout: 10 # GitHub and GitLab wait no longer.
-    reservedConcurrency: 5
+    reservedConcurrency: !If [TakesPushes, 5, !Ref AWS::NoValue]
     environment:
       EBBTIDE_QUEUE: !Ref StackQueue
       EBBTIDE_PUSH_SECRET: ${self:custom.prefix}-push
@@ -152,13 +160,15 @@ resources:
   Conditions:
     OnEks: !Not [!Equals ["${param:eksCluster}", ""]]
     InVpc: !Not [!Equals ["${param:subnets}", ""]]
+    GivesDefaults: !Equals ["${strToBool(${param:defaultsWebhook})}", true]
+    TakesPushes: !Equals ["${strToBool(${param:push})}", true]
     Admits: !Equals ["${strToBool(${param:scratchWebhook})}", true]
     AdmitsOnEks: !And [!Condition Admits, !Condition OnEks]
 
   extensions:
     StackLambdaFunction: &in-vpc
       Properties:
-        VpcConfig: &vpc !If
+        VpcConfig: !If
           - InVpc
           - SubnetIds: !Split [",", "${param:subnets}"]
             SecurityGroupIds: !Split [",", "${param:securityGroups}"]
@@ -167,10 +177,7 @@ resources:
     CleanupLambdaFunction: *in-vpc
     SizingLambdaFunction: *in-vpc
     ScratchLambdaFunction: *in-vpc
-    WebhookLambdaFunction:
-      Properties:
-        VpcConfig: *vpc
-        ReservedConcurrentExecutions: !If [Admits, 5, !Ref AWS::NoValue]
+    WebhookLambdaFunction: *in-vpc
 
   Resources:
     Alarms:

@@ -22,3 +22,10 @@ def fixed_variables(concern):
     """Those that are the same in every deployment."""
     variables = FUNCTIONS[concern].get("environment", {})
     return {name: value for name, value in variables.items() if isinstance(value, str) and "${" not in value}
+
+
+def rights(role):
+    """Each action with the attribute that names its resource, of those that the role has in every deployment."""
+    (policy,) = RESOURCES[role]["Properties"]["Policies"]
+    statements = [each for each in policy["PolicyDocument"]["Statement"] if "If" not in each]
+    return {(action, each["Resource"]["GetAtt"]) for each in statements for action in each["Action"]}

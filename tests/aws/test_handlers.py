@@ -13,9 +13,10 @@ from ebbtide.api.sources import branch_key
 from ebbtide.concerns.stack import FUNCTIONS
 from ebbtide.hosts.aws import defaults, push
 from ebbtide.hosts.aws.events import EventHandler
-from ebbtide.runtime import events, logs
+from ebbtide.runtime import aws, events, logs
 from ebbtide.runtime.hints import Changed, Wake
 from ebbtide.runtime.queues import open_queue
+from tests.aws import template
 from tests.support import pushes
 from tests.support.aws import moto
 from tests.support.proxy import Answer
@@ -38,6 +39,11 @@ class Function:
         self.name, self.sqs, self.secrets = world.namespace, cloud.client("sqs"), cloud.client("secretsmanager")
         self.url, self.handler = cloud.new_queue(self.name, visibility=600), EventHandler(FUNCTIONS)
         self.secrets.create_secret(Name=self.name, SecretString=kubeconfig.read_text())
+        self._calls = set()
+
+    def note_call(self, params, model, **_):
+        queue = {self.url: "StackQueue", f"{self.url}-dead": "StackDeadLetters"}[params["QueueUrl"]]
+        self._calls.add((f"sqs:{model.name}", f"{queue}.Arn"))
 
     def send(self, *names):
         for name in names:
@@ -59,7 +65,9 @@ class Function:
             }
             for each in messages
         ]
+        self._calls.clear()
         answer = self.handler({"Records": records}, with_time(seconds))
+        assert self._calls <= template.rights("StackRole")  # moto enforces none.
         failed = {failure["itemIdentifier"] for failure in answer["batchItemFailures"]}
         for record in records:
             if record["messageId"] not in failed:
@@ -73,6 +81,7 @@ def function(cloud, bare, proxy, monkeypatch):
     for name, value in (cloud.env | {"EBBTIDE_QUEUE": made.url, "EBBTIDE_KUBECONFIG_SECRET": made.name}).items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(logs, "configure", lambda level: None)  # It would outlast the test.
+    aws.session().events.register("provide-client-params.sqs", made.note_call)
     return made
 
 

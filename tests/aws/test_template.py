@@ -40,6 +40,8 @@ def test_the_settings_fit_the_schedule_the_timeout_and_the_queue(concern):
     assert settings.sweep_interval == parse_duration(f"{minutes}m")
     assert longest_step(settings) + settings.kube_api_timeout < TIMEOUT < settings.cleanup_lease
     assert queue["Properties"]["VisibilityTimeout"] >= 6 * TIMEOUT
+    function = FUNCTIONS[concern]
+    assert (function["maximumRetryAttempts"], function["maximumEventAge"]) == (0, settings.sweep_interval)
     assert settings.max_attempts < queue["Properties"]["RedrivePolicy"]["maxReceiveCount"]
 
 
@@ -66,6 +68,13 @@ def test_a_function_joins_the_vpc_and_signs_in_with_its_own_group_or_else_its_ow
     condition, on_eks, elsewhere = secret["If"]
     assert (condition, on_eks) == ("OnEks", {"Ref": "AWS::NoValue"})
     assert elsewhere["Resource"] == {"Sub": f"${{self:custom.secrets}}-{name}-??????"}
+
+
+@pytest.mark.parametrize("name", [name for name, function in FUNCTIONS.items() if "url" in function])
+def test_a_function_is_capped_if_it_has_a_url_and_reserves_nothing_otherwise(name):
+    condition, *caps = FUNCTIONS[name]["reservedConcurrency"]["If"]
+    assert TEMPLATE["resources"]["Conditions"][condition] == {"Equals": [FUNCTIONS[name]["url"], True]}
+    assert caps == [5, {"Ref": "AWS::NoValue"}]
 
 
 def test_the_scratch_webhook_has_no_url_and_no_access_entry_by_default():
