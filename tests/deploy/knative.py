@@ -1,5 +1,6 @@
 """Stands in for Knative. It does what the manifests say, by the delivery rules in Knative's source."""
 
+import base64
 import json
 import random
 import threading
@@ -121,7 +122,8 @@ class Eventing:
     def __init__(self, site, objects, serving):
         self._site, self._serving, self._triggers = site, serving, of_kind(objects, "Trigger")
         self._source = objects["ApiServerSource", "ebbtide"]
-        self._delivery = objects["Broker", self._source["spec"]["sink"]["ref"]["name"]]["spec"]["delivery"]
+        self._broker = objects["Broker", self._source["spec"]["sink"]["ref"]["name"]]
+        self._delivery = self._broker["spec"]["delivery"]
         self.token = cache(lambda account, audience: site.token_of(account, audiences=[audience]))
         #: How often each change was passed on.
         self.copies = []
@@ -135,17 +137,20 @@ class Eventing:
         return {name: self._deliver(trigger, headers, body) for name, trigger in chosen.items()}
 
     def _deliver(self, trigger, headers, body):
-        statuses = self._try(trigger, trigger["spec"]["subscriber"], headers, body)
+        statuses, said = self._try(trigger, trigger["spec"]["subscriber"], headers, body)
         if statuses[-1] >= 300:
             address = f"http://{trigger['spec']['subscriber']['ref']['name']}.{HOME}.svc.cluster.local"
             why = {"Ce-knativeerrorcode": str(statuses[-1]), "Ce-knativeerrordest": address}
-            statuses += self._try(trigger, self._delivery["deadLetterSink"], headers | why, body)
+            why["Ce-knativeerrordata"] = base64.b64encode(said).decode()
+            assert len(why["Ce-knativeerrordata"]) <= 1024, "Knative's dispatcher would panic"
+            statuses += self._try(trigger, self._delivery["deadLetterSink"], headers | why, body)[0]
         return statuses
 
     def _try(self, trigger, destination, headers, body):
+        """The status of each attempt, and the last body."""
         if audience := destination.get("audience"):
             headers = headers | {"Authorization": f"Bearer {self.token(account_of(trigger), audience)}"}
-        statuses = []
+        statuses, said = [], b""
         while not statuses or (statuses[-1] in _RETRIED and len(statuses) <= self._delivery["retry"]):
             sleep(0.02 * len(statuses))
             try:
@@ -155,7 +160,8 @@ class Eventing:
                 continue
             # A body counts as a reply, and none of ours is an event.
             statuses.append(502 if answer.status < 300 and answer.data else answer.status)
-        return statuses
+            said = answer.data
+        return statuses, said
 
     @contextmanager
     def watching(self, copies=(1,)):
@@ -163,6 +169,9 @@ class Eventing:
         spec, stop = self._source["spec"], threading.Event()
         kube = kubeconfig.connect(Settings(kubeconfig=str(self._site.account_of(spec["serviceAccountName"]))))
         assert spec["mode"] == "Reference"
+        annotations = self._broker["metadata"]["annotations"]
+        assert annotations["messaging.knative.dev/async-handler"] == "true", "the source would wait for each delivery"
+        channel, deliveries = ThreadPoolExecutor(4), []
         namespace = "" if spec.get("namespaceSelector") == {} else HOME
 
         def follow(kind, labels, version):
@@ -175,16 +184,17 @@ class Eventing:
                         attributes, data = change(kind, metadata.get("namespace", ""), metadata["name"], _CHANGES[how])
                         attributes["id"] = uuid.uuid4().hex
                         self.copies.append(count := dice.choice(copies))
-                        for _ in range(count):
-                            self.publish(attributes, data)
+                        deliveries.extend(channel.submit(self.publish, attributes, data) for _ in range(count))
 
         # It throws its first list away, so what exists by now gives no event.
         starts = [
             (kind, labels, kube.page(kind, namespace, limit=1)["metadata"]["resourceVersion"])
             for kind, labels in watched(self._source)
         ]
-        with _in_threads(stop, [partial(follow, *start) for start in starts]):
+        with channel, _in_threads(stop, [partial(follow, *start) for start in starts]):
             yield
+        for delivery in deliveries:
+            delivery.result()
 
     def pinging(self):
         stop = threading.Event()
