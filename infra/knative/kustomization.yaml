@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: ebbtide-system
 resources: [../rbac, services.yaml, broker.yaml, sources.yaml, pump.yaml]
+components: [../kubernetes/separate-accounts]
 configurations: [references.yaml]
 patches:
   - {path: every-pod.yaml, target: {kind: Service|Deployment}}

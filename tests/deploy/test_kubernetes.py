@@ -99,6 +99,14 @@ def test_the_way_to_kubelets_through_the_api_server_is_closed_without_its_compon
     ebbtide(*doctor, "--kubelet-access=proxy")
 
 
+@pytest.mark.parametrize("layout", ["knative", "lambda"])
+def test_a_layout_with_separate_accounts_lacks_the_one_with_every_right_and_binds_none_elsewhere(layout, tmp_path):
+    objects = overlay(tmp_path, layout, "kubernetes/kubelet-proxy", namespace="tide")
+    assert {"ebbtide", "ebbtide-stack"} & of_kind(objects, "ServiceAccount").keys() == {"ebbtide-stack"}
+    subjects = [each for binding in of_kind(objects, "ClusterRoleBinding").values() for each in binding["subjects"]]
+    assert {each["namespace"] for each in subjects if each["kind"] == "ServiceAccount"} == {"tide"}
+
+
 def test_the_namespaced_variant_takes_a_stack_to_reclaimed_with_roles_alone(site, world, node):
     objects = overlay(world.folder, "kubernetes/namespaced", namespace=world.namespace)
     assert {kind for kind, _ in objects} == {"ServiceAccount", "Role", "RoleBinding", "Deployment"}
@@ -135,7 +143,10 @@ def test_cert_manager_is_asked_for_the_secret_and_the_name_that_the_webhook_uses
     certificate, service = objects["Certificate", name], webhook["webhooks"][0]["clientConfig"]["service"]
     assert certificate["metadata"]["namespace"] == namespace
     assert certificate["spec"]["dnsNames"] == ["{name}.{namespace}.svc".format(**service)]
-    assert ("Issuer", certificate["spec"]["issuerRef"]["name"]) in objects
+    secret = objects["Issuer", certificate["spec"]["issuerRef"]["name"]]["spec"]["ca"]["secretName"]
+    (authority,) = (each["spec"] for each in of_kind(objects, "Certificate").values() if each["spec"].get("isCA"))
+    assert authority["secretName"] == secret
+    assert objects["Issuer", authority["issuerRef"]["name"]]["spec"] == {"selfSigned": {}}
     volumes = pod_spec(objects["Deployment", "ebbtide-webhook"])["volumes"]
     assert certificate["spec"]["secretName"] in [dig(volume, "secret", "secretName") for volume in volumes]
 
