@@ -5,7 +5,7 @@ from ebbtide.api.histograms.history import History
 from ebbtide.api.histograms.tuning import DAY, Tuning
 from ebbtide.concerns.sizing import decide, samples
 from ebbtide.concerns.sizing.observe import Observed
-from ebbtide.concerns.sizing.pods import Index, Oom, Pod, parse_selector
+from ebbtide.concerns.sizing.pods import Index, Oom, Pod, evictions, parse_selector
 from ebbtide.concerns.sizing.recommend import recommendation
 from ebbtide.concerns.sizing.samples import Sample
 from ebbtide.concerns.sizing.survey import is_ours
@@ -132,3 +132,19 @@ def test_a_summary_with_parts_missing_gives_the_rest():
     ]
     summary = {"pods": [None, {"podRef": {"namespace": "n", "name": "a"}, "containers": containers}]}
     assert samples.from_summary(summary)["n", "a"] == [Sample("a", "main", "cpu", NOW, 2)]
+
+
+@pytest.mark.parametrize(
+    ("containers", "usage", "starved", "expected"),
+    [
+        ("a,b", "1Gi,2Gi", "memory", {"a": GI, "b": 2 * GI}),
+        ("a,b", "1Gi,2Gi", "ephemeral-storage,memory", {"b": 2 * GI}),
+        ("a,b", "1Gi,2Gi", "ephemeral-storage", {}),
+        ("a,b", "1Gi", "memory", {}),
+        ("", "", "memory", {}),
+    ],
+)
+def test_an_eviction_for_memory_counts_for_each_container_over_its_request(containers, usage, starved, expected):
+    notes = {"offending_containers": containers, "offending_containers_usage": usage, "starved_resource": starved}
+    event = {"metadata": {"annotations": notes, "creationTimestamp": "2023-11-14T22:13:20Z"}}
+    assert list(evictions(event)) == [Oom(name, NOW, used) for name, used in expected.items()]

@@ -62,9 +62,11 @@ def _kills(status: Obj, requests: dict[str, Amounts]) -> Iterator[Oom]:
 def evictions(event: Obj) -> Iterator[Oom]:
     """Those for memory. What the container used then stands in for its request."""
     keys = ("offending_containers", "offending_containers_usage", "starved_resource")
-    columns = [(annotation(event, key) or "").split(",") for key in keys]
+    containers, usage, resources = ((annotation(event, key) or "").split(",") for key in keys)
+    if len(resources) == 1:  # The kubelet names it once, however many containers there are.
+        resources *= len(containers)
     with suppress(ValueError):
-        for container, used, starved in list(zip(*columns, strict=True)):
+        for container, used, starved in list(zip(containers, usage, resources, strict=True)):
             if starved == MEMORY:
                 yield Oom(container, parse_time(event["metadata"]["creationTimestamp"]), from_quantity(MEMORY, used))
 
