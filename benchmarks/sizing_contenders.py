@@ -19,7 +19,7 @@ def whole_round(config, script):
     from ebbtide.runtime.function import Context
     from ebbtide.runtime.settings import Settings
 
-    settings = Settings(kubeconfig=config, kube_api_qps=0, recommender_interval=1, update_worker_count=WORKERS)
+    settings = Settings(kubeconfig=config, kube_api_qps=0, update_worker_count=WORKERS)
     logs.configure(settings.log_level)
     kube, markers, made = kubeconfig.connect(settings), deque([hints.Sweep().event()]), []
     dispatch = Dispatcher(Context(kube, settings), sizing.FUNCTIONS, lambda marker, delay: markers.append(marker))

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -154,6 +155,26 @@ def test_slow_vpas_with_nothing_to_store_do_not_hold_an_invocation_past_its_time
     assert len(proxy.writes()) <= 2
     fleet.finish()
     assert len(proxy.writes()) == 4
+
+
+@pytest.mark.parametrize(("is_warm", "interval", "lists"), [(True, 60, 1), (False, 60, 4), (True, 1e-6, 4)])
+def test_a_process_lists_a_namespace_once_for_all_steps_until_the_next_round_is_due(
+    fleet, proxy, is_warm, interval, lists
+):
+    settings = {"update_worker_count": 1, "checkpoints_timeout": 1e-9, "recommender_interval": interval}
+    for name in "abcd":
+        fleet.add(name)
+        fleet.use(0, pod=name)
+    fleet.restart(**settings)
+    fleet.sweep()
+    proxy.requests.clear()
+    while fleet.markers:
+        fleet.step()
+        if not is_warm:
+            fleet.restart(**settings)
+    reads = Counter(request.path for request in proxy.requests if request.method == "GET")
+    assert [count for path, count in reads.items() if "checkpoints" not in path] == [lists] * 4
+    assert [fleet.histories(name)["main"].count for name in "abcd"] == [1] * 4
 
 
 def marker_from(seconds_ago, namespace):

@@ -118,4 +118,5 @@ class Reaper:
 
 
 def _name(kind: Kind, obj: Obj) -> str:
+    """Not a Ref, which refuses some names that an aggregated API may list. Those must be reported too."""
     return "/".join(filter(None, (kind.name, obj["metadata"].get("namespace"), obj["metadata"]["name"])))

@@ -19,10 +19,10 @@ from ebbtide.runtime.function import Context
 from ebbtide.runtime.hints import Wake
 from ebbtide.runtime.kube import ApiError
 from ebbtide.runtime.plan import Plan, Write
+from ebbtide.runtime.warm import Warm
 
-_MAX_WARM = 8
 #: By sweep. It spares a warm process listing a large namespace's owners at every step; no delete rests on it.
-_warm: dict[str, Facts] = {}
+_warm = Warm[Facts](8)
 
 
 class _Superseded(Exception):
@@ -56,7 +56,7 @@ class _Step:
 
     def run(self) -> Plan:
         progress = self._sweep.progress
-        facts = _warm.pop(progress.sweep, None) or Facts(self._kube)
+        facts = _warm.take(progress.sweep) or Facts(self._kube)
         try:
             rule = prepare(self._kube, self._spec, facts)
         except (BadInput, ApiError) as error:
@@ -71,9 +71,7 @@ class _Step:
         pause = Walk(self._kube, reaper, progress).advance(self._settings.cleanup_pages, self._settings.cleanup_time)
         if progress.done:
             return self._end()
-        _warm[progress.sweep] = facts
-        for abandoned in list(_warm)[:-_MAX_WARM]:
-            _warm.pop(abandoned, None)
+        _warm.keep(progress.sweep, facts)
         return Plan(wakes=[schedule.marker(self._policy, progress, time.time() + pause if pause else None)])
 
     def _hold(self, spent: int) -> None:

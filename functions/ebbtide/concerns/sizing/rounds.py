@@ -25,12 +25,17 @@ from ebbtide.runtime.function import Context
 from ebbtide.runtime.hints import Resume
 from ebbtide.runtime.kube import ApiError
 from ebbtide.runtime.plan import Plan
+from ebbtide.runtime.warm import Warm
 
 #: The round that last wrote a VPA's checkpoint, and its name.
 _Place = tuple[float, str]
+#: A VPA waits as JSON, which takes a fifth of the memory, and with its checkpoint.
+_Line = deque[tuple[_Place, str, Obj | None]]
 _COLLECTED_AT_ONCE = 50
 # By then a round's samples have given way to newer ones.
 _LATE_SECONDS = 60
+#: By marker. Without it, a namespace would cost its VPAs times its steps.
+_warm = Warm[tuple[Namespace, _Line]](4)
 
 
 class Progress(Model):
@@ -92,8 +97,7 @@ class _Step:
         self._context, self._actor, self._ref, self._progress = context, actor, ref, progress
         self._kube, self._settings, self._tuning = context.kube, context.settings, context.settings.tuning
         self._namespace = Namespace(context, ref.namespace, progress.round, many=True)
-        #: A VPA waits as JSON, which takes a fifth of the memory.
-        self._waiting: deque[tuple[_Place, str, Obj | None]] = deque()
+        self._waiting: _Line = deque()
         # A round that starts late counts from now, and so ends those that have queued up behind it.
         self._began = time.time() if progress.after is None and progress.is_late() else progress.round
         self._reached, self._lock = progress.after, threading.Lock()
@@ -101,19 +105,29 @@ class _Step:
         self._errors: list[Exception] = []
 
     def run(self) -> Plan:
-        orphans = self._line_up()
-        for checkpoint in orphans[:_COLLECTED_AT_ONCE]:  # First, so that slow writes cannot starve this.
-            self._collect(checkpoint)
+        if not self._take_over():
+            for orphan in self._line_up()[:_COLLECTED_AT_ONCE]:  # First, so that slow writes cannot starve this.
+                self._collect(orphan)
         with ThreadPoolExecutor(self._settings.update_worker_count) as pool:
             count = min(self._settings.update_worker_count, len(self._waiting))
             for worker in [pool.submit(contextvars.copy_context().run, self._work) for _ in range(count)]:
                 worker.result()
         if self._waiting:
             progress = {"round": self._began, "after": self._reached}
+            if not any(map(_may_pass, self._errors)):  # The namespace remembers a list that failed.
+                _warm.keep((self._context, self._ref, self._began, self._reached), (self._namespace, self._waiting))
             return Plan(wakes=[Resume(NAME, self._ref.namespace, self._ref.name, progress)])
         if error := next(filter(_may_pass, self._errors), None):
             raise error
         return Plan()
+
+    def _take_over(self) -> bool:
+        """From the step before, until the next round is due. Only a new list shows whether that has begun."""
+        left = _warm.take((self._context, self._ref, self._began, self._reached))
+        if left is None or time.time() - self._began >= min(self._settings.recommender_interval, _LATE_SECONDS):
+            return False
+        self._namespace, self._waiting = left
+        return True
 
     def _line_up(self) -> list[Obj]:
         """Returns the checkpoints that seem to have no VPA."""
