@@ -2640,6 +2640,9 @@ spec:
                 description: The UID of the pod that was told to go, until it has gone.
               toldAt:
                 type: string
+              workspace:
+                type: string
+                description: 'If that pod goes with its Workspace: the UID and version that the delete carries.'
               spentSample:
                 type: string
                 description: By the node's clock. Only a later sample can make another pod go.

@@ -243,6 +243,22 @@ def test_a_workspace_that_becomes_busy_at_the_last_moment_stays(bare, node, func
     function.sweep()
     assert (hits[0].status, is_deleting(bare.get(WORKSPACE)), stopping(bare)) == (409, False, set())
     assert "ScratchWorkspaceReclaimed" not in bare.reasons()
+    assert (record(node)["reason"], record(node).get("leaving")) == ("Refused", None)
+    node.sample()
+    function.sweep()
+    assert "its workspace has a run in progress" in record(node)["message"]
+
+
+def test_a_workspace_whose_delete_is_still_on_its_way_counts_as_going(bare, node, function, proxy):
+    idle_workspace(bare, node, 950)
+    set_policy(bare.kube, "all", mode="EvictPods")
+    another = Driver(proxy.kubeconfig, kubelet_ca=str(bare.site.cluster.ca_file))
+    hits = proxy.once(lambda request: request.method == "DELETE", lambda request: another.look_at(node.name))
+    function.sweep()
+    assert (hits[0].status, record(node)["reason"]) == (200, "WorkspaceReclaimed")
+    bare.create(WORKSPACE, "app", spec={})
+    function.sweep()
+    assert record(node)["reason"] == "WorkspaceReclaimed"
 
 
 def test_a_workspace_with_a_run_waiting_stays_and_the_event_says_so(bare, node, function):

@@ -136,6 +136,8 @@ class PressureStatus(Model):
     leaving: str = ""
     """The UID of the pod that was told to go, until it has gone."""
     told_at: str = ""
+    workspace: str = ""
+    """If that pod goes with its Workspace: the UID and version that the delete carries."""
     spent_sample: str = ""
     """By the node's clock. Only a later sample can make another pod go."""
     look_again_at: str = ""

@@ -3,9 +3,9 @@
 import time
 from dataclasses import dataclass, field
 
-from ebbtide.api import scratch
-from ebbtide.api.kinds import NODE, Ref
-from ebbtide.api.objects import Obj, dig
+from ebbtide.api import names, scratch
+from ebbtide.api.kinds import NODE, WORKSPACE, Ref
+from ebbtide.api.objects import Obj, dig, is_deleting
 from ebbtide.api.scratch import Policy, PressureStatus
 from ebbtide.api.scratch_usage import NodeUsage
 from ebbtide.api.times import parse_time
@@ -14,6 +14,7 @@ from ebbtide.concerns.scratch.measure import measure, read_policies
 from ebbtide.concerns.scratch.order import Past
 from ebbtide.concerns.scratch.pressure import pressures
 from ebbtide.runtime.function import Context
+from ebbtide.runtime.kube import Kube
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Seen:
     #: None unless the node exists and has a valid policy.
     usage: NodeUsage | None = None
     guards: Guards = field(default_factory=Guards)
+    #: Whether the delete that the record tells of can no longer succeed.
+    defeated: bool = False
 
 
 def status_of(record: Obj | None, policy: Policy | None) -> PressureStatus:
@@ -44,5 +47,22 @@ def observe(context: Context, ref: Ref) -> Seen:
     if node is None or (policy := scratch.policy_for(node, policies)) is None or policy.problem:
         return Seen(time.time(), record)
     usage, status = measure(context, node, policies), status_of(record, policy)
-    may_choose = record and not status.leaving and pressures(usage, status.signals)
+    if status.leaving:
+        return Seen(time.time(), record, node, usage, defeated=_is_defeated(context.kube, status))
+    may_choose = record and pressures(usage, status.signals)
     return Seen(time.time(), record, node, usage, read_guards(context.kube, usage.pods) if may_choose else Guards())
+
+
+def version_of(workspace: Obj) -> str:
+    return "{uid}/{resourceVersion}".format_map(workspace["metadata"])
+
+
+def _is_defeated(kube: Kube, status: PressureStatus) -> bool:
+    """The same Workspace lives on in another version. In the same version, the delete may still be on its way."""
+    if not status.workspace:
+        return False
+    namespace, _, pod = status.pod.partition("/")
+    found = kube.get(WORKSPACE.ref(namespace, pod.removesuffix(names.POD_SUFFIX)))
+    if found is None or is_deleting(found):
+        return False
+    return status.workspace.startswith(found["metadata"]["uid"]) and status.workspace != version_of(found)

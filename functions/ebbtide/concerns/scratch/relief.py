@@ -8,7 +8,7 @@ from ebbtide.api.quantities import format_bytes
 from ebbtide.api.scratch import Policy, PressureStatus
 from ebbtide.api.scratch_usage import NodeUsage, PodUsage
 from ebbtide.api.times import format_time, parse_time
-from ebbtide.concerns.scratch.observe import Seen, past_of, status_of
+from ebbtide.concerns.scratch.observe import Seen, past_of, status_of, version_of
 from ebbtide.concerns.scratch.order import PATIENCE, Choice, choose
 from ebbtide.concerns.scratch.pressure import is_known, pressures, weight
 from ebbtide.runtime import plan
@@ -18,6 +18,7 @@ from ebbtide.runtime.plan import Notice, Plan, Write
 NAME = "scratch-relief"
 # The kubelet samples its disk every 10 to 15 seconds.
 _LOOK_AGAIN = 15
+_NOBODY = {"leaving": "", "workspace": ""}
 
 
 def decide(seen: Seen) -> Plan:
@@ -35,12 +36,16 @@ class _Relief:
         self._now, self._guards, self._record, self._node = seen.now, seen.guards, record, node
         self._usage, self._policy, self._status = usage, policy, status_of(record, policy)
         self._sample = format_time(usage.sampled_at or 0)
-        self._found = pressures(usage, self._status.signals)
+        self._found, self._defeated = pressures(usage, self._status.signals), seen.defeated
 
     def decide(self) -> Plan:
+        if self._defeated:
+            words = f"The Workspace of {self._status.pod} changed just before it was to be reclaimed, and stays."
+            taken_back = self._follow(reason="Refused", message=words, **_NOBODY)
+            return replace(taken_back, notices=[self._notice("Refused", words)])
         if self._status.leaving:
             # The sample that first lacks the pod may still count its bytes, so it is spent too.
-            return self._wait() if self._is_leaving() else self._follow(leaving="", spent_sample=self._sample)
+            return self._wait() if self._is_leaving() else self._follow(spent_sample=self._sample, **_NOBODY)
         if self._sample <= self._status.spent_sample:
             return self._wait()
         if not self._found:
@@ -69,6 +74,7 @@ class _Relief:
             reason, removal, kind = "Evicted", Write("evict", POD.ref_to(about), seen=about), POD
             message = f"{numbers} It is evicted."
         told = {"leaving": pod.uid, "told_at": format_time(self._now), "spent_sample": self._sample}
+        told["workspace"] = version_of(idle[0]) if idle else ""
         entry = self._follow(reason=reason, message=message, pod=str(pod), **told)
 
         def refused(write: Write, error: ApiError) -> Plan:
