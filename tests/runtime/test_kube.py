@@ -4,9 +4,10 @@ import time
 
 import pytest
 
-from ebbtide.api.kinds import CONFIG_MAP, STACK, Kind
+from ebbtide.api.kinds import CONFIG_MAP, SECRET, STACK, Kind
 from ebbtide.hosts.functions import FUNCTIONS
-from ebbtide.runtime import kubeconfig, sweep
+from ebbtide.runtime import kubeconfig, plan, sweep
+from ebbtide.runtime.act import Actor, Stale
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.hints import Sweep, Wake
 from ebbtide.runtime.kube import ApiError
@@ -26,6 +27,16 @@ def test_only_a_real_404_means_gone(bare, proxy, kube):
     proxy.intercept = lambda request: Answer(404)
     with pytest.raises(ApiError):
         kube.get(STACK.ref(bare.namespace, "app"))
+
+
+def test_a_create_is_skipped_only_if_the_object_exists(bare, proxy, kube):
+    making = plan.Plan([plan.create(SECRET, SECRET.new({"name": "app", "namespace": bare.namespace}))])
+    # What the API server answers when two creates race for a ResourceQuota.
+    proxy.once(lambda request: True, lambda request: Answer(409, {"kind": "Status", "reason": "Conflict"}))
+    with pytest.raises(Stale):
+        Actor(kube).carry_out(making)
+    assert [Actor(kube).carry_out(making) for _ in range(2)] == [making] * 2
+    assert bare.get(SECRET)
 
 
 def test_a_short_retry_after_is_waited_out(bare, proxy, kube):
@@ -58,7 +69,7 @@ def test_a_delete_spares_an_object_that_replaced_the_one_seen(bare):
     with pytest.raises(ApiError) as caught:
         bare.kube.delete(CONFIG_MAP.ref_to(seen), seen)
     assert caught.value.code == 409
-    assert bare.get(CONFIG_MAP)
+    assert bare.get(SECRET)
 
 
 def test_after_a_status_write_an_apply_still_removes_what_it_drops(bare):

@@ -33,7 +33,7 @@ class Actor:
                 # A second write to one object builds on the version that our first produced.
                 written[write.ref] = self.write(replace(write, seen=written.get(write.ref, write.seen)))
             except ApiError as error:
-                if error.code == 409 and write.verb == "create":
+                if write.verb == "create" and error.status.get("reason") == "AlreadyExists":  # A quota conflicts too.
                     continue
                 if error.code == 409 or error.is_absence_of(write.ref):
                     raise Stale(error.code, str(error)) from error
