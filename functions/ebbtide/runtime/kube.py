@@ -12,6 +12,7 @@ import urllib3
 
 from ebbtide.api.errors import EbbtideError, root_cause
 from ebbtide.api.kinds import Kind, Ref
+from ebbtide.api.nesting import read_stored
 from ebbtide.api.objects import Obj, compact, dig
 from ebbtide.runtime.ratelimit import RateLimit
 
@@ -155,7 +156,7 @@ class Kube:
         try:
             with self._transport_errors():
                 for line in response:
-                    change = json.loads(line)
+                    change = read_stored(line)
                     if change["type"] == "ERROR":
                         raise ApiError(change["object"].get("code", 500), change["object"].get("message", ""))
                     yield change["type"], change["object"]
@@ -179,7 +180,7 @@ class Kube:
             method, path, query, data, {"Accept": accept, "Content-Type": content_type}, self._timeout
         )
         with self._transport_errors():
-            answer: Obj = json.loads(response.data)
+            answer: Obj = read_stored(response.data)
         return answer
 
     def _send(

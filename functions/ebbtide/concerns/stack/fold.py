@@ -1,7 +1,5 @@
 """Takes the result of a finished Update into its Stack's status."""
 
-import json
-
 from ebbtide.api import conditions, names, runs
 from ebbtide.api.conditions import Condition
 from ebbtide.api.kinds import STACK
@@ -10,6 +8,7 @@ from ebbtide.api.stack import CurrentUpdate
 from ebbtide.api.times import format_time
 from ebbtide.concerns.stack import drift, render
 from ebbtide.concerns.stack.wish import last_update
+from ebbtide.runtime.documents import parse_json
 from ebbtide.runtime.plan import Notice
 
 # Every reader of the Stack pays for its status, so large outputs stay in their Secret.
@@ -65,7 +64,7 @@ def fold(stack: Obj, current: CurrentUpdate, update: Obj, outputs: Obj | None, n
     )
     if succeeded and outputs is not None:
         status["outputs"] = _shown(outputs)
-    message = f"{last.get('type')} {current.name} {last['state']}. {result.get('message', '')}".strip()
+    message = f"The {last.get('type')} {current.name} {last['state']}. {result.get('message', '')}".strip()
     notice = Notice(STACK, stack, "StackCreated" if succeeded else "StackUpdateFailure", message, not succeeded)
     return stack | {"status": status}, [notice]
 
@@ -74,13 +73,13 @@ def _shown(secret: Obj) -> Obj:
     shown: Obj = {}
     room, data = MAX_OUTPUT_BYTES, secret_data(secret)
     try:
-        hidden = set(json.loads(annotation(secret, names.SECRET_OUTPUTS) or "[]"))
+        hidden = set(parse_json((annotation(secret, names.SECRET_OUTPUTS) or "[]").encode()))
         for key in sorted(data, key=lambda key: len(data[key])):
             if key in hidden:
                 shown[key] = "[secret]"
             elif (room := room - len(data[key])) < 0:
                 shown[key] = f"[too large: see the Secret {secret['metadata']['name']}]"
-            elif (value := json.loads(data[key])) is not None:  # The API server would drop a null, at every write.
+            elif (value := parse_json(data[key])) is not None:  # The API server would drop a null, at every write.
                 shown[key] = value
     except (ValueError, TypeError):  # Someone edited the Secret, so which values are secret is unknown.
         return dict.fromkeys(data, "[secret]")
