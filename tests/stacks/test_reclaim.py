@@ -10,8 +10,8 @@ import time
 import pytest
 
 from ebbtide.api import conditions, names
-from ebbtide.api.kinds import EVENT, POD, ROLE, SECRET, SERVICE, STACK, STATEFUL_SET, UPDATE, WORKSPACE
-from ebbtide.api.objects import secret_data
+from ebbtide.api.kinds import EVENT, POD, ROLE, SECRET, SERVICE, SERVICE_ACCOUNT, STACK, STATEFUL_SET, UPDATE, WORKSPACE
+from ebbtide.api.objects import is_deleting, secret_data
 from ebbtide.api.times import parse_time
 from tests.support.waiting import stays
 from tests.support.world import PROBE
@@ -73,8 +73,13 @@ def test_a_run_in_progress_outlasts_the_deletion_of_its_stack(live, propagation)
     live.delete(STACK, propagation=propagation)
     if propagation == "Background":
         stays(lambda: live.get(STACK) and live.pod())
+    else:
+        live.until(lambda: is_deleting(live.get(ROLE, "app-workspace")) and is_deleting(live.pod()))
+    # Its token would end a minute later, and an engine may take ten to stop.
+    assert not is_deleting(live.get(SERVICE_ACCOUNT, "app-workspace"))
     live.switch("hold", False)
     live.gone(STACK)
+    live.gone(SERVICE_ACCOUNT, "app-workspace")
     live.until(lambda: not live.all(WORKSPACE) and not live.all(UPDATE) and not live.pod())
     state = json.loads(gzip.decompress(secret_data(live.get(SECRET, STATE))["tfstate"]))
     assert "lasting" in {resource["name"] for resource in state["resources"]}

@@ -25,7 +25,9 @@ def grants(workspace: Obj, pod_spec: Obj, run: Obj | None) -> dict[Kind, Obj]:
     rules = [_rule(WORKSPACE, ["get", "list", "watch"], workspace["metadata"]["name"])]
     if run:
         rules += _run_rules(workspace, pod_spec, run)
-    own_account = {SERVICE_ACCOUNT: SERVICE_ACCOUNT.new(metadata)} if account == name else {}
+    # Finalizers or not, a token ends a minute after its account is deleted. So during a run, nothing owns that.
+    unowned = {key: value for key, value in metadata.items() if key != "ownerReferences"}
+    own_account = {SERVICE_ACCOUNT: SERVICE_ACCOUNT.new(unowned if run else metadata)} if account == name else {}
     return own_account | {
         ROLE: ROLE.new(metadata, rules=rules),
         ROLE_BINDING: ROLE_BINDING.new(
