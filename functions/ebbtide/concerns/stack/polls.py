@@ -58,7 +58,9 @@ def reconcile(context: Context, ref: Ref, after: str = "") -> Plan:
 
 
 def resume(context: Context, actor: Actor, ref: Ref, progress: Obj) -> Plan:
-    return reconcile(context, ref, str(progress.get("after", "")))
+    after = str(progress.get("after", ""))
+    # An earlier release went by name alone. Its place means nothing in this order, and starting again is harmless.
+    return reconcile(context, ref, "" if after.startswith(f"{STACK.name}/") else after)
 
 
 def source_of(name: str, stack: Obj | None) -> str | None:
