@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from ebbtide.api.errors import BadInput, EbbtideError
 from ebbtide.api.objects import label
 from ebbtide.concerns.cleanup import step
+from ebbtide.concerns.stack import slots
 from ebbtide.hosts.forwarder import Forwarder
 from ebbtide.hosts.functions import chosen_functions
 from ebbtide.hosts.pump import Pump
@@ -69,7 +70,9 @@ class Functions:
         return min(self._sweep_at, self._next_marker(), *(at for at, _ in self._unsent))
 
     def has_unsent(self):
-        return bool(self._unsent)
+        """A late marker for the ledger of runs still has a write to make, which the end state does not show."""
+        late = (json.loads(entry.body)["data"] for entry in self.queue.entries())
+        return bool(self._unsent) or slots.WAKE.data() in late
 
     @property
     def _sweep_at(self):
