@@ -3,12 +3,11 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-from ebbtide.api.errors import BadInput
 from ebbtide.api.objects import Obj
-from ebbtide.hosts import auth, http, sinks
+from ebbtide.hosts import auth, dead_letters, http, sinks
 from ebbtide.hosts.app import Events, create_app, create_public_app
 from ebbtide.hosts.forwarder import Forwarder
 from ebbtide.hosts.functions import chosen_concerns, chosen_functions, chosen_mutators
@@ -18,9 +17,8 @@ from ebbtide.hosts.pump import Pump
 from ebbtide.hosts.push import Pushes, secrets
 from ebbtide.hosts.status import status_page
 from ebbtide.hosts.sweeps import sweeps
-from ebbtide.runtime import admission, hints, kubeconfig
+from ebbtide.runtime import admission, kubeconfig
 from ebbtide.runtime.dispatch import Dispatcher, Sink
-from ebbtide.runtime.events import CloudEvent
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.kube import Kube
 from ebbtide.runtime.queues import Queue, open_queue
@@ -49,16 +47,10 @@ def serving(
         probe_cluster(context, functions)
         forwarder.probe_watches()
 
-    def bury(event: CloudEvent) -> None:
-        try:
-            kept = hints.names_only(event) or event
-        except BadInput:  # Its data may be why it died, and may hold secrets.
-            kept = CloudEvent(event.get_attributes(), None)
-        queue.put_dead(kept, f"the sender gave up; the last answer was {event.get_extension('knativeerrorcode')}")
-
     with ExitStack() as parts:
         sink: Sink = parts.enter_context(sinks.recording(record, dispatcher)) if record else dispatcher
         forwarder = Forwarder(context, functions, sink)
+        bury = partial(dead_letters.bury, queue)
         receiver = Events(sink, dispatcher.check, bury, auth.gate(context.kube, settings)) if events else None
         app = create_app(probe, receiver, _reviewer(settings, lambda: context.kube), _pushes(settings, queue))
         app.register_blueprint(status_page(context, queue, closed := threading.Event()))

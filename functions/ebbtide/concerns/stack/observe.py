@@ -39,10 +39,8 @@ class Seen:
 def observe(context: Context, ref: Ref) -> Seen | None:
     kube, workspace_ref = context.kube, WORKSPACE.ref(ref.namespace, ref.name)
     # Children first: a write that is guarded by a child's version then cannot carry an older Stack's wishes.
-    workspace, inline = kube.get(workspace_ref), None
-    inline_name = names.inline_secrets(ref.name)
-    if (SECRET, inline_name) in env_sources(dig(workspace, "spec") or {}):
-        inline = kube.get(SECRET.ref(ref.namespace, inline_name))
+    workspace, inline_ref = kube.get(workspace_ref), SECRET.ref(ref.namespace, names.inline_secrets(ref.name))
+    inline = kube.get(inline_ref) if (SECRET, inline_ref.name) in env_sources(dig(workspace, "spec") or {}) else None
     if (stack := kube.get(ref)) is None:
         return None
     update = outputs = None
@@ -65,8 +63,8 @@ def observe(context: Context, ref: Ref) -> Seen | None:
     busy = update is not None and not runs.is_complete(update)
     if isinstance(wish, BadInput) or busy or wish.suspended or (is_deleting(stack) and not destroys_on_finalize(stack)):
         return seen
-    if wish.inline_secrets and inline is None:
-        seen = replace(seen, inline_secrets=kube.get(SECRET.ref(ref.namespace, inline_name)))
+    if wish.inline_secrets and inline is None:  # The Workspace does not name it yet, so only the Stack could tell.
+        seen = replace(seen, inline_secrets=kube.get(inline_ref))
     return replace(_with_source(context, seen, wish), prerequisites=prerequisites.read(kube, stack), now=time.time())
 
 

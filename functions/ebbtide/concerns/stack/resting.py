@@ -56,15 +56,16 @@ def _in_sync(last: LastUpdate) -> Verdict:
 
 
 def _after_failure(last: LastUpdate, reason: str, retry: Run | None) -> Verdict:
+    failed = f"The {last.type} {last.name} failed"
     if retry is None:
-        message = f"{last.type} {last.name} failed, and waits for a change or for `ebbtide reconcile`: {last.message}"
+        message = f"{failed}, and waits for a change or for `ebbtide reconcile`: {last.message}"
         return Verdict("Stalled", reason, message, _DEBUGGING)
     if (last.type, reason) == ("destroy", runs.SOURCE_UNAVAILABLE):
         message = f"{last.message.rstrip('.')}. The destroy needs the source, so restore it"
         return Verdict("Stalled", reason, message, _DEBUGGING, wake_at=retry.at)
     if reason not in (runs.STATE_LOCKED, runs.STATE_NOT_SAVED, runs.STATE_MOVED, runs.CONFLICT):
         reason = "PreviewFailed" if last.type == "preview" else "RetryingAfterFailure"
-    message = f"{last.type} {last.name} failed, and is retried at {format_time(retry.at)}: {last.message}"
+    message = f"{failed}, and is retried at {format_time(retry.at)}: {last.message}"
     return Verdict("Reconciling", reason, message, _DEBUGGING, wake_at=retry.at)
 
 
