@@ -30,7 +30,8 @@ class Bench:
 
     def run(self, type_="up", reason=runs.SUCCEEDED, annotations=None, **spec):
         self.name = f"app-{uuid.uuid4().hex[:8]}"
-        for secret in (STATE, names.log_secret(self.name), names.outputs_secret(self.name)):
+        state = names.state_secret("app", spec.get("stackName", "dev"))
+        for secret in (state, names.log_secret(self.name), names.outputs_secret(self.name)):
             if not self.world.get(SECRET, secret):
                 self.world.create(SECRET, secret)
         where = {"namespace": self.world.namespace}

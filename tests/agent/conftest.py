@@ -1,9 +1,12 @@
+import os
 import uuid
 
 import pytest
 
 from ebbtide.agent.log import RunLog
+from ebbtide.local import tools
 from tests.agent import git_servers
+from tests.agent.bench import Bench
 from tests.support.git import daemon
 
 
@@ -15,6 +18,17 @@ class UnsavedLog(RunLog):
 @pytest.fixture
 def log():
     return UnsavedLog(None, None)
+
+
+@pytest.fixture
+def tofu_bench(bare, programs):
+    plugins = tools.fetch(["terraform-provider-local 2.*"]).with_name("plugins")
+    return Bench(
+        bare,
+        PATH=f"{programs}{os.pathsep}{os.defpath}",
+        PULUMI_ENV=str(bare.folder / ".env"),
+        TF_CLI_ARGS_init=f"-plugin-dir={plugins}",
+    )
 
 
 @pytest.fixture(scope="module")

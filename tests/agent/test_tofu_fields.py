@@ -1,14 +1,12 @@
 """The fields of an Update and a Workspace, with real OpenTofu. Its `local` provider gives real drift."""
 
 import json
-import os
 
 import pytest
 
 from ebbtide.api import names, runs
 from ebbtide.api.kinds import SECRET
-from ebbtide.local import tools
-from tests.agent.bench import STATE, Bench, pending
+from tests.agent.bench import STATE, pending
 
 CHAIN = """
 variable "word" { default = "one" }
@@ -35,16 +33,9 @@ CHECKED = {names.EXPECTS_NO_REFRESH_CHANGES: "true"}
 
 
 @pytest.fixture
-def bench(bare, programs):
-    plugins = tools.fetch(["terraform-provider-local 2.*"]).with_name("plugins")
-    bench = Bench(
-        bare,
-        PATH=f"{programs}{os.pathsep}{os.defpath}",
-        PULUMI_ENV=str(bare.folder / ".env"),
-        TF_CLI_ARGS_init=f"-plugin-dir={plugins}",
-    )
-    (bench.project / "main.tf").write_text(CHAIN)
-    return bench
+def bench(tofu_bench):
+    (tofu_bench.project / "main.tf").write_text(CHAIN)
+    return tofu_bench
 
 
 def ids(bench):

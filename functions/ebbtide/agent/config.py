@@ -1,7 +1,7 @@
 """A stack's config items, with their values read from the environment and from files."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +17,16 @@ def resolve(items: Iterable[Obj], env: Mapping[str, str], project: Path, log: Ru
     config = {}
     for item in items:
         value, source, secret = item.get("value"), item.get("valueFrom") or {}, item.get("secret", False)
-        private = False
+        private, hidden = False, secret
         if source:
             try:
                 text = _read(source, env, project)
                 value = _parse(text) if source.get("json") else text
             except (BadInput, OSError) as error:
                 raise BadInput(f"the config key {item['key']}: {error}") from None
-            private = log.redact(text) != text
-        if secret:
-            log.hide([as_text(value), *_texts(value)])
+            private, hidden = log.redact(text) != text, secret or log.is_secret(text)
+        if hidden:
+            log.hide_parts(as_text(value))
         config[item["key"]] = Value(value, secret, item.get("path", False), private)
     return config
 
@@ -54,13 +54,3 @@ def _parse(text: str) -> Any:
     except (ValueError, RecursionError):
         raise BadInput("its JSON is nested too deeply, or has a number out of range") from None
     return value
-
-
-def _texts(value: object) -> Iterator[str]:
-    """An engine may print any part of a structured secret by itself."""
-    pending = [value]
-    while pending:
-        if isinstance(part := pending.pop(), str):
-            yield part
-        elif isinstance(part, dict | list):
-            pending.extend(part.values() if isinstance(part, dict) else part)

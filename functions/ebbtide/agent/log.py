@@ -5,6 +5,7 @@ import json
 import re
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from urllib.parse import quote, quote_plus
 
 from ebbtide.api import names
@@ -17,6 +18,7 @@ MAX_BYTES = 512 * 1024
 SHORTEST_SECRET = 4
 _MASK = b"[secret]"
 _GO_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&"}
+_STRING = re.compile(r'("(?:[^"\\]|\\.)*+"?)(\s*+[:=])?', re.DOTALL)
 
 
 def _forms(line: str) -> tuple[str, ...]:
@@ -29,20 +31,37 @@ class RunLog:
     def __init__(self, kube: Kube, secret: Ref) -> None:
         self._kube, self._secret, self._lock = kube, secret, threading.Lock()
         self._tail, self._pending, self._total, self._saved = bytearray(), b"", 0, 0
-        self._hidden: set[bytes] = set()
+        self._secrets: set[str] = set()
+        #: Each form of each secret, with its longest word.
+        self._hidden: dict[bytes, bytes] = {}
         self._pattern = re.compile(b"(?!)")
 
     def hide(self, values: Iterable[str]) -> None:
-        """Line by line and also escaped, since engines indent and quote what they print."""
+        """Line by line and also escaped, since engines indent, quote and wrap what they print."""
         lines = set()
         for value in values:
+            self._secrets.add(value)
             lines |= {line.strip() for line in value.splitlines()}
             if len(value) >= SHORTEST_SECRET:
                 lines.add(base64.b64encode(value.encode(errors="surrogateescape")).decode())
-        forms = {form for line in lines for form in _forms(line)}
-        self._hidden |= {form.encode(errors="surrogateescape") for form in forms if len(form) >= SHORTEST_SECRET}
+        forms = {form for line in lines for form in _forms(line) if len(form) >= SHORTEST_SECRET}
+        for form in (each.encode(errors="surrogateescape") for each in forms):
+            self._hidden[form] = max(form.split(), key=len)
         if self._hidden:
-            self._pattern = re.compile(b"|".join(map(re.escape, sorted(self._hidden, key=len, reverse=True))))
+            longest_first = sorted(self._hidden, key=len, reverse=True)
+            self._pattern = re.compile(b"|".join(rb"\s++".join(map(re.escape, form.split())) for form in longest_first))
+
+    def hide_parts(self, secret: str) -> None:
+        """Also the strings in it, but not its keys, if it is JSON or HCL. An engine may print each by itself."""
+        found = [secret]
+        for text in found:
+            for literal, is_key in _STRING.findall(text) if text.lstrip().startswith(("{", "[")) else ():
+                with suppress(ValueError):
+                    found += [] if is_key else [json.loads(literal)]
+        self.hide(found)
+
+    def is_secret(self, text: str) -> bool:
+        return text in self._secrets
 
     def redact(self, text: str) -> str:
         return self._pattern.sub(_MASK, text.encode(errors="replace")).decode(errors="replace")
@@ -59,7 +78,7 @@ class RunLog:
                 cut = len(data) - max(map(len, self._hidden), default=0)
                 cut = next((m.end() for m in self._pattern.finditer(data) if m.start() < cut < m.end()), cut)
             clean, self._pending = data[:cut], data[cut:]
-            if any(secret in clean for secret in self._hidden):  # Far quicker than the pattern.
+            if any(word in clean for word in self._hidden.values()):  # Far quicker than the pattern.
                 clean = self._pattern.sub(_MASK, clean)
             self._tail += clean
             self._total += len(clean)

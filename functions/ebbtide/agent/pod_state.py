@@ -20,17 +20,17 @@ class PodState:
     def forget(self, topic: str) -> None:
         (self.notes / f"{topic}.path").unlink(missing_ok=True)
 
+    def noted(self, topic: str) -> Path | None:
+        return Path(note.read_text()) if (note := self.notes / f"{topic}.path").exists() else None
+
     def find(self, topic: str) -> Path | None:
         """The place noted under `topic`, if there is state in it now."""
-        if not (note := self.notes / f"{topic}.path").exists():
-            return None
-        path = Path(note.read_text())
-        return (
-            path
-            if (path / ".pulumi/stacks").exists() or (path.is_file() and has_resources(path.read_bytes()))
-            else None
-        )
+        return path if (path := self.noted(topic)) and _has_state(path) else None
 
     def lost_with_pod(self, pod_spec: Obj) -> list[Path]:
         found = filter(None, (self.find(note.stem) for note in sorted(self.notes.glob("*.path"))))
         return [path for path in found if not pods.outlives_pod(str(path), pod_spec)]
+
+
+def _has_state(path: Path) -> bool:
+    return (path / ".pulumi/stacks").exists() or (path.is_file() and has_resources(path.read_bytes()))

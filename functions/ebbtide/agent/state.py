@@ -13,14 +13,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 from ebbtide.agent.patience import patiently
 from ebbtide.api import names
+from ebbtide.api.errors import EbbtideError
 from ebbtide.api.kinds import SECRET
 from ebbtide.api.objects import Obj, annotation, encode_data, secret_data
 from ebbtide.runtime import logs
 from ebbtide.runtime.kube import ApiError, Kube
 
+#: Annotation on a state Secret: the run that may write it.
 HOLDER = "ebbtide.dev/holder"
 
 
@@ -29,8 +32,6 @@ class ClusterState:
         self._kube, self._holder = kube, holder
         self._suffix = names.state_suffix(workspace, stack)
         self.ref = SECRET.ref(namespace, names.state_secret(workspace, stack))
-        #: Why the engine's last request failed, which it does not print.
-        self.refusal = ""
 
     def read(self) -> bytes:
         """Empty before the first write. A missing Secret is an error: taking it for empty would redo everything."""
@@ -53,6 +54,13 @@ class ClusterState:
         still_ours = {"op": "test", "path": f"/metadata/annotations/{HOLDER.replace('/', '~1')}", "value": self._holder}
         store = {"op": "add", "path": "/data", "value": encode_data({"tfstate": gzip.compress(state)})}
         patiently(lambda: self._kube.patch(self.ref, [still_ours, store]))
+
+    def push(self, file: Path) -> None:
+        """As `tofu state push` does, which however cannot read encrypted state."""
+        state, stored = file.read_bytes(), self.read()
+        if not may_replace(state, stored):
+            raise EbbtideError(f"It is damaged, or the Secret {self.ref.name} has a newer or an unrelated state.")
+        self.write(state)
 
     def discard_if_empty(self) -> None:
         secret = self._secret()
@@ -86,6 +94,15 @@ def has_resources(state: bytes) -> bool:
         return True
 
 
+def may_replace(state: bytes, stored: bytes) -> bool:
+    """Encryption leaves the lineage and the serial readable."""
+    try:
+        new, old = json.loads(state), json.loads(stored or state)
+        return stored in (b"", state) or (new["lineage"] == old["lineage"] and new["serial"] > old["serial"])
+    except (ValueError, KeyError):
+        return False
+
+
 def _handler(state: ClusterState, password: str) -> type[BaseHTTPRequestHandler]:
     expected = b"Basic " + base64.b64encode(f"ebbtide:{password}".encode())
 
@@ -93,22 +110,28 @@ def _handler(state: ClusterState, password: str) -> type[BaseHTTPRequestHandler]
         timeout = 30
 
         def do_GET(self) -> None:
-            code, body = 401, b""
-            if hmac.compare_digest(self.headers.get("Authorization", "").encode(), expected):
-                try:
-                    if self.command == "POST":
-                        state.write(self.rfile.read(int(self.headers["Content-Length"])))
-                    code, body = 200, state.read() if self.command == "GET" else b""
-                except ApiError as error:
-                    logs.failure("could not reach the state", error)
-                    state.refusal = str(error)[:300]
-                    code = 424  # We have retried already, and OpenTofu would retry a 5xx.
+            try:
+                code, body = self._answer()
+            except ApiError as error:
+                logs.failure("could not reach the state", error)
+                code, body = 424, b""  # We have retried already, and OpenTofu would retry a 5xx.
             self.send_response(code)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
 
         do_POST = do_GET  # noqa: N815
+
+        def _answer(self) -> tuple[int, bytes]:
+            if not hmac.compare_digest(self.headers.get("Authorization", "").encode(), expected):
+                return 401, b""
+            if self.command == "GET":
+                return 200, state.read()
+            length = int(self.headers["Content-Length"])
+            if len(sent := self.rfile.read(length)) < length:  # The engine was killed as it wrote.
+                return 400, b""
+            state.write(sent)
+            return 200, b""
 
         def log_message(self, format: str, *args: object) -> None:
             """Requests are of no interest."""

@@ -8,12 +8,14 @@ from ebbtide.agent import undo
 from ebbtide.agent.commands import CommandFailed
 from ebbtide.agent.engines.options import invalid
 from ebbtide.agent.engines.tofu import guards
-from ebbtide.agent.engines.tofu.backend import backend_ready, rescue_state
-from ebbtide.agent.engines.tofu.cli import scope, tofu, var_file, variables
+from ebbtide.agent.engines.tofu.backend import backend_ready
+from ebbtide.agent.engines.tofu.cli import read_json, scope, tofu, variables
+from ebbtide.agent.engines.tofu.unsaved import rescuing
 from ebbtide.agent.engines.tofu.values import nested
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job, Outcome, Value
 from ebbtide.api import runs
+from ebbtide.runtime.git.credentials import SourceError
 
 _COMMANDS = {
     "up": ("apply", "-auto-approve"),
@@ -21,29 +23,35 @@ _COMMANDS = {
     "refresh": ("apply", "-refresh-only", "-auto-approve"),
     "destroy": ("destroy", "-auto-approve"),
 }
+# OpenTofu passes over hidden files, and override files declare nothing.
+_CONFIGURATION = re.compile(r"(?!\.).+(?<!^override)(?<!_override)\.(?:tf|tofu)(?:\.json)?")
 _SUMMARY = re.compile(r"^(?:Apply complete!|Destroy complete!|Plan:|No changes\.).*", re.MULTILINE)
 _BAD_ADDRESSES = {"Invalid target": "spec.target", "Invalid force-replace address": "spec.replace"}
 
 
 def recognises(project: Path) -> bool:
-    return any(path.name.endswith((".tf", ".tofu", ".tf.json", ".tofu.json")) for path in project.iterdir())
+    return any(_CONFIGURATION.fullmatch(path.name) and path.is_file() for path in project.iterdir())
 
 
 def run(job: Job) -> Outcome:
     _refuse_what_has_no_meaning(job)
+    if not recognises(job.project):  # With our override file alone, an apply would destroy everything.
+        raise SourceError("the project's folder has no *.tf or *.tofu file; check repoDir")
     commands, kind = job.commands, job.spec["type"]
     commands.env |= {"TF_IN_AUTOMATION": "1", "TF_INPUT": "0", "TF_DATA_DIR": str(job.cache / "tofu")}
+    for name, text in commands.env.items():
+        if name.startswith("TF_VAR_") and commands.log.is_secret(text):
+            commands.log.hide_parts(text)
     variables(job).write_text(json.dumps(nested(job.config)))
     if message := job.spec.get("message"):
         commands.log.say(f"Message: {message}")
-    # A lock file that `init` made would bind the next commit to these providers, in a warm pod alone.
-    lock = job.project / ".terraform.lock.hcl"
     try:
-        with undo.preserving([] if lock.exists() else [lock], job.cache), backend_ready(job):
-            rescue_state(job)
-            guards.check(job)
-            summary, changes = _operate(job)
-            found = json.loads(commands.capture("tofu", "output", "-json", var_file(job))) if kind == "up" else {}
+        # What `init` adds to the lock file would bind the next commit to these providers, in a warm pod alone.
+        with undo.preserving([job.project / ".terraform.lock.hcl"], job.cache), backend_ready(job) as push:
+            with rescuing(job, push):
+                guards.check(job)
+                summary, changes = _operate(job)
+            found = read_json(job, "output") if kind == "up" else {}
     except CommandFailed as error:
         raise _classified(error) from None
     outputs = {name: Value(output["value"], output["sensitive"]) for name, output in found.items()}
@@ -69,11 +77,7 @@ def _operate(job: Job) -> tuple[str, bool]:
     if expects_none:
         kind = "preview"  # With no changes there is nothing to apply, and so none can slip in after the plan.
     replace = [f"-replace={address}" for address in job.spec.get("replace", ()) if kind != "destroy"]
-    try:
-        output = tofu(job, *_COMMANDS[kind], *scope(job), *replace)
-    except RunFailed:
-        rescue_state(job)
-        raise
+    output = tofu(job, *_COMMANDS[kind], *scope(job), *replace)
     summary = " ".join(_SUMMARY.findall(output)[-1:]) or "Only outputs would change."
     changes = kind == "preview" and not summary.startswith("No changes.")
     if changes and expects_none:

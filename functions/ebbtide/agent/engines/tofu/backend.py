@@ -1,31 +1,38 @@
 """Where OpenTofu's state lives, and that none is lost when that changes."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from ebbtide.agent.engines.tofu.cli import tofu, var_file, workspace_command
+from ebbtide.agent.engines.tofu.unsaved import Push
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job
 from ebbtide.agent.state import has_resources
 from ebbtide.api import runs
-from ebbtide.api.objects import Obj, dig, digest
+from ebbtide.api.objects import Obj, dig
 from ebbtide.runtime.kube import ApiError
 
 _OVERRIDE = "ebbtide_override.tf.json"
+# These keep their workspaces on a server, which may have none called `default`.
+_HOSTED = ("cloud", "remote")
 
 
 @contextmanager
-def backend_ready(job: Job) -> Iterator[None]:
+def backend_ready(job: Job) -> Iterator[Push]:
     """Initialises the project with its own backend or, where it names none, with the state in the cluster."""
     (override := job.project / _OVERRIDE).unlink(missing_ok=True)
+    if (modules := job.cache / "tofu/modules").exists():  # `init` would keep a branch or a range where it was.
+        shutil.rmtree(modules)
     with _local_states_aside(job.project):
         backend = _init(job)
     if backend:
         workspace = _use_own_backend(job, backend)
-        yield
-        if workspace and job.spec["type"] == "destroy" and job.spec.get("remove"):
+        yield partial(_push, job)
+        if workspace and backend["type"] not in _HOSTED and job.spec["type"] == "destroy" and job.spec.get("remove"):
             workspace_command(job, "select", "default")
             workspace_command(job, "delete", workspace)
         return
@@ -39,10 +46,11 @@ def backend_ready(job: Job) -> Iterator[None]:
             raise RunFailed(runs.FAILED, f"The Secret {state.ref.name} has no state, and `create` is false.")
         with state.served() as env:
             job.commands.log.hide([env["TF_HTTP_PASSWORD"]])
-            job.commands.env |= env
+            # What is set for some other server, such as a lock's address, would be applied to ours.
+            job.commands.env = {k: v for k, v in job.commands.env.items() if not k.startswith("TF_HTTP_")} | env
             with _local_states_aside(job.project):
                 _init(job)
-            yield
+            yield state.push
     finally:
         override.unlink(missing_ok=True)
         with suppress(ApiError):  # An empty state that stays harms nothing.
@@ -85,15 +93,24 @@ def _use_own_backend(job: Job, backend: Obj) -> str | None:
     job.declare_backend(f"OpenTofu's {type_} backend", path)
     if path:
         job.pod_state.remember(job.cluster_state.ref.name, path)
-    # These backends have one state, or name the workspace themselves.
-    if workspace == "default" or type_ in ("http", "cloud", "remote") or "TF_WORKSPACE" in job.commands.env:
+    if job.commands.env.get("TF_WORKSPACE") or not is_chosen_by_stack(backend, workspace):
         return None
-    workspace_command(job, "select", *["-or-create"] * job.may_create_stack, workspace)
+    workspace_command(job, "select", *["-or-create"] * (job.may_create_stack and type_ not in _HOSTED), workspace)
     return str(workspace)
 
 
+def is_chosen_by_stack(backend: Obj, workspace: str) -> bool:
+    """With a prefix or tags, `init` takes the server's only workspace, whichever stack that belongs to."""
+    has_one_state = backend["type"] == "http" or dig(backend, "config", "workspaces", "name")
+    return workspace != "default" and not has_one_state
+
+
+def _push(job: Job, file: Path) -> None:
+    job.commands.run("tofu", "state", "push", "-no-color", var_file(job), str(file))
+
+
 def _local_state_path(job: Job, backend: Obj, workspace: str) -> Path:
-    if (workspace := job.commands.env.get("TF_WORKSPACE", workspace)) == "default":
+    if (workspace := job.commands.env.get("TF_WORKSPACE") or workspace) == "default":
         return (job.project / (dig(backend, "config", "path") or "terraform.tfstate")).resolve()
     folder = dig(backend, "config", "workspace_dir") or "terraform.tfstate.d"
     return (job.project / folder / workspace / "terraform.tfstate").resolve()
@@ -112,19 +129,6 @@ def _adopt_local_state(job: Job) -> None:
         if path and path.exists():  # Otherwise `init` would ask whether to migrate it.
             path.rename(path.with_suffix(".tfstate.moved"))
     job.pod_state.forget(state.ref.name)
-
-
-def rescue_state(job: Job) -> None:
-    """When the backend fails during a run, OpenTofu leaves the new state on disk. Nothing runs until it is stored."""
-    if (errored := job.project / "errored.tfstate").exists():
-        job.pod_state.remember(f"unsaved-{digest(str(errored))}", errored)
-        try:
-            job.commands.run("tofu", "state", "push", "-no-color", var_file(job), errored.name)
-        except RunFailed as error:
-            cause = job.cluster_state.refusal or error
-            message = f"The newest state is only in the pod's file {errored}; do not delete the pod. {cause}"
-            raise RunFailed(runs.STATE_NOT_SAVED, message) from None
-        errored.unlink()
 
 
 def _moved(where: str, backend: str) -> RunFailed:

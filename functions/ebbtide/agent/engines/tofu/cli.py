@@ -1,12 +1,19 @@
 """How OpenTofu is called."""
 
+import json
 from pathlib import Path
 
 from ebbtide.agent.job import Job
+from ebbtide.api.objects import Obj
 
 
 def tofu(job: Job, *args: str) -> str:
     return job.commands.run("tofu", *args, "-no-color", var_file(job))
+
+
+def read_json(job: Job, command: str, *args: str) -> Obj:
+    found: Obj = json.loads(job.commands.capture("tofu", command, "-json", "-no-color", var_file(job), *args))
+    return found
 
 
 def workspace_command(job: Job, action: str, *args: str) -> None:

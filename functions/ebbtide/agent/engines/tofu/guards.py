@@ -1,9 +1,7 @@
 """Plans that may stop a run before it changes anything. They store nothing, so a retry meets the same finding."""
 
-import json
-
 from ebbtide.agent.engines.options import invalid
-from ebbtide.agent.engines.tofu.cli import scope, tofu, var_file
+from ebbtide.agent.engines.tofu.cli import read_json, scope, tofu
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job
 from ebbtide.api import runs
@@ -38,10 +36,9 @@ def _addresses(job: Job, mode: str, section: str) -> list[str]:
     """The resources that a plan lists as changed in this section."""
     file = job.temp / "guard.tfplan"
     tofu(job, "plan", mode, f"-out={file}", *scope(job))
-    plan = json.loads(job.commands.capture("tofu", "show", "-json", var_file(job), str(file)))
     return [
         entry["address"]
-        for entry in plan.get(section, ())
+        for entry in read_json(job, "show", str(file)).get(section, ())
         if entry["mode"] == "managed" and entry["change"]["actions"] != ["no-op"]
     ]
 
