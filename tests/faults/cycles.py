@@ -7,7 +7,16 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from ebbtide.api import conditions, names
-from ebbtide.api.kinds import CLEANUP_POLICY, CONFIG_MAP, POD, SCRATCH_POLICY, SCRATCH_PRESSURE, STACK, WORKSPACE
+from ebbtide.api.kinds import (
+    CLEANUP_POLICY,
+    CONFIG_MAP,
+    POD,
+    SCRATCH_POLICY,
+    SCRATCH_PRESSURE,
+    SERVICE_ACCOUNT,
+    STACK,
+    WORKSPACE,
+)
 from ebbtide.api.objects import dig, is_observed
 from ebbtide.api.sizing import CHECKPOINT, POD_METRICS, VPA
 from ebbtide.api.sources import branch_key
@@ -81,6 +90,15 @@ def destroy(run):
     yield Goal(lambda: in_sync(run), may_hurry=True)
     run.remove(STACK, "app")
     yield Goal(lambda: not run.mirror.all(STACK) and not run.node.cloud)
+
+
+@cycle(**STACKS)
+def interruption(run):
+    """A user deletes the Workspace during a run, which ends all the same and leaves nothing behind."""
+    add_stack(run, workspaceReclaimPolicy="Delete")
+    yield Goal(run.node.running)
+    run.remove(WORKSPACE, "app")
+    yield Goal(lambda: reclaimed(run) and not run.mirror.all(SERVICE_ACCOUNT))
 
 
 @cycle(**STACKS)
