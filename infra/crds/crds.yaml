@@ -2126,6 +2126,7 @@ spec:
                     nullable: true
                   excludeNamespaces:
                     type: array
+                    description: Outranks `namespaces`.
                     items:
                       type: string
                     nullable: true
@@ -2135,7 +2136,9 @@ spec:
                     nullable: true
                   fieldSelector:
                     type: string
+                    description: Text as for kubectl.
                     nullable: true
+                description: The objects to look at, of any kind that the cluster serves.
                 x-kubernetes-preserve-unknown-fields: true
                 nullable: true
               when:
@@ -2164,6 +2167,7 @@ spec:
                     nullable: true
                   olderThan:
                     type: string
+                    description: A duration, such as `7d`.
                     nullable: true
                   ageFrom:
                     type: string
@@ -2181,6 +2185,7 @@ spec:
                     properties:
                       count:
                         type: integer
+                        description: How many of each group stay, in each namespace.
                         nullable: true
                       byLabel:
                         type: string
@@ -2276,6 +2281,7 @@ spec:
                 nullable: true
               pageSize:
                 type: integer
+                description: Lower it where objects are large and an expression reads beyond `metadata`.
                 nullable: true
               maxDeletes:
                 type: integer
@@ -2283,6 +2289,7 @@ spec:
                 nullable: true
               dryRun:
                 type: boolean
+                description: Only count, log and give examples.
                 nullable: true
             x-kubernetes-preserve-unknown-fields: true
           status:

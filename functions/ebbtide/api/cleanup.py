@@ -28,9 +28,11 @@ class Target(KindName):
     )
     """`*`, the default, stands for all but the system namespaces."""
     exclude_namespaces: list[Namespace] = []
+    """Outranks `namespaces`."""
     label_selector: Annotated[Any, checked_by(selector_text)] = ""
     """Text as for kubectl, or `matchLabels` and `matchExpressions`."""
     field_selector: str = ""
+    """Text as for kubectl."""
 
 
 class Owner(KindName):
@@ -50,6 +52,7 @@ class KeepLast(Deliberate):
     """Spares the newest objects of each group, among those that `expression` matches."""
 
     count: int = Field(ge=1, le=1000, strict=True)
+    """How many of each group stay, in each namespace."""
     by_label: LabelKey | None = None
     """Groups by the value of this label. Otherwise by owner."""
 
@@ -59,6 +62,7 @@ class When(Deliberate):
 
     orphan_of: Owner | None = None
     older_than: Period | None = None
+    """A duration, such as `7d`."""
     age_from: JmesPath | None = None
     """JMESPath to the time that `olderThan` counts from. Otherwise the object's creation."""
     expression: JmesPath | None = None
@@ -76,15 +80,18 @@ class When(Deliberate):
 
 class CleanupSpec(Deliberate):
     target: Target | None = None
+    """The objects to look at, of any kind that the cluster serves."""
     when: When | None = None
     janitor: Janitor | None = None
     """In place of `target` and `when`."""
     interval: Period = "30m"
     """From the end of one sweep to the start of the next."""
     page_size: int = Field(default=500, ge=1, le=MAX_PAGE_SIZE)
+    """Lower it where objects are large and an expression reads beyond `metadata`."""
     max_deletes: int = Field(default=1000, ge=0)
     """For each sweep."""
     dry_run: bool = False
+    """Only count, log and give examples."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
