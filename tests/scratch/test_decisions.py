@@ -65,6 +65,7 @@ def test_idle_workspaces_come_first_and_then_the_kubelets_order():
         (pod("mirror", annotations={MIRROR: "mirror"}), 500),
         (pod("daemon", ownerReferences=[{"apiVersion": "apps/v1", "kind": "DaemonSet"}]), 500),
         (pod("kept", annotations={names.KEEP: "yes"}), 500),
+        (pod("kept-without-a-value", annotations={names.KEEP: ""}), 500),
         (pod("stopping", deletionTimestamp=format_time(NOW)), 500),
         (pod("workspace-not-shown-to-be-idle", **WORKSPACE_POD), 500),
         (pod("without-stats"), None),

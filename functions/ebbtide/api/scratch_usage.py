@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ebbtide.api import conditions, names, scratch_claims
+from ebbtide.api.keep import is_kept
 from ebbtide.api.kinds import DAEMON_SET
 from ebbtide.api.objects import Obj, annotation, dig
 from ebbtide.api.quantities import format_bytes
@@ -101,10 +102,6 @@ def allocatable(node: Obj, policy: Policy | None) -> int | None:
         return None
     threshold, reserve = (policy.spec.threshold, policy.spec.reserve) if policy else (0, 0)
     return max(0, min(stored_bytes(own), size - parse_share(threshold, size)) - parse_share(reserve, size))
-
-
-def is_kept(obj: Obj | None) -> bool:
-    return (annotation(obj, names.KEEP) or "false").strip().lower() != "false"
 
 
 def account(node: Obj, policy: Policy | None, pods: Iterable[Obj], summary: Obj, problem: str = "") -> NodeUsage:

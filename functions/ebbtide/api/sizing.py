@@ -1,7 +1,7 @@
 """The kinds that the recommender reads and writes."""
 
 from ebbtide.api import names
-from ebbtide.api.kinds import STATEFUL_SET, Kind
+from ebbtide.api.kinds import DAEMON_SET, STATEFUL_SET, Kind
 from ebbtide.api.model import Model
 
 VPA = Kind("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", "verticalpodautoscalers", optional=True)
@@ -19,7 +19,7 @@ TARGET = f"{names.PREFIX}target"
 #: Targets whose selector is read from the object. Any other must have a `scale` subresource.
 CONTROLLERS = (
     Kind("apps/v1", "Deployment", "deployments"),
-    Kind("apps/v1", "DaemonSet", "daemonsets"),
+    DAEMON_SET,
     Kind("apps/v1", "ReplicaSet", "replicasets"),
     STATEFUL_SET,
     Kind("batch/v1", "Job", "jobs"),

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from ebbtide.api.kinds import POD, STATEFUL_SET, Kind
+from ebbtide.api.kinds import DAEMON_SET, POD, STATEFUL_SET, Kind
 from ebbtide.api.objects import Obj, dig
 from ebbtide.runtime.kube import Kube
 
@@ -12,7 +12,7 @@ _POD_SPECS = {
     POD: ("spec",),
     STATEFUL_SET: _TEMPLATE,
     Kind("apps/v1", "Deployment", "deployments"): _TEMPLATE,
-    Kind("apps/v1", "DaemonSet", "daemonsets"): _TEMPLATE,
+    DAEMON_SET: _TEMPLATE,
     Kind("batch/v1", "Job", "jobs"): _TEMPLATE,
     Kind("batch/v1", "CronJob", "cronjobs"): ("spec", "jobTemplate", *_TEMPLATE),
 }

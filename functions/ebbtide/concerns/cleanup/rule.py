@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ebbtide.api import names
 from ebbtide.api.cleanup import ANY_NAMESPACE
+from ebbtide.api.keep import is_kept
 from ebbtide.api.kinds import NAMESPACE, Kind
 from ebbtide.api.objects import Obj
 from ebbtide.concerns.cleanup.facts import Facts
@@ -46,6 +46,6 @@ class Rule:
             return Verdict("keep", "NoIdentity")  # From an aggregated API. A delete could have no preconditions.
         if "deletionTimestamp" in metadata:
             return Verdict("keep", "Terminating")
-        if (metadata.get("annotations") or {}).get(names.KEEP, "false").strip().lower() != "false":
+        if is_kept(obj):
             return Verdict("keep", "KeepAnnotation")
         return self.judge(kind, obj, now, facts)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 from ebbtide.api import conditions, names, runs, scratch
 from ebbtide.api.errors import BadInput
+from ebbtide.api.keep import is_kept
 from ebbtide.api.kinds import DISRUPTION_BUDGET, STACK, UPDATE, WORKSPACE, is_name
 from ebbtide.api.objects import Obj, annotation, dig, finalizers, is_deleting, is_observed
-from ebbtide.api.scratch_usage import PodUsage, is_kept
+from ebbtide.api.scratch_usage import PodUsage
 from ebbtide.api.selectors import LabelSelector
 from ebbtide.runtime.kube import Kube
 
