@@ -24,6 +24,8 @@ from ebbtide.runtime.events import CloudEvent
 from ebbtide.runtime.kube import ApiError
 
 _LINGER_SECONDS = 1
+# Knative's dispatcher panics when it passes an answer of more than 768 bytes on to a dead-letter sink.
+_MAX_TEXT_BYTES = 760
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,8 @@ def create_public_app(pushes: Pushes | None) -> Flask:
     # One byte over, as a chunked body is cut at this limit without an error.
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES + 1
     app.register_error_handler(Exception, _answer_to)
+    # Before any other refusal, after which the server would read the whole body into memory to keep the connection.
+    app.before_request(lambda: check_size(request.content_length or 0))
 
     if pushes:
 
@@ -124,7 +128,6 @@ def _deliver(receiver: Events, batch: list[CloudEvent]) -> None:
 
 
 def _body() -> bytes:
-    check_size(request.content_length or 0)
     check_size(len(data := request.get_data()))  # A chunked body states no length.
     return data
 
@@ -156,5 +159,5 @@ def _linger(unread: IO[bytes]) -> None:
 
 
 def _text(message: str, status: int) -> Response:
-    body = f"{message}\n".encode(errors="replace")
+    body = message.encode(errors="replace")[:_MAX_TEXT_BYTES].decode(errors="ignore") + "\n"
     return Response(body, status, {"X-Content-Type-Options": "nosniff"}, mimetype="text/plain")

@@ -4,9 +4,13 @@ import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
 
+from cheroot.server import ChunkedRFile
 from cheroot.ssl.builtin import BuiltinSSLAdapter
-from cheroot.wsgi import Server
+from cheroot.wsgi import Gateway_10, Server
 from flask import Flask
 
 from ebbtide.api.errors import BadInput, EbbtideError
@@ -17,6 +21,8 @@ from ebbtide.runtime.network import is_loopback
 from ebbtide.runtime.settings import Settings
 
 _MAX_HEADER_BYTES = 64 * 1024
+# Well above the limit on a body, so that one which is merely too large is told so.
+_MAX_CHUNKED_BYTES = 32 * 2**20
 _DRAIN_SECONDS = 25
 _RELOAD_SECONDS = 10
 
@@ -24,6 +30,17 @@ _RELOAD_SECONDS = 10
 class _Server(Server):
     def error_log(self, msg: str = "", level: int = 20, traceback: bool = False) -> None:
         logs.debug("http server", detail=msg)
+
+
+class _Gateway(Gateway_10):
+    """cheroot would hold a chunk, or the line with its size, in memory however long it is."""
+
+    def get_environ(self) -> Any:
+        if self.req.chunked_read:
+            wire = self.req.conn.rfile
+            bounded = SimpleNamespace(read=wire.read, readline=partial(wire.readline, _MAX_HEADER_BYTES))
+            self.req.rfile = ChunkedRFile(bounded, _MAX_CHUNKED_BYTES)
+        return super().get_environ()  # type: ignore[no-untyped-call]
 
 
 def check(settings: Settings, *, takes_events: bool = True) -> None:
@@ -41,6 +58,7 @@ def listening(app: Flask, settings: Settings, *, takes_events: bool) -> Iterator
     """Gives the URL. Requests in progress are finished on the way out."""
     check(settings, takes_events=takes_events)
     server = _Server((settings.host, settings.port), app, numthreads=settings.workers + 2, request_queue_size=1024)
+    server.gateway = _Gateway
     server.shutdown_timeout = _DRAIN_SECONDS
     server.max_request_header_size = _MAX_HEADER_BYTES
 
@@ -55,7 +73,8 @@ def listening(app: Flask, settings: Settings, *, takes_events: bool) -> Iterator
     try:
         server.prepare()
     except OSError as error:
-        raise EbbtideError(f"cannot listen on {settings.host} port {settings.port}: {error}") from None
+        where = f"{settings.host} port {settings.port}"
+        raise EbbtideError(f"cannot listen on {where}: {error}; choose another with --port") from None
     threading.Thread(target=server.serve, name="http", daemon=True).start()
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     url = f"{'https' if settings.tls_cert else 'http'}://{host}:{server.bind_addr[1]}"
