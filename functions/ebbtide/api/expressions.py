@@ -1,5 +1,6 @@
 """JMESPath expressions over objects: checked before any is evaluated, and asked which fields they read."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -9,13 +10,16 @@ from jmespath.exceptions import JMESPathError, JMESPathTypeError
 from jmespath.functions import Functions
 
 from ebbtide.api.errors import BadInput
+from ebbtide.api.nesting import MAX_DEPTH, TOO_DEEP
 from ebbtide.api.objects import Obj
 
 MAX_LENGTH = 2000
-MAX_DEPTH = 100
+MAX_GROWTH = 1000
 EVERYTHING = "*"
 # Nodes whose later children see the result of the first, not the object.
 _CHAINS = {"subexpression", "index_expression", "projection", "value_projection", "filter_projection", "pipe"}
+# Escapes and separators make text longer.
+_LENGTHENING = {"to_string": 2, "join": 4}
 _SIGNATURES: Obj = Functions.FUNCTION_TABLE
 
 
@@ -36,6 +40,8 @@ class Expression:
         self.nodes = list(_walk(tree, MAX_DEPTH))
         for call in (node for node in self.nodes if node["type"] == "function_expression"):
             _check_call(call["value"], len(call["children"]))
+        if _growth(tree) > MAX_GROWTH:
+            raise BadInput(f"could copy what it reads more than {MAX_GROWTH} times")
         #: The object's own fields that it reads, or EVERYTHING among them.
         self.fields = frozenset(_fields(tree))
 
@@ -79,11 +85,22 @@ def _check_call(name: str, given: int) -> None:
 
 def _walk(node: Obj, depth: int) -> Iterator[Obj]:
     if not depth:
-        raise BadInput(f"nested more than {MAX_DEPTH} levels deep")
+        raise BadInput(TOO_DEEP)
     yield node
     for child in node["children"]:
         if isinstance(child, dict):  # Those of a slice are numbers.
             yield from _walk(child, depth - 1)
+
+
+def _growth(node: Obj) -> int:
+    """Each step of `[@, @] | [@, @] | ...` doubles the result, so a short expression could fill any memory."""
+    parts = [_growth(child) for child in node["children"] if isinstance(child, dict)]
+    function = node["value"] if node["type"] == "function_expression" else ""
+    if node["type"] in _CHAINS or function == "map":
+        return math.prod(parts)
+    if function or node["type"].startswith("multi_select"):
+        return sum(parts) * _LENGTHENING.get(function, 1)
+    return max(parts, default=1)
 
 
 def _fields(node: Obj) -> Iterator[str]:

@@ -16,7 +16,8 @@ from ebbtide.api.times import parse_duration
 
 T = TypeVar("T")
 
-_MOST_PROBLEMS = 10_000
+# Each fault takes pydantic hundreds of times the memory of its value, and more again once it is listed.
+_MOST_VALUES, _MOST_PROBLEMS = 100_000, 10_000
 
 
 class Model(BaseModel):
@@ -28,11 +29,11 @@ class Model(BaseModel):
     def read(cls, value: object, path: str) -> Self:
         """Validates `value`. The error names each bad field, starting from `path`."""
         try:
-            return cls.model_validate(shallow(value))
+            return cls.model_validate(shallow(value, _MOST_VALUES))
         except BadInput as error:
             raise BadInput(f"{path}: {error}".removeprefix(": ")) from None
         except ValidationError as error:
-            if error.error_count() > _MOST_PROBLEMS:  # Listing them would take far more memory than the input did.
+            if error.error_count() > _MOST_PROBLEMS:
                 raise BadInput(f"{path}: more than {_MOST_PROBLEMS:,} values are wrong".removeprefix(": ")) from None
             raise BadInput("; ".join(_describe(path, dict(problem)) for problem in error.errors()[:5])) from None
 

@@ -1,7 +1,9 @@
 """The bound on nesting. Python's stack is far shallower than the 10,000 levels that the API server stores."""
 
 import json
+import math
 import re
+from itertools import chain
 from typing import Any, TypeVar
 
 from ebbtide.api.errors import BadInput
@@ -10,16 +12,20 @@ T = TypeVar("T")
 
 MAX_DEPTH = 100
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+_GROUPS = (dict, list)
 _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|([\[{])|([\]}])', re.DOTALL)
 
 
-def shallow(value: T) -> T:
+def shallow(value: T, most_values: float = math.inf) -> T:
     level: list[Any] = [value]
+    values = 0
     for _ in range(MAX_DEPTH + 1):
-        groups = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)]
+        groups = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, _GROUPS)]
         if not groups:
             return value
-        level = [member for group in groups for member in group]
+        if (values := values + sum(map(len, groups))) > most_values:
+            raise BadInput(f"more than {most_values:,} values")
+        level = list(chain.from_iterable(groups))
     raise BadInput(TOO_DEEP)
 
 

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from ebbtide.api.errors import BadInput
 from ebbtide.api.objects import digest
 
+_MAX_URL = 2000
 _HOST = r"(?P<host>[A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9A-Fa-f:]+\])"
 _USER = r"(?:(?P<user>\w[-\w.]*)@)?"
 _PATH = r"[-\w.~/%+@=,]+"
@@ -27,9 +28,9 @@ class GitUrl(NamedTuple):
 def parse_url(text: str) -> GitUrl:
     """The message never repeats the URL, which may hold a password."""
     text = text.strip()
-    if re.match(r"(?i)(https?|git)://[^/]*@|\w+://[^/]*:[^/]*@", text):
+    if re.match(r"(?i)(https?|git)://[^/]*@|\w+://[^/:]*:[^/]*@", text):
         raise BadInput("credentials do not belong in the URL; put them in a Secret and name it in gitAuth")
-    if len(text) > 2000 or not (match := _URL.fullmatch(text) or _SCP_LIKE.fullmatch(text)):
+    if len(text) > _MAX_URL or not (match := _URL.fullmatch(text) or _SCP_LIKE.fullmatch(text)):
         raise BadInput(
             "not a repository URL; use https://HOST/PATH, ssh://HOST/PATH, USER@HOST:PATH or git://HOST/PATH"
         )

@@ -20,6 +20,8 @@ from ebbtide.runtime.documents import MAX_FILE_BYTES
 _NEEDED = ("timestamp", "pod", "container", CPU, MEMORY)
 _COLUMNS = (*_NEEDED, "cpu_request", "memory_request")
 _LINES_ABOVE_HEADER = 50
+_LONGEST_LINE = 2**20
+_PROBLEMS_KEPT = 1000
 # A time with no zone may be a local one, and so up to 14 hours ahead.
 _AHEAD = 86400
 _NAME = re.compile(r"[^\W_]([\w.:/-]{0,251}[^\W_])?", re.ASCII)
@@ -41,8 +43,9 @@ class Row(NamedTuple):
 class Samples:
     #: In order of time.
     rows: list[Row] = field(default_factory=list)
-    #: One for each row that was left out.
+    #: Those of the first rows that were left out.
     problems: list[str] = field(default_factory=list)
+    left_out: int = 0
 
 
 def read(path: Path, now: float, *, day_first: bool | None = None) -> Samples:
@@ -60,7 +63,9 @@ def read(path: Path, now: float, *, day_first: bool | None = None) -> Samples:
         try:
             samples.rows.append(_row(record, read_time, read_amount, now))
         except BadInput as error:
-            samples.problems.append(f"{path}: line {line}: {error}")
+            samples.left_out += 1
+            if samples.left_out <= _PROBLEMS_KEPT:
+                samples.problems.append(f"{path}: line {line}: {error}")
     samples.rows.sort(key=lambda row: row.at)
     return samples
 
@@ -83,8 +88,7 @@ def _row(
 
 def _records(path: Path, data: bytes) -> Iterator[tuple[int, list[str]]]:
     """Each row's first line, and its cells in the order of `_COLUMNS`: none, if they do not fit the header."""
-    # Only in a column that we do not read, such as one of notes, can a character beyond ASCII matter.
-    lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", errors="replace", newline="")
+    lines = _lines(path, data)
     above, separator, header = _header(path, lines)
     places = [header.index(column) if column in header else None for column in _COLUMNS]
     reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), above + 1
@@ -99,6 +103,14 @@ def _records(path: Path, data: bytes) -> Iterator[tuple[int, list[str]]]:
             line = above + reader.line_num + 1
     except csv.Error as error:
         raise BadInput(f"{path}: line {line}: {error}; is a quote left open?") from None
+
+
+def _lines(path: Path, data: bytes) -> Iterator[str]:
+    # Only in a column that we do not read, such as one of notes, can a character beyond ASCII matter.
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace", newline=""), 1):
+        if len(line) > _LONGEST_LINE:
+            raise TooLarge(f"{path}: line {number}: longer than {_LONGEST_LINE >> 20} MiB")
+        yield line
 
 
 def _is_comment(row: list[str]) -> bool:

@@ -55,7 +55,8 @@ def review(body: Any, mutators: Sequence[Mutator], settings: Settings) -> Obj:
         response |= compact(warnings=list(dict.fromkeys(text[:_MAX_WARNING] for text in judgement.warnings)))
         if judgement.refusal:
             response |= {"allowed": False, "status": {"code": 403, "reason": "Forbidden", "message": judgement.refusal}}
-        elif operations := jsonpatch.make_patch(original, judgement.object).patch:
+        elif judgement.object != original:
+            operations = jsonpatch.make_patch(original, judgement.object).patch
             response |= {"patchType": "JSONPatch", "patch": base64.b64encode(json.dumps(operations).encode()).decode()}
     return _REVIEW | {"response": response}
 

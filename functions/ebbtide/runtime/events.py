@@ -20,13 +20,14 @@ __all__ = ["CloudEvent"]
 
 STRUCTURED = "application/cloudevents+json"
 BATCH = "application/cloudevents-batch+json"
+_JSON = "application/json"
 MAX_BATCH = 1000
 MAX_ATTRIBUTE = 4096
 
 
 def new(type_: str, data: Obj, *, subject: str = "", id_: str = "") -> CloudEvent:
     attributes = compact(id=id_ or str(uuid.uuid4()), source="/ebbtide", type=type_, subject=subject)
-    return CloudEvent(attributes | {"datacontenttype": "application/json"}, data)
+    return CloudEvent(attributes | {"datacontenttype": _JSON}, data)
 
 
 def extended(event: CloudEvent, **attributes: object) -> CloudEvent:
@@ -92,6 +93,9 @@ def _checked(attributes: Obj, data: Any) -> CloudEvent:
         if not isinstance(value, str | int | float) or len(str(value)) > MAX_ATTRIBUTE:
             raise BadInput(f"the attribute {name[:40]!r} must be a plain value of at most {MAX_ATTRIBUTE} characters")
     attributes["specversion"] = str(attributes["specversion"])  # YAML reads an unquoted 1.0 as a number.
+    type_ = str(attributes.get("datacontenttype", _JSON))
+    if not (isinstance(data, str | bytes | None) or JSONFormat.JSON_CONTENT_TYPE_PATTERN.match(type_)):
+        attributes["datacontenttype"] = _JSON  # Under any other spelling, the SDK would store the data as its repr.
     try:
         if "time" in attributes:
             attributes["time"] = datetime.fromisoformat(str(attributes["time"]).upper())

@@ -14,7 +14,7 @@ from ebbtide.runtime.git.credentials import SourceError
 #: The Pulumi operator's name for it.
 LIMIT_VARIABLE = "FLUX_MAX_UNTAR_SIZE_BYTES"
 _BYTES_FOR_AN_ENTRY = 1024
-_MAX_HEADER_BYTES = 16 * 1024
+_USUAL_HEADER_BYTES, _MAX_HEADER_BYTES = 2 * 1024, 16 * 1024
 _MAX_DEPTH = 100
 
 
@@ -59,17 +59,19 @@ def unpack(file: IO[bytes], limit: int, root: Path, files: list[str]) -> None:
 
 def _entries(file: IO[bytes], limit: int) -> Iterator[tuple[str, tarfile.TarInfo, IO[bytes] | None]]:
     file.seek(0)
-    size, count, most = 0, 0, limit // _BYTES_FOR_AN_ENTRY
+    size, count, end, most = 0, 0, 0, limit // _BYTES_FOR_AN_ENTRY
     with _Stream(fileobj=file, mode="rb") as stream, tarfile.TarFile(fileobj=stream) as tar:
         while entry := tar.next():
             vars(tar)["members"].clear()  # It would keep every header.
-            name = _checked_name(entry)
-            size, count = size + entry.size + len(name), count + 1
+            tar.pax_headers = {}  # And it would copy every global one into each later entry.
+            name, long_header = _checked_name(entry), max(0, entry.offset_data - end - _USUAL_HEADER_BYTES)
+            size, count = size + entry.size + len(name) + long_header, count + 1
             if size > limit:
                 raise too_large(f"unpacks to more than {limit:,} bytes")
             if count > most:
                 raise too_large(f"has more than {most:,} entries")
-            stream.stop = entry.offset_data + entry.size + _MAX_HEADER_BYTES
+            end = entry.offset_data + entry.size
+            stream.stop = end + _MAX_HEADER_BYTES
             if name != ".":
                 yield name, entry, tar.extractfile(entry)
         # tarfile takes a damaged header for the end, and a run of half a project would delete resources.
