@@ -1,8 +1,9 @@
-"""What settled Stacks cost. Run `uv run -m benchmarks.stacks`."""
+"""What a sync and a settled Stack cost, with real OpenTofu. Run `uv run -m benchmarks.stacks`."""
 
+import statistics
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import contextmanager
 from pathlib import Path
 
 from ebbtide.api.kinds import EVENT, POD, ROLE, SECRET, STACK, STATEFUL_SET, UPDATE, WORKSPACE
@@ -16,7 +17,48 @@ from tests.support.commands import serving
 from tests.support.proxy import Proxy
 from tests.support.world import Site, World
 
-SETTLED, REST_SECONDS = 8, 130
+SYNCS, SETTLED, REST_SECONDS, QUIET_SECONDS = 5, 8, 130, 3
+
+
+@contextmanager
+def watched(site, world, *flags):
+    """Gives a host of the functions, and the proxy that all its requests pass."""
+    with (
+        Proxy(site.cluster, world.folder / "kubeconfig", site.token) as proxy,
+        serving(proxy.kubeconfig, world.folder, f"--watch-namespace={world.namespace}", *flags) as host,
+    ):
+        yield host, proxy
+
+
+def report_syncs(site, world):
+    def counts():
+        time.sleep(QUIET_SECONDS)
+        reads = [each for each in proxy.requests if each.method == "GET" and "watch" not in each.query]
+        return host.metric("ebbtide_events_total"), len(reads), len(proxy.writes())
+
+    def cost(sync, name):
+        before = counts()
+        sync(name)
+        return [new - old for old, new in zip(before, counts(), strict=True)]
+
+    def reclaimed(name):
+        world.stack(name + "-gone", workspaceReclaimPolicy="Delete")
+        world.condition("WorkspaceReclaimed", "Reclaimed", name + "-gone")
+        world.gone(POD, name + "-gone-workspace-0")
+
+    def retained(name):
+        world.stack(name)
+        world.ended(name=name)
+
+    def warm(name):
+        world.ask_for_run("again", name)
+        world.ended(name=name)
+
+    print("| A sync | Invocations | Reads | Writes |")
+    with watched(site, world, "--no-sweep") as (host, proxy):
+        for sync in (reclaimed, retained, warm):
+            costs = zip(*(cost(sync, f"s{number}") for number in range(SYNCS)), strict=True)
+            print(f"| {sync.__name__} | {' | '.join(f'{statistics.median(each):.0f}' for each in costs)} |", flush=True)
 
 
 def report_rest(site, world):
@@ -24,16 +66,13 @@ def report_rest(site, world):
         kinds = (STACK, WORKSPACE, UPDATE, STATEFUL_SET, POD, ROLE, SECRET, EVENT)
         return {(obj["metadata"]["uid"], obj["metadata"]["resourceVersion"]) for k in kinds for obj in world.all(k)}
 
-    with ExitStack() as parts:
-        proxy = parts.enter_context(Proxy(site.cluster, world.folder / "kubeconfig", site.token))
-        parts.enter_context(running(LocalNode(site.admin, world.folder / "pods", disposable=True).run))
-        parts.enter_context(serving(proxy.kubeconfig, world.folder))
+    with watched(site, world) as (_, proxy):
         for number in range(SETTLED):
             policy, reason = (("Retain", "Retained"), ("Delete", "Reclaimed"))[number % 2]
             source = {"commit": None, "branch": "main"} if number < SETTLED / 2 else {}
             world.stack(f"s{number}", workspaceReclaimPolicy=policy, **source)
             world.condition("WorkspaceReclaimed", reason, f"s{number}")
-        time.sleep(5)
+        time.sleep(QUIET_SECONDS)
         before = versions()
         proxy.requests.clear()
         time.sleep(REST_SECONDS)
@@ -48,9 +87,14 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         cluster = Cluster(folder, tools.fetch())
-        with cluster.running() as admin, git.daemon(folder) as new_repository:
+        with (
+            cluster.running() as admin,
+            git.daemon(folder) as new_repository,
+            running(LocalNode(admin, folder / "pods", disposable=True).run),
+        ):
             site = Site(cluster, admin)
-            report_rest(site, World(site, "rest", new_repository("rest"), Path(tempfile.mkdtemp(dir=folder))))
+            for name, report in (("syncs", report_syncs), ("rest", report_rest)):
+                report(site, World(site, name, new_repository(name), Path(tempfile.mkdtemp(dir=folder))))
 
 
 if __name__ == "__main__":
