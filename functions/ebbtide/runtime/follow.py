@@ -1,5 +1,6 @@
 """List, then watch, for ever."""
 
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -62,7 +63,7 @@ class Follower:
         gone, version = set(self._known), ""
         for page in self.kube.pages(self.kind, self.namespace, labels=self.labels, fields=self.fields):
             version = page["metadata"]["resourceVersion"]
-            gone.difference_update([self._note(item) for item in page["items"]])
+            gone.difference_update([self._note(item) for item in page.pop("items")])  # Frees the page.
         for key in gone:
             self._forget(key)
         self._version = version
@@ -97,4 +98,5 @@ class Follower:
 
 
 def _key(obj: Obj) -> Key:
-    return obj["metadata"].get("namespace", ""), obj["metadata"]["name"]
+    """Interned, as one is kept for every object, and most share their namespace and name with others."""
+    return sys.intern(obj["metadata"].get("namespace", "")), sys.intern(obj["metadata"]["name"])

@@ -23,7 +23,7 @@ KNATIVE_CHANGES = {
 TYPES = {CHANGED, WAKE, RESUME, SWEEP, KNATIVE_PING, *KNATIVE_CHANGES}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Changed:
     """An object was added, changed or deleted."""
 

@@ -36,6 +36,7 @@ def step(
         items, token = _page(context, kinds[0], token, page_size)
         # Many objects may call for one marker, and not every queue drops a double.
         wakes = dict.fromkeys(wake for item in items for wake in _wakes(item, swept[kinds[0]], horizon))
+        del items  # Or two pages would be held while the next is read.
         yield from (wake for wake in wakes if wake not in given)
         given.update(wakes)
         if not token:
