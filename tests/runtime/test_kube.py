@@ -69,7 +69,7 @@ def test_a_delete_spares_an_object_that_replaced_the_one_seen(bare):
     with pytest.raises(ApiError) as caught:
         bare.kube.delete(CONFIG_MAP.ref_to(seen), seen)
     assert caught.value.code == 409
-    assert bare.get(SECRET)
+    assert bare.get(CONFIG_MAP)
 
 
 def test_after_a_status_write_an_apply_still_removes_what_it_drops(bare):
