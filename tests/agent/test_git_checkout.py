@@ -4,6 +4,7 @@ import pytest
 
 from ebbtide.agent.source import prepare
 from ebbtide.runtime.git.credentials import Credentials, SourceError
+from tests.support.git import Repository
 
 
 @pytest.fixture
@@ -30,6 +31,15 @@ def test_changed_and_removed_files_follow_the_commit_and_what_an_engine_left_sta
     check_out({"main.tf": "2", "old/main.tf": None, "lib/gone.tf": None}, shallow=shallow)
     assert contents(project) == {"main.tf": "2", "edited": "1", "lib/cache": "left"}
     assert not (project / "old").exists()
+
+
+def test_a_submodule_is_absent_and_not_an_empty_folder(origin, check_out):
+    check_out({"main.tf": "1", "module/main.tf": "1"})
+    origin.git("rm", "-r", "module")
+    Repository(origin.folder / "module").commit({"main.tf": "1"})
+    project = check_out({})
+    assert origin.git("ls-tree", "HEAD", "module").startswith("160000")
+    assert {path.name for path in project.iterdir()} == {".git", "main.tf"}
 
 
 def test_a_file_becomes_a_folder_and_a_file_again(origin, check_out):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from ebbtide.api.objects import Obj
@@ -16,7 +17,7 @@ def check_out(git: Obj, root: Path, credentials: Credentials, files: list[str]) 
     # Imported here so that an agent which has run nothing stays small.
     from dulwich.index import build_index_from_tree, validate_path
     from dulwich.object_store import iter_tree_contents, peel_sha
-    from dulwich.objects import Commit, ObjectID
+    from dulwich.objects import S_ISGITLINK, Commit, ObjectID
     from dulwich.repo import Repo
 
     from ebbtide.runtime.git.remote import Remote
@@ -32,10 +33,15 @@ def check_out(git: Obj, root: Path, credentials: Credentials, files: list[str]) 
         if not isinstance(found := peel_sha(repo.object_store, wanted)[1], Commit):
             raise SourceError(f"{commit} is not a commit")
         try:
-            paths = (entry.path for entry in iter_tree_contents(repo.object_store, found.tree))
-            files.extend(os.fsdecode(path) for path in paths if path and validate_path(path))
+            entries = iter_tree_contents(repo.object_store, found.tree)
+            modes = {os.fsdecode(each.path): each.mode for each in entries if each.path and validate_path(each.path)}
+            files.extend(modes)
             build_index_from_tree(str(root), repo.index_path(), repo.object_store, found.tree)
         except Exception as error:  # Among them, a path that would leave the checkout.
             raise SourceError(f"cannot check out {commit}: {type(error).__name__}: {error}") from error
+        # OpenTofu would take a submodule's empty folder for a module with no resources, and destroy what it had.
+        for name in (name for name, mode in modes.items() if S_ISGITLINK(mode)):
+            with suppress(OSError):
+                (root / name).rmdir()
         head.write_bytes(found.id + b"\n")
         (root / ".git/refs/heads/fetched").write_bytes(found.id + b"\n")  # Tells the next fetch what we have.
