@@ -19,7 +19,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.support.git import ENV, free_port, is_listening
+from ebbtide.local.cluster import free_port
+from tests.support.git import ENV, is_listening
 from tests.support.waiting import until
 
 PASSWORDS = {"x-access-token": "the-token", "alice": "pä:ss w@rd"}

@@ -121,3 +121,8 @@ def test_an_orphan_that_holds_the_pipe_does_not_block_and_is_killed(commands, tm
             return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB) is None
 
     until(lock_is_free)
+
+
+def test_a_pulumi_programs_failure_is_told_without_the_progress_before_it():
+    output = "\nUpdating (dev):\n@ updating....\n\nDiagnostics:\n  Stack (dev):\n    error: it broke\n"
+    assert str(CommandFailed("pulumi up", 255, output)) == "pulumi up exited with 255: Stack (dev): error: it broke"

@@ -56,12 +56,11 @@ def test_a_folder_that_lost_its_files_destroys_nothing(bench):
     assert bench.state() == before
 
 
-@pytest.mark.parametrize("settings", ["", ENCRYPTED], ids=["plain", "encrypted"])
-def test_state_that_could_not_be_saved_goes_to_its_own_stack_alone(bench, settings):
+def test_encrypted_state_that_could_not_be_saved_goes_to_its_own_stack_alone(bench):
     world, made = bench.world, bench.world.folder / "made"
     shut_out = f"kubectl --kubeconfig={world.site.account} -n {world.namespace} annotate --overwrite secret {STATE}"
     (bench.project / "settings.tf").write_text(
-        f'{settings}\nresource "terraform_data" "outage" {{\n provisioner "local-exec" {{\n'
+        f'{ENCRYPTED}\nresource "terraform_data" "outage" {{\n provisioner "local-exec" {{\n'
         f'  command = "test -e {made} || {shut_out} {HOLDER}=another; echo ${{terraform_data.one.id}} >> {made}"'
         "\n}\n}"
     )
@@ -75,8 +74,18 @@ def test_state_that_could_not_be_saved_goes_to_its_own_stack_alone(bench, settin
     bench.workspace = {"local": {"dir": str(moved)}}
     assert "0 added" in bench.run().message
     assert made.read_text().split() == [bench.outputs()["id"]]
-    assert ("encrypted_data" in bench.state()) == bool(settings)
+    assert "encrypted_data" in bench.state()
     assert not list(bench.workdir.rglob("errored*"))
+
+
+def test_state_that_the_projects_own_backend_refused_is_stored_by_the_next_run(bench, keep):
+    server = ClusterState(bench.world.kube, bench.world.namespace, "own", "dev", "run")
+    bench.world.create(SECRET, server.ref.name)  # Until it is taken, it refuses every write.
+    (bench.world.folder / ".env").write_text("".join(f"{k}={v}\n" for k, v in keep(server.served()).items()))
+    (bench.project / "backend.tf.json").write_text(json.dumps({"terraform": {"backend": {"http": {}}}}))
+    bench.run(reason=runs.STATE_NOT_SAVED)
+    server.take()
+    assert "0 added" in bench.run().message
 
 
 def test_unsaved_state_of_unknown_origin_is_left_to_the_user(bench):

@@ -9,11 +9,11 @@ import yaml
 
 from ebbtide.api import names
 from ebbtide.api.kinds import CRD, STACK, WORKSPACE
+from ebbtide.local.cluster import free_port
 from ebbtide.runtime import events
 from ebbtide.runtime.hints import Wake
 from ebbtide.runtime.queues import open_queue
 from tests.support.commands import EBBTIDE, ebbtide, serving, started
-from tests.support.git import free_port
 
 
 def test_get_explain_and_kubectl_tell_the_same_story(live, programs):

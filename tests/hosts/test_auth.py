@@ -5,11 +5,11 @@ import json
 import pytest
 
 from ebbtide.api.kinds import STACK, WORKSPACE
+from ebbtide.local.cluster import free_port
 from ebbtide.runtime import events
 from ebbtide.runtime.hints import Changed, Sweep, Wake
 from ebbtide.runtime.queues import open_queue
 from tests.support.commands import ebbtide, serving, started
-from tests.support.git import free_port
 from tests.support.proxy import Answer
 from tests.support.waiting import stays
 

@@ -9,11 +9,11 @@ from ebbtide.api.kinds import STACK, WORKSPACE
 from ebbtide.hosts.forwarder import Forwarder
 from ebbtide.hosts.functions import FUNCTIONS
 from ebbtide.hosts.loops import running
+from ebbtide.local.cluster import free_port
 from ebbtide.runtime import kubeconfig
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.settings import Settings
 from tests.support.commands import serving, started
-from tests.support.git import free_port
 from tests.support.waiting import stays
 
 

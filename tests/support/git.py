@@ -5,6 +5,7 @@ import socket
 import subprocess
 from contextlib import contextmanager, suppress
 
+from ebbtide.local.cluster import free_port
 from tests.support.waiting import until
 
 ENV = {
@@ -34,11 +35,6 @@ class Repository:
         self.git("add", "--all")
         self.git("commit", "--allow-empty", "--message=Change")
         return self.git("rev-parse", "HEAD")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def is_listening(port):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import psycopg
 
 from ebbtide.local import processes, tools
-from tests.support.git import free_port
+from ebbtide.local.cluster import free_port
 from tests.support.waiting import until
 
 VERSION, USER, PASSWORD = 17, "ebbtide", "open-sesame"

@@ -25,14 +25,17 @@ MAX_CAPTURE = 16 * 2**20
 _MAX_MESSAGE = 1000
 
 
+def _gist(output: str) -> str:
+    """The start of the engine's last error, or else the end of what a Pulumi program or another command said."""
+    if (start := max(output.rfind("\nError: "), output.rfind("\nerror: "))) >= 0:
+        return " ".join(output[start:].split())[:_MAX_MESSAGE]
+    return " ".join(output.rpartition("\nDiagnostics:\n")[2].split())[-_MAX_MESSAGE:]
+
+
 class CommandFailed(RunFailed):
     def __init__(self, command: str, code: int, output: str) -> None:
         ending = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
-        start = max(output.rfind("\nError: "), output.rfind("\nerror: "))
-        gist = (
-            " ".join(output[start:].split())[:_MAX_MESSAGE] if start >= 0 else " ".join(output.split())[-_MAX_MESSAGE:]
-        )
-        super().__init__(runs.FAILED, f"{command} {ending}: {gist}")
+        super().__init__(runs.FAILED, f"{command} {ending}: {_gist(output)}")
         self.output = output
 
 

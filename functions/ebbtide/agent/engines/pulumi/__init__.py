@@ -117,7 +117,7 @@ def _settings(project: Path) -> Obj:
         raise SourceError("the project's folder has no Pulumi.yaml; check repoDir")
     try:
         settings = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise RunFailed(runs.FAILED, f"{path.name} is not valid YAML: {error}") from None
     return settings if isinstance(settings, dict) else {}
 

@@ -57,4 +57,4 @@ def permalink(output: str) -> str | None:
 def _counts(output: str) -> list[str] | None:
     """Verbose logging may put its lines between them."""
     _, heading, rest = f"\n{output}".rpartition("\nResources:\n")
-    return re.findall(r"^ {4}((?:[-+~=<>]{1,2} ?)?\d+ [a-z].*?) *$", rest, re.MULTILINE) if heading else None
+    return re.findall(r"^ {4}((?:[-+~=<>]{1,2} ?)?\d+ [a-z](?:.*\S)?) *$", rest, re.MULTILINE) if heading else None

@@ -94,7 +94,7 @@ def _classified(error: CommandFailed) -> RunFailed:
             return invalid(field, f"must be the address of an OpenTofu resource. {error}")
     if "Error acquiring the state lock" not in error.output:
         return error
-    lock = re.search(r"^\s*ID:\s+(\S+)", error.output, re.MULTILINE)
+    lock = re.search(r"^[ \t]*ID:[ \t]+(\S+)", error.output, re.MULTILINE)
     return RunFailed(
         runs.STATE_LOCKED,
         "The state is locked, perhaps by a run that was killed. Once you are sure that nothing else is running, use "

@@ -1,0 +1,72 @@
+"""Real Pulumi, with a Python program and a file backend."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from ebbtide.api import names, runs
+from ebbtide.api.kinds import SECRET
+from ebbtide.api.objects import annotation
+from ebbtide.local import tools
+from tests.agent.bench import Bench
+
+RELEASE = "3.125.0"
+
+
+@pytest.fixture(scope="module")
+def pulumi():
+    """The package brings the CLI and its host for Python, but not the library that a program imports."""
+    programs = tools.fetch([f"pulumi-sdk-python =={RELEASE}", "python 3.11.*", "pip"])
+    subprocess.run(["uv", "pip", "install", "-q", f"--python={programs}/python", f"pulumi=={RELEASE}"], check=True)
+    return programs
+
+
+@pytest.fixture
+def bench(bare, pulumi):
+    bench = Bench(
+        bare,
+        PATH=f"{pulumi}{os.pathsep}{os.defpath}",
+        PULUMI_HOME=str(bare.folder / "home"),
+        PULUMI_BACKEND_URL=f"file://{bare.folder}/state",
+        PULUMI_CONFIG_PASSPHRASE="for-the-test",
+        PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION="true",
+        PIP_NO_INDEX="1",
+    )
+    (bench.project / "Pulumi.yaml").write_text("name: probe\nruntime: python\n")
+    (bench.project / "requirements.txt").write_text("pulumi\n")
+    shutil.copy(Path(__file__).with_name("pulumi_program.py"), bench.project / "__main__.py")
+    return bench
+
+
+def test_a_stack_is_made_checked_for_drift_and_destroyed_without_its_source(bench):
+    note = bench.world.folder / "note"
+    bench.configure(path=str(note), word="-one= two")
+    bench.stack["config"] += [
+        {"key": "net.ports[0]", "path": True, "value": "443"},
+        {"key": "token", "value": "hush-hush", "secret": True},
+    ]
+    made = bench.run(message="--first", parallel=2, continueOnError=True)
+    assert (made.message, note.read_text()) == ("Resources: + 2 created.", "-one= two")
+    assert bench.outputs() == {"net": {"ports": [443]}, "nested": {"token": "hush-hush"}}
+    assert annotation(bench.world.get(SECRET, made.fields["outputs"]), names.SECRET_OUTPUTS) == '["nested"]'
+    assert "hush-hush" not in bench.log()
+    assert not (bench.project / "Pulumi.dev.yaml").exists()
+
+    note.write_text("edited by hand")
+    bench.stack["config"] = []
+    checked = {names.EXPECTS_NO_REFRESH_CHANGES: "true"}
+    assert "1 to update" in bench.run(reason=runs.UNEXPECTED_CHANGES, annotations=checked).message
+    assert note.read_text() == "edited by hand"
+
+    bench.workspace = {"projectInfo": made.fields["projectInfo"]}
+    lock = bench.world.folder / "state/.pulumi/locks/organization/probe/dev/killed.json"
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    lock.write_text("{}")
+    bench.run("destroy", runs.STATE_LOCKED)
+    lock.unlink()
+    bench.run("destroy", remove=True)
+    assert not note.exists()
+    assert "no such stack" in bench.run("destroy", runs.FAILED).message
