@@ -240,7 +240,9 @@ def test_an_event_that_keeps_failing_becomes_a_dead_letter_which_can_be_redriven
 def test_a_malformed_event_becomes_a_dead_letter_without_a_retry(eventing, queue):
     try:
         assert eventing.publish(*change(STACK, "", "nowhere")) == {"ebbtide-stack": [400, 204]}
-        assert len(dead_letters(queue)) == 1
+        (letter,) = dead_letters(queue)
+        assert "400: event" in letter["error"]
+        assert letter["error"].endswith("names no namespace for the Stack")
     finally:
         ebbtide("queue", "purge", "--dead", f"--queue={queue}")
 
