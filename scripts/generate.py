@@ -1,5 +1,6 @@
 """Writes the files that follow from the source. A test fails when one is stale."""
 
+import importlib
 import inspect
 import json
 import re
@@ -8,13 +9,11 @@ from pathlib import Path
 
 import click
 
-from ebbtide.agent import state
 from ebbtide.api import cleanup, install, kinds, names, program, scratch, sizing, stack, update, workspace
 from ebbtide.api.model import Model
 from ebbtide.api.objects import Obj
 from ebbtide.cli import main, options
 from ebbtide.cli.output import as_yaml
-from ebbtide.local import pod
 from ebbtide.runtime.settings import Settings, variable
 
 ROOT = Path(__file__).parents[1]
@@ -30,6 +29,7 @@ _KINDS: list[tuple[kinds.Kind, str, dict[str, type[Model]]]] = [
     (sizing.CHECKPOINT, "sizing.md", {"spec": sizing.CheckpointSpec}),
 ]
 _KEY = re.compile(r"^#: (?:(Annotation|Label|Finalizer) on|On) (.+?): (.+)\n(\w+) = ", re.MULTILINE)
+_KEY_COLUMNS = ("Key", "Is", "On", "Meaning")
 _MOST_SETTINGS_NAMED = 10
 _NOT_LISTED = {"Condition": "As usual in Kubernetes.", "Progress": "Where the sweep stands."}
 
@@ -164,16 +164,22 @@ def _annotations() -> Iterator[str]:
         f"On a Stack, an unknown annotation under `{names.PREFIX}` is taken for a typo and stalls it. "
         "Durations are written like `90s`, `1h30m` or `7d`."
     )
-    yield _table(("Key", "Is", "On", "Meaning"), _keys(names, given))
+    yield _table(_KEY_COLUMNS, _keys(names.__name__, given))
     yield "## Those that Ebbtide sets"
-    others = [row for module in (sizing, state, pod) for row in _keys(module, inspect.getsource(module))]
-    yield _table(("Key", "Is", "On", "Meaning"), [*_keys(names, own), *others])
+    yield _table(_KEY_COLUMNS, sorted([*_keys(names.__name__, own), *_keys_elsewhere()]))
 
 
-def _keys(module: object, source: str) -> Iterator[Sequence[str]]:
+def _keys_elsewhere() -> Iterator[Sequence[str]]:
+    for path in ROOT.glob("functions/**/*.py"):
+        if (module := ".".join(path.relative_to(ROOT / "functions").with_suffix("").parts)) != names.__name__:
+            yield from (row for row in _keys(module, path.read_text()) if names.PREFIX in row[0])
+
+
+def _keys(module: str, source: str) -> Iterator[Sequence[str]]:
     """From comments like `#: Label on a Stack: what it means.`, each above its constant."""
     for form, where, meaning, constant in _KEY.findall(source):
-        yield _code(getattr(module, constant)), form.lower() or "annotation", where, meaning[0].upper() + meaning[1:]
+        key = getattr(importlib.import_module(module), constant)
+        yield _code(key), form.lower() or "annotation", where, meaning[0].upper() + meaning[1:]
 
 
 def _events() -> Iterator[str]:

@@ -58,6 +58,7 @@ def test_a_missing_stack_is_a_failure_in_one_line(bare, command):
         (["pump", "--sink=ftp://127.0.0.1"], "--sink"),
         (["queue", "list", "--queue=redis://127.0.0.1"], "--queue"),
         (["replay", "absent.json"], "absent.json: No such file"),
+        (["reconcile", "app", "--timeout=5"], "--timeout: '5' is not a duration"),
         (["frobnicate"], "No such command"),
         (["gte"], "Did you mean 'get'?"),
     ],

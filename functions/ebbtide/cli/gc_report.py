@@ -10,7 +10,7 @@ from typing import Self
 import click
 
 from ebbtide.api.cleanup import Tally
-from ebbtide.cli.output import as_yaml, plain
+from ebbtide.cli.output import as_yaml, plain, warn
 from ebbtide.concerns.cleanup.tally import summary
 
 _COUNTS = ("scanned", "matched", "deleted", "notified", "failed")
@@ -42,7 +42,7 @@ class Report:
         else:
             click.echo(summary(total, dry_run=self.dry_run))
         for warning in total.warnings:
-            click.echo(f"Warning: {plain(warning)}", err=True)
+            warn(warning)
 
     def follow(self, tally: Tally) -> None:
         self._tallies.append(tally)

@@ -1,4 +1,4 @@
-"""Finding the Stack that a command names."""
+"""Finding the cluster, the namespace and the Stack that a command names."""
 
 from ebbtide.api.errors import EbbtideError
 from ebbtide.api.kinds import STACK, Ref

@@ -21,6 +21,10 @@ def plain(text: str) -> str:
     return _CONTROL.sub("", text)
 
 
+def warn(text: str) -> None:
+    click.echo(f"Warning: {plain(text)}", err=True)
+
+
 def report(form: str, data: object, table: Callable[[], str]) -> None:
     if form == "json":
         click.echo(json.dumps(data, indent=2))

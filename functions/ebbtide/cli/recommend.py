@@ -11,12 +11,11 @@ from ebbtide.api.errors import BadInput, EbbtideError
 from ebbtide.api.histograms.tuning import Tuning
 from ebbtide.api.objects import Obj, dig
 from ebbtide.api.sizing import VPA
-from ebbtide.cli import options, recommend_report, recommend_samples, recommend_sources
-from ebbtide.cli.output import as_yaml, plain, report
+from ebbtide.cli import lookup, options, recommend_report, recommend_samples, recommend_sources
+from ebbtide.cli.output import as_yaml, plain, report, warn
 from ebbtide.cli.recommend_report import Workload
 from ebbtide.concerns.sizing.observe import find, listed
 from ebbtide.concerns.sizing.targets import controller_kind
-from ebbtide.runtime import kubeconfig
 from ebbtide.runtime.kube import Kube
 from ebbtide.runtime.settings import Settings
 
@@ -65,9 +64,8 @@ def recommend(
         workload = _from_file(samples, settings, day_first, skip_bad_rows)
         return _print_patch(workload, None, output) if patch else _print([workload], workload.recommendation, output)
 
-    connection, usual = kubeconfig.find_cluster(settings)
-    kube = kubeconfig.connect(settings, connection)
-    groups = _vpas(kube, "" if all_namespaces else namespace or usual, name)
+    kube, namespace = lookup.connect(settings, namespace)
+    groups = _vpas(kube, "" if all_namespaces else namespace, name)
     if export_checkpoints:
         found = [v3 for group in groups for v3 in recommend_sources.v3_checkpoints(kube, *group, settings, time.time())]
         if not found:
@@ -87,7 +85,7 @@ def _from_file(path: Path, settings: Settings, day_first: bool | None, skip_bad_
         summary = f"{count} of {count + len(samples.rows)} rows cannot be used"
         if not skip_bad_rows:
             raise BadInput(f"{summary}; correct them, or give --skip-bad-rows")
-        click.echo(f"Warning: {summary}", err=True)
+        warn(summary)
     workload = recommend_sources.from_rows(samples.rows, settings)
     if not workload.containers:
         raise BadInput(f"{path}: it has no samples")
@@ -132,5 +130,5 @@ def _print(workloads: list[Workload], data: Obj, output: str) -> None:
 def _print_patch(workload: Workload, target: Obj | None, output: str) -> None:
     body, warnings = recommend_report.patch(workload, target)
     for warning in warnings:
-        click.echo(f"Warning: {plain(warning)}", err=True)
+        warn(warning)
     report(output, body, lambda: as_yaml([body]).rstrip())

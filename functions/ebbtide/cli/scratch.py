@@ -9,7 +9,7 @@ from ebbtide.api.objects import Obj
 from ebbtide.api.quantities import format_bytes
 from ebbtide.api.scratch_usage import known_sum
 from ebbtide.cli import options
-from ebbtide.cli.output import columns, plain
+from ebbtide.cli.output import columns, plain, warn
 from ebbtide.cli.output import report as show
 from ebbtide.concerns.scratch.report import gather
 from ebbtide.runtime import kubeconfig
@@ -41,7 +41,7 @@ def report(settings: Settings, selector: str, top: int, output: str) -> None:
         raise
     show(output, found, lambda: table(found))
     for warning in found["warnings"]:
-        click.echo(f"Warning: {plain(warning)}", err=True)
+        warn(warning)
 
 
 def table(found: Obj) -> str:

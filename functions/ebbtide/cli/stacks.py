@@ -15,6 +15,7 @@ from ebbtide.api.times import parse_duration
 from ebbtide.cli import lookup, options
 from ebbtide.cli.output import columns, plain, relative, report
 from ebbtide.concerns.stack import explain as explaining
+from ebbtide.runtime.documents import located
 from ebbtide.runtime.kube import Kube
 from ebbtide.runtime.settings import Settings
 
@@ -94,7 +95,9 @@ def _story(account: Obj) -> str:
 @options.with_settings(*options.CLUSTER)
 def reconcile(settings: Settings, name: str, namespace: str | None, wait: bool, timeout: str) -> None:
     """Ask for a run of a Stack now."""
-    give_up_at, request = time.monotonic() + parse_duration(timeout), datetime.now(UTC).isoformat()
+    with located("--timeout"):
+        give_up_at = time.monotonic() + parse_duration(timeout)
+    request = datetime.now(UTC).isoformat()
     kube, ref, stack = _annotate(settings, name, namespace, names.RECONCILE_REQUEST, request)
     suspended = (annotation(stack, names.SUSPEND) or "").strip().lower() == "true"
     click.echo(f"Asked for a run of {ref}." + (" It is suspended, so the run waits for `resume`." if suspended else ""))
