@@ -81,7 +81,7 @@ def _from_file(path: Path, settings: Settings, day_first: bool | None, skip_bad_
     samples = recommend_samples.read(path, time.time(), day_first=day_first)
     for problem in samples.problems[:_PROBLEMS_SHOWN]:
         click.echo(plain(problem), err=True)
-    if count := len(samples.problems):
+    if count := samples.left_out:
         summary = f"{count} of {count + len(samples.rows)} rows cannot be used"
         if not skip_bad_rows:
             raise BadInput(f"{summary}; correct them, or give --skip-bad-rows")
