@@ -1,0 +1,21 @@
+"""A poll of a Program has woken the first of the three Stacks that follow it."""
+
+from unittest.mock import patch
+
+from ebbtide.api import names
+from ebbtide.api.kinds import PROGRAM, STACK
+from ebbtide.concerns.stack import polls
+from ebbtide.runtime.hints import Wake
+
+
+def play(stage):
+    stage.create(PROGRAM, "web", program={"variables": {"word": "one"}, "outputs": {"word": "${word}"}})
+    for name in "abc":
+        stage.create(
+            STACK, name, spec={"stack": "dev", "programRef": {"name": "web"}, "prerequisites": [{"name": "z"}]}
+        )
+        stage.dispatch(Wake("stack", stage.namespace, name).event())
+    stage.queue.purge()
+    with patch.object(polls, "CHANGES_PER_INVOCATION", 1):
+        stage.dispatch(Wake(polls.NAME, "", stage.get(STACK, "a")["metadata"]["labels"][names.SOURCE]).event())
+    stage.freeze(PROGRAM, STACK)

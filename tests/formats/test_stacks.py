@@ -1,0 +1,152 @@
+"""Stacks, their Workspaces and their runs, as earlier releases left them."""
+
+import json
+import time
+
+from ebbtide.api import conditions, names, runs
+from ebbtide.api.histograms.history import History
+from ebbtide.api.histograms.tuning import Tuning
+from ebbtide.api.kinds import CONFIG_MAP, POD, PROGRAM, STACK, UPDATE, WORKSPACE
+from ebbtide.api.objects import annotation, is_deleting, label
+from ebbtide.api.usage import Usage
+from ebbtide.concerns.stack import slots, sources
+from ebbtide.hosts import replay
+from ebbtide.runtime.hints import Changed, Resume, Sweep, Wake, read
+from tests.formats.sample import each_sample
+from tests.formats.upgrade import Upgrade
+
+PROJECT = 'resource "terraform_data" "lasting" {}\noutput "id" { value = terraform_data.lasting.id }\n'
+
+
+def look_at(upgrade, *stacks):
+    for name in stacks:
+        for function in ("stack", "workspace", "stack"):
+            upgrade.wake(function, name)
+
+
+def end_run(upgrade, name, *facts):
+    """As its agent would."""
+    update = upgrade.get(UPDATE, upgrade.get(STACK, name)["status"]["currentUpdate"]["name"])
+    status = runs.finished(update, runs.SUCCEEDED, "", time.time(), [runs.left_on_pod([]), *facts])
+    upgrade.kube.set_status(UPDATE.ref_to(update), update, status)
+    look_at(upgrade, name)
+
+
+@each_sample("runs")
+def test_no_stack_runs_again_a_run_goes_on_and_a_timer_fires(upgrade, sample, monkeypatch):
+    upgrade.check_whole(upgrade.restore())
+    upgrade.start()
+    [rest], [timer] = upgrade.pending(Sweep), [hint for hint in upgrade.pending(Wake) if hint.name == "retained"]
+    assert (rest.kind, bool(rest.token)) == (STACK.name, True)
+    upgrade.dispatch(rest.event())
+    look_at(upgrade, "reclaimed", "retained", "busy")
+    assert len(upgrade.all(UPDATE)) == 3
+    for name in ("reclaimed", "retained"):
+        stack, before = upgrade.get(STACK, name), sample.find(STACK, name)["status"]
+        assert conditions.holds(stack, "Ready")
+        assert (stack["status"]["lastUpdate"], stack["status"]["outputs"]) == (before["lastUpdate"], before["outputs"])
+    assert upgrade.get(WORKSPACE, "reclaimed") is None
+
+    pod, running = sample.find(POD, "busy-workspace-0"), sample.find(STACK, "busy")["status"]["currentUpdate"]["name"]
+    assert runs.Assignment.of(upgrade.get(WORKSPACE, "busy")) == (running, pod["metadata"]["uid"])
+    assert runs.is_running(upgrade.get(UPDATE, running))
+    assert not is_deleting(upgrade.pod("busy"))
+    end_run(upgrade, "busy")
+    last = upgrade.get(STACK, "busy")["status"]["lastUpdate"]
+    assert (last["name"], last["state"]) == (running, "succeeded")
+
+    assert upgrade.get(WORKSPACE, "retained")
+    sample.turn_back_clock(monkeypatch, later=3600)
+    upgrade.dispatch(timer.event())
+    assert upgrade.get(WORKSPACE, "retained") is None
+
+
+@each_sample("runs")
+def test_a_log_is_printed_and_the_next_run_starts_from_the_stored_state(live_site, new_repository, sample, tmp_path):
+    upgrade = Upgrade(live_site, sample, new_repository, tmp_path)
+    try:
+        upgrade.restore(lambda obj: "reclaimed" in obj["metadata"]["name"])
+        assert "Resources: 2 added" in upgrade.cli("logs", "reclaimed").stdout
+        moved = {"projectRepo": upgrade.repository.url, "commit": upgrade.repository.commit({"main.tf": PROJECT})}
+        upgrade.patch(STACK, "reclaimed", spec=moved)
+        assert upgrade.ended(name="reclaimed")["outputs"] == sample.find(STACK, "reclaimed")["status"]["outputs"]
+    finally:
+        upgrade.clear()
+
+
+@each_sample("runs")
+def test_a_recording_is_read_whole(sample):
+    hints = [read(event) for _, event in replay.load([sample.folder / "recording.jsonl"])]
+    assert len(hints) == len(sample.documents("recording.jsonl"))
+    assert None not in hints
+    changed = {(hint.kind, hint.namespace, hint.name) for hint in hints if isinstance(hint, Changed)}
+    assert {(kind.name, sample.name, "reclaimed") for kind in (STACK, WORKSPACE)} < changed
+
+
+@each_sample("local")
+def test_a_pod_with_the_only_copy_of_the_state_stays_and_a_suspended_stack_rests(upgrade, sample, monkeypatch):
+    upgrade.check_whole(upgrade.restore())
+    upgrade.start(workspace_image="next")
+    upgrade.annotate(names.RETAIN_FOR, "1m")
+    sample.turn_back_clock(monkeypatch, later=3600)
+    look_at(upgrade, "app", "suspended")
+    assert [write for write in upgrade.writes if write.verb == "delete" or write.ref.kind == UPDATE] == []
+    assert annotation(upgrade.get(WORKSPACE), names.STATE_ON_POD) == upgrade.pod()["metadata"]["uid"]
+    assert conditions.find(upgrade.get(STACK), "WorkspaceReclaimed").reason == "Kept"
+    assert upgrade.get(WORKSPACE, "suspended") is None
+
+
+@each_sample("usage")
+def test_a_history_of_use_counts_no_run_twice_and_takes_the_next(upgrade, sample):
+    upgrade.check_whole(upgrade.restore())
+    upgrade.start()
+    look_at(upgrade, "app")
+    stack, before = upgrade.get(STACK), sample.find(STACK, "app")
+    used = Usage.of(upgrade.get(UPDATE, stack["status"]["lastUpdate"]["name"]))
+    history = History.load(json.loads(annotation(stack, names.USAGE)), Tuning())
+    assert (history.count, history.tracks["runs"].peak) == (1, used.memory)
+    assert list(history.hourly["cpu"].values()) == [used.cpu]
+    assert conditions.find(stack, "Sized") == conditions.find(before, "Sized")
+    for key in (names.RUN_REQUESTS, names.POD_SIZE):
+        assert annotation(upgrade.get(WORKSPACE), key) == sample.find(WORKSPACE, "app")["metadata"]["annotations"][key]
+
+    end_run(upgrade, "app", Usage(2**30, 500).condition())
+    history = History.load(json.loads(annotation(upgrade.get(STACK), names.USAGE)), Tuning())
+    assert (history.count, history.tracks["runs"].peak) == (2, 2**30)
+
+
+@each_sample("order")
+def test_the_slot_stays_with_its_holder_and_then_passes_on_in_order(upgrade, sample):
+    def holders():
+        upgrade.dispatch(slots.WAKE.event())
+        return [line.split()[-1] for line in upgrade.get(CONFIG_MAP, names.LEDGER)["data"]["holders"].splitlines()]
+
+    upgrade.check_whole(upgrade.restore())
+    upgrade.start(max_runs=1, home_namespace=upgrade.namespace)
+    commit = sample.find(STACK, "queued")["spec"]["commit"]
+    assert sources.noted(upgrade.get(STACK, "busy")) == commit
+    look_at(upgrade, "busy", "queued", "dependent")
+    assert holders() == ["busy"]
+    assert label(upgrade.get(STACK, "queued"), names.TICKET) == label(sample.find(STACK, "queued"), names.TICKET)
+
+    upgrade.queue.purge()
+    end_run(upgrade, "busy")
+    assert upgrade.get(STACK, "busy")["status"]["lastUpdate"]["lastSuccessfulCommit"] == commit
+    upgrade.deliver()
+    assert label(upgrade.get(STACK, "dependent"), names.WAITS_FOR) is None
+    assert holders() == ["queued"]
+    assert upgrade.get(WORKSPACE, "queued")
+
+
+@each_sample("polls")
+def test_a_poll_reaches_the_stacks_that_were_left(upgrade, sample):
+    upgrade.check_whole(upgrade.restore())
+    upgrade.start()
+    [rest] = upgrade.pending(Resume)
+    upgrade.queue.purge()
+    upgrade.dispatch(rest.event())
+    assert {"b", "c"} <= {hint.name for hint in upgrade.pending(Wake)}
+
+    upgrade.queue.purge()
+    upgrade.dispatch(Changed.of(PROGRAM.ref(upgrade.namespace, "web")).event())
+    assert {hint.name for hint in upgrade.pending(Wake)} == {"a", "b", "c"}

@@ -1,0 +1,78 @@
+"""Cleanup, sizing and scratch go on from the middle of a sweep or round that an earlier release began."""
+
+import pytest
+from prometheus_client import REGISTRY
+
+from ebbtide.api.histograms.tuning import Tuning
+from ebbtide.api.kinds import CLEANUP_POLICY, CONFIG_MAP, POD, SCRATCH_POLICY, SCRATCH_PRESSURE
+from ebbtide.api.objects import is_deleting, is_observed
+from ebbtide.api.sizing import CHECKPOINT, VPA
+from ebbtide.concerns.scratch import relief
+from ebbtide.concerns.sizing import checkpoints
+from ebbtide.runtime import installer
+from ebbtide.runtime.hints import Wake
+from tests.formats.sample import each_sample
+from tests.scratch import builders
+from tests.scratch.kubelets import Kubelet
+from tests.sizing.conftest import undefine  # noqa: F401
+from tests.sizing.fleet import DEFINITIONS
+
+
+@each_sample("cleanup")
+def test_a_sweep_keeps_its_place_its_counts_and_its_budget(upgrade, sample):
+    upgrade.check_whole(upgrade.restore())
+    upgrade.create(CONFIG_MAP, "a", {"labels": {"litter": ""}})  # The sweep is past this name.
+    upgrade.start(kubeconfig=str(upgrade.site.cluster.kubeconfig))
+    upgrade.deliver()
+    last = upgrade.get(CLEANUP_POLICY, sample.name)["status"]["lastSweep"]
+    began = sample.find(CLEANUP_POLICY, sample.name)["status"]["currentSweep"]
+    assert (last["sweep"], last["startedAt"]) == (began["progress"]["sweep"], began["startedAt"])
+    assert (last["scanned"], last["deleted"], last["skipped"], len(last["examples"])) == (5, 4, {"MaxDeletes": 1}, 5)
+    assert [each["metadata"]["name"] for each in upgrade.all(CONFIG_MAP)] == ["a", "e"]
+
+
+@pytest.mark.usefixtures("undefine")
+@each_sample("sizing")
+def test_a_round_ends_with_the_very_history_that_the_release_would_have_had(upgrade, sample):
+    installer.apply(upgrade.kube, DEFINITIONS)
+    upgrade.check_whole(upgrade.restore())
+    upgrade.start()
+    upgrade.deliver()
+    assert {str(write.ref) for write in upgrade.writes if write.ref.kind == CHECKPOINT} == {
+        f"SizingCheckpoint/{sample}/b"
+    }
+    # The release had given `a` the sample that `b` was still to get.
+    theirs = checkpoints.load(sample.find(CHECKPOINT, "a"), Tuning())["main"]
+    ours = checkpoints.load(upgrade.get(CHECKPOINT, "b"), Tuning())["main"]
+    assert (ours.count, ours.tracks["b"].peak) == (4, 2**30)
+    assert ours.save() == theirs.save() | {"tracks": {"b": theirs.save()["tracks"]["a"]}}
+    for name in "ab":
+        assert is_observed(vpa := upgrade.get(VPA, name))
+        assert vpa["status"]["recommendation"] == sample.find(VPA, "a")["status"]["recommendation"]
+
+
+@each_sample("scratch")
+def test_a_round_keeps_its_counts_and_relief_awaits_the_pod_and_goes_on_to_the_minimum(upgrade, sample):
+    def stopping():
+        upgrade.dispatch(Wake(relief.NAME, "", full.name).event())
+        return {pod["metadata"]["name"] for pod in upgrade.all(POD) if is_deleting(pod)}
+
+    pool = {"pool": sample.name}
+    with Kubelet(upgrade, f"{sample}-a", pool) as full, Kubelet(upgrade, f"{sample}-b", pool):
+        upgrade.check_whole(upgrade.restore())
+        for name, used in (("large", 400), ("medium", 350), ("small", 200)):
+            full.stats[name] = builders.pod_stats(sample.find(POD, name)["metadata"]["uid"], used)
+        upgrade.start(kubelet_ca=str(upgrade.site.cluster.ca_file))
+        upgrade.deliver()
+        status = upgrade.get(SCRATCH_POLICY, sample.name)["status"]
+        assert (status["observedGeneration"], status["nodes"], full.tokens) == (2, 2, [])
+        figure = {"policy": sample.name, "figure": "used"}
+        assert REGISTRY.get_sample_value("ebbtide_scratch_bytes", figure) == 950 * builders.MI
+
+        full.sample()
+        assert stopping() == {"large"}
+        full.finish("large")
+        assert stopping() == set()
+        full.sample()
+        assert stopping() == {"medium"}  # The node is below the line by now, but not by the minimum reclaim.
+        assert upgrade.get(SCRATCH_PRESSURE, full.name)["status"]["signals"] == ["allocatable"]
