@@ -8,6 +8,8 @@ from ebbtide.api.objects import Obj
 
 #: Go's zero time, from which the VPA counts half-lives.
 YEAR_ONE = -62135596800
+#: In seconds from 1970, beyond any date that can be written.
+FARTHEST = 1e12
 _MOST_HALF_LIVES = 100
 
 
@@ -90,7 +92,7 @@ class Histogram:
             raise ValueError("a bucket is out of range")
         if not all(0 <= weight < math.inf for weight in (loaded.total, *weights.values())):
             raise ValueError("a weight is negative or not finite")
-        if not (0 < loaded.half_life < math.inf and math.isfinite(loaded.reference)):
+        if not (1e-9 <= loaded.half_life <= FARTHEST and abs(loaded.reference) <= FARTHEST):
             raise ValueError("the half-life or its reference is out of range")
         return loaded
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from ebbtide.api.errors import BadInput
 from ebbtide.api.histograms.amounts import CPU, MEMORY, MOST, truncated
-from ebbtide.api.histograms.histogram import YEAR_ONE, Histogram, exponential
+from ebbtide.api.histograms.histogram import FARTHEST, YEAR_ONE, Histogram, exponential
 from ebbtide.api.histograms.tuning import Tuning
 from ebbtide.api.objects import Obj
 
@@ -129,6 +129,15 @@ class History:
         self.memory.add(amount, 1, end)
         return True
 
+    def check(self) -> None:
+        """Raises ValueError for a number that no sample gives, and that later arithmetic would choke on."""
+        tracks = self.tracks.values()
+        times = [self.first, self.last, self.imported_until]
+        times += [at for t in tracks for at in (*t.cpu_times, t.memory_time, t.oom_time, t.window_end)]
+        counts = [self.count, *(peak for track in tracks for peak in (track.usage_peak, track.oom_peak))]
+        if not (all(at is None or abs(at) <= FARTHEST for at in times) and all(0 <= n < 2**63 for n in counts)):
+            raise ValueError("a time or a count is out of range")
+
     def save(self) -> Obj:
         return {
             "version": VERSION,
@@ -153,6 +162,7 @@ class History:
             history = cls(tuning, cpu, memory, int(count), _time(first), _time(last), float(imported_until), tracks)
             for resource, peaks in saved.get("hourly", {}).items():
                 history.hourly[resource] = {int(hour): int(peak) for hour, peak in peaks.items()}
+            history.check()
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise BadInput(f"the history cannot be read: {error}") from None
         latest = history.latest

@@ -46,9 +46,11 @@ def load(status: Obj, tuning: Tuning) -> History:
         first, last = (_read(status.get(field)) for field in ("firstSampleStart", "lastSampleStart"))
         cpu = load_histogram(status.get("cpuHistogram") or {}, empty.cpu)
         memory = load_histogram(status.get("memoryHistogram") or {}, empty.memory)
-        return History(tuning, cpu, memory, int(status.get("totalSamplesCount", 0)), first, last, last or YEAR_ONE)
+        history = History(tuning, cpu, memory, int(status.get("totalSamplesCount", 0)), first, last, last or YEAR_ONE)
+        history.check()
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise BadInput(f"the VPA's checkpoint cannot be read: {error}") from None
+    return history
 
 
 def load_histogram(saved: Obj, like: Histogram) -> Histogram:

@@ -34,7 +34,7 @@ class Prometheus:
         try:
             pods = {*present, *self._pods(namespace, selector, now)}
             return self._histories(namespace, pods, now) if pods else {}
-        except (LookupError, TypeError, ValueError):
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
             raise NoHistory("no history from Prometheus: its answer is not that of a query") from None
 
     def _pods(self, namespace: str, selector: Selector, now: float) -> list[str]:
@@ -77,7 +77,9 @@ class Prometheus:
                 add = history.add_cpu if resource == CPU else history.add_memory
                 for at, text in series["values"]:
                     if 0 <= (value := float(text)) < math.inf and (value or resource == CPU):
-                        add(series["metric"][pod], float(at), truncated(value * PER_UNIT[resource]))
+                        add(str(series["metric"][pod]), float(at), truncated(value * PER_UNIT[resource]))
+        for history in histories.values():
+            history.check()
         return histories
 
     def _ask(self, endpoint: str, **fields: object) -> list[Obj]:

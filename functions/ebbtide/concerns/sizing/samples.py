@@ -30,7 +30,8 @@ def from_pod_metrics(metrics: Obj) -> Iterator[Sample]:
 def from_summary(summary: Obj) -> dict[tuple[str, str], list[Sample]]:
     """By namespace and pod."""
     found: dict[tuple[str, str], list[Sample]] = {}
-    for pod in summary.get("pods") or ():
+    pods = summary.get("pods")
+    for pod in pods if isinstance(pods, list) else ():
         with suppress(*_MALFORMED):
             name = dig(pod, "podRef", "name")
             samples = found.setdefault((dig(pod, "podRef", "namespace"), name), [])
