@@ -3,6 +3,7 @@
 import logging
 import os
 import shlex
+import sysconfig
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -50,12 +51,13 @@ def _disks(context: Context) -> str:
 def dev(settings: Settings, record: Path | None) -> None:
     """Run an embedded cluster to try things on, until Ctrl-C. Its workspaces are processes of your own user."""
     programs = tools.fetch()
+    path = os.pathsep.join([str(programs), sysconfig.get_path("scripts")])  # kubectl, and this command after `uv run`.
     with suppress(KeyboardInterrupt), emulating(programs, settings, record) as emulator:
         click.echo(
             f"Ebbtide is listening on {emulator.url}, which shows the status page. In another terminal:\n\n"
             f"  export KUBECONFIG={shlex.quote(str(emulator.cluster.kubeconfig))}\n"
             f"  export EBBTIDE_QUEUE={shlex.quote(str(emulator.context.settings.queue))}\n"
-            f'  export PATH="$PATH":{shlex.quote(str(programs))}\n'
+            f'  export PATH="$PATH":{shlex.quote(path)}\n'
             f"  kubectl apply -f {shlex.quote(str(emulator.examples / 'stacks'))}\n"
             "  kubectl get stacks,workspaces\n"
             "  ebbtide explain reclaimed\n\n"
