@@ -68,7 +68,11 @@ def _explained(what: str) -> Iterator[None]:
     except yaml.YAMLError:
         # The parser's message would quote the file, credentials included.
         raise BadInput(f"{what} is not valid YAML") from None
-    except (ConfigException, OSError, TypeError, AttributeError, KeyError) as error:
+    except BadInput:
+        raise
+    except (ValueError, RecursionError):  # These would quote a value too.
+        raise BadInput(f"{what} has a value that cannot be read, such as data that is not base64") from None
+    except (ConfigException, OSError, TypeError, AttributeError, LookupError) as error:
         raise BadInput(f"cannot use {what}: {error}") from None
 
 
