@@ -1,7 +1,7 @@
 """JMESPath expressions over objects: checked before any is evaluated, and asked which fields they read."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -18,6 +18,7 @@ MAX_GROWTH = 1000
 EVERYTHING = "*"
 # Nodes whose later children see the result of the first, not the object.
 _CHAINS = {"subexpression", "index_expression", "projection", "value_projection", "filter_projection", "pipe"}
+_BY_REFERENCE = ("map", "max_by", "min_by", "sort_by")
 # Escapes and separators make text longer.
 _LENGTHENING = {"to_string": 2, "join": 4}
 _SIGNATURES: Obj = Functions.FUNCTION_TABLE
@@ -38,8 +39,12 @@ class Expression:
             raise BadInput(f"not valid JMESPath: {cause.removeprefix('Invalid jmespath expression: ')[:200]}") from None
         tree: Any = self._compiled.parsed
         self.nodes = list(_walk(tree, MAX_DEPTH))
-        for call in (node for node in self.nodes if node["type"] == "function_expression"):
+        calls = [node for node in self.nodes if node["type"] == "function_expression"]
+        for call in calls:
             _check_call(call["value"], len(call["children"]))
+        # Anywhere else, as in `a &&& b`, it would count as true for every object.
+        if _references(self.nodes) > sum(_references(c["children"]) for c in calls if c["value"] in _BY_REFERENCE):
+            raise BadInput(f"a single & belongs only before an argument of {', '.join(_BY_REFERENCE)}")
         if _growth(tree) > MAX_GROWTH:
             raise BadInput(f"could copy what it reads more than {MAX_GROWTH} times")
         #: The object's own fields that it reads, or EVERYTHING among them.
@@ -81,6 +86,10 @@ def _check_call(name: str, given: int) -> None:
     wanted = _SIGNATURES[name]["signature"]
     if given < len(wanted) or (given > len(wanted) and not wanted[-1].get("variadic")):
         raise BadInput(f"{name}() takes {len(wanted)} argument(s), not {given}")
+
+
+def _references(nodes: Iterable[Obj]) -> int:
+    return sum(node["type"] == "expref" for node in nodes)
 
 
 def _walk(node: Obj, depth: int) -> Iterator[Obj]:

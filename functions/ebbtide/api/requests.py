@@ -37,7 +37,7 @@ def fill_pod(spec: Obj, defaults: Requests) -> Obj:
 def own_resources(workspace: Obj) -> Obj:
     """A Workspace's `resources` without what the webhook put there, so that a later limit can lower a default."""
     resources = dig(workspace, "spec", "resources") or {}
-    ours = (annotation(workspace, names.DEFAULTED) or "").split(",")
+    ours = str(annotation(workspace, names.DEFAULTED)).split(",")
     requests = resources.get("requests") or {}
     return resources | {"requests": {name: size for name, size in requests.items() if f"{name}={size}" not in ours}}
 

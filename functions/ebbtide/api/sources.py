@@ -1,6 +1,7 @@
 """Checks on repository URLs, refs and folders. Whatever passes is plain data to the code that fetches."""
 
 import re
+from ipaddress import IPv6Address
 from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -12,7 +13,7 @@ _MAX_URL = 2000
 _HOST = r"(?P<host>[A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9A-Fa-f:]+\])"
 _USER = r"(?:(?P<user>\w[-\w.]*)@)?"
 _PATH = r"[-\w.~/%+@=,]+"
-_URL = re.compile(rf"(?P<scheme>(?i:https?|ssh|git))://{_USER}{_HOST}(?::(?P<port>\d{{1,5}}))?(?P<path>/{_PATH})")
+_URL = re.compile(rf"(?P<scheme>(?i:https?|ssh|git))://{_USER}{_HOST}(?::(?P<port>[0-9]{{1,5}}))?(?P<path>/{_PATH})")
 _SCP_LIKE = re.compile(rf"{_USER}{_HOST}:(?P<path>(?!-|//){_PATH})")
 _BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(/|$)")
 
@@ -39,6 +40,11 @@ def parse_url(text: str) -> GitUrl:
     path = parts["path"] if scheme.startswith("http") else unquote(parts["path"])
     if not path.isprintable() or path.startswith("-") or (port is not None and not 0 < port < 65536):
         raise BadInput("the URL's port or path is not valid")
+    if parts["host"].startswith("["):
+        try:
+            IPv6Address(parts["host"].strip("[]"))
+        except ValueError:
+            raise BadInput("the URL's host is in brackets, but is not an IPv6 address") from None
     return GitUrl(scheme, parts["user"], parts["host"].strip("[]"), port, path)
 
 

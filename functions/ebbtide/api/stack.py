@@ -25,6 +25,7 @@ from ebbtide.api.model import (
     Url,
     checked_by,
 )
+from ebbtide.api.objects import compact
 from ebbtide.api.requests import read_note
 from ebbtide.api.scratch import Size
 from ebbtide.api.update import RunAnnotations
@@ -137,6 +138,12 @@ class Prerequisite(Model):
 class Template(OpenModel):
     metadata: Metadata | None = None
     spec: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _only_labels_and_annotations(self) -> Self:
+        if self.metadata and (other := compact(**self.metadata.model_extra or {})):
+            raise BadField(f"metadata.{min(other)}", "only labels and annotations can be set")
+        return self
 
 
 class StackSpec(Model):

@@ -29,8 +29,10 @@ def values(text: str, path: str) -> Iterator[tuple[str, Any]]:
                 if (value := loader.construct_document(node)) is not None:
                     yield where, value
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise BadInput(f"{path}:{line}: malformed YAML: {str(error.problem)[:200]}") from None
+        line, index = (mark.line + 1, mark.index) if (mark := error.problem_mark) else (1, 0)
+        near = text[max(0, index - 80) : index + 1]
+        hint = "; is there a tab or a no-break space in place of a space?" if {"\t", "\xa0"} & set(near) else ""
+        raise BadInput(f"{path}:{line}: malformed YAML: {str(error.problem)[:200]}{hint}") from None
     except BadInput:
         raise
     except (yaml.YAMLError, ValueError) as error:
