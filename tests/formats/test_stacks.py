@@ -119,7 +119,8 @@ def test_a_history_of_use_counts_no_run_twice_and_takes_the_next(upgrade, sample
 def test_the_slot_stays_with_its_holder_and_then_passes_on_in_order(upgrade, sample):
     def holders():
         upgrade.dispatch(slots.WAKE.event())
-        return [line.split()[-1] for line in upgrade.get(CONFIG_MAP, names.LEDGER)["data"]["holders"].splitlines()]
+        [ledger] = upgrade.all(CONFIG_MAP)
+        return [line.split()[-1] for line in ledger["data"]["holders"].splitlines()]
 
     upgrade.check_whole(upgrade.restore())
     upgrade.start(max_runs=1, home_namespace=upgrade.namespace)
