@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -15,6 +16,8 @@ from ebbtide.concerns.cleanup.conditions import policy_rule
 from ebbtide.concerns.cleanup.janitor import EXPIRES, TTL, janitor_rule, read_rules
 from tests.fuzz.mutation import accepted, edited, mutated
 from tests.unit.test_cleanup_verdicts import NOW, thing
+
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated string literal syntax")
 
 OBJECT = thing(labels={"a": "b"}) | {"spec": {"n": 2, "list": [{"k": "v"}, {"k": 1}]}, "status": {"phase": "Failed"}}
 EXPRESSIONS = [
