@@ -177,6 +177,17 @@ def test_a_process_lists_a_namespace_once_for_all_steps_until_the_next_round_is_
     assert [fleet.histories(name)["main"].count for name in "abcd"] == [1] * 4
 
 
+def test_usage_that_one_step_could_not_list_is_listed_again_by_the_next(fleet, proxy):
+    for name in "abc":
+        fleet.add(name)
+        fleet.use(0, pod=name)
+    fleet.restart(update_worker_count=1, checkpoints_timeout=1e-9, recommender_interval=60)
+    failed = proxy.once(lambda request: "metrics.k8s.io" in request.path, lambda request: Answer(503))
+    fleet.round()
+    assert failed
+    assert [bool(fleet.histories(name)) for name in "abc"] == [False, True, True]
+
+
 def marker_from(seconds_ago, namespace):
     return hints.Resume("sizing", namespace, "round", {"round": time.time() - seconds_ago}).event()
 

@@ -95,6 +95,10 @@ class Namespace:
             return {}
         return self._prometheus.histories(self._name, observed.selector, [pod.name for pod in observed.pods], now)
 
+    def lacks_usage(self) -> bool:
+        """A failure of the metrics API fails no VPA, and only leaves gaps."""
+        return self._usage.has_failed()
+
     def _samples(self, pod: Pod, labels: str) -> Sequence[Sample]:
         if (usage := self._usage(labels)) is not None:
             return usage.get(pod.name, ())

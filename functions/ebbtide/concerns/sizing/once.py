@@ -28,3 +28,6 @@ class Once(Generic[K, V]):
         if isinstance(result := self._results[key], EbbtideError):
             raise result.with_traceback(None)
         return result
+
+    def has_failed(self) -> bool:
+        return any(isinstance(result, EbbtideError) for result in self._results.values())

@@ -114,7 +114,8 @@ class _Step:
                 worker.result()
         if self._waiting:
             progress = {"round": self._began, "after": self._reached}
-            if not any(map(_may_pass, self._errors)):  # The namespace remembers a list that failed.
+            # The namespace remembers a list that failed, which the next step should try again.
+            if not (any(map(_may_pass, self._errors)) or self._namespace.lacks_usage()):
                 _warm.keep((self._context, self._ref, self._began, self._reached), (self._namespace, self._waiting))
             return Plan(wakes=[Resume(NAME, self._ref.namespace, self._ref.name, progress)])
         if error := next(filter(_may_pass, self._errors), None):
