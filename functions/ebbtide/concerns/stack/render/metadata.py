@@ -1,7 +1,6 @@
 """The metadata of a Stack's children."""
 
 from ebbtide.api import names
-from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import STACK
 from ebbtide.api.objects import Obj, compact
 from ebbtide.api.stack import Template
@@ -9,8 +8,6 @@ from ebbtide.api.stack import Template
 
 def child_metadata(stack: Obj, template: Template | None, *, labels: Obj, annotations: Obj) -> Obj:
     name, theirs = stack["metadata"]["name"], template.metadata if template else None
-    if theirs and (other := compact(**(theirs.model_extra or {}))):
-        raise BadInput(f"a template's metadata.{min(other)}: only labels and annotations can be set")
     labels = labels | {"pulumi.com/component": "stack", names.STACK_LABEL: name}
     return {
         "name": name,
