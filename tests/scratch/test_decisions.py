@@ -238,6 +238,11 @@ def test_waiting_for_a_pod_keeps_one_timer():
     assert ([write.body["leaving"] for write in late.writes], late.wake_at) == (["a"], NOW + 315)
 
 
+def test_an_evicted_pod_is_awaited_although_the_api_servers_clock_is_behind():
+    found = usage((pod("a", deletionTimestamp=format_time(NOW - 600)), 950), (pod("b"), 950), at=SAMPLED + 10)
+    assert [write.body["leaving"] for write in decided(found, NOW + 59, **TOLD).writes] == ["a"]
+
+
 def test_a_removal_that_was_entered_but_never_made_is_given_up_and_decided_anew():
     found = usage((pod("a"), 950), at=SAMPLED + 10)
     (write,) = decided(found, NOW + 60, **TOLD).writes

@@ -62,7 +62,8 @@ class _Relief:
 
     def _is_leaving(self) -> bool:
         pod = next((pod for pod in self._usage.pods if pod.uid == self._status.leaving), None)
-        return pod is not None and self._now < (pod.gone_by or parse_time(self._status.told_at)) + PATIENCE
+        # The pod's time is by the API server's clock. If that is behind ours, we must wait all the same.
+        return pod is not None and self._now < max(pod.gone_by or 0, parse_time(self._status.told_at)) + PATIENCE
 
     def _remove(self, pod: PodUsage, numbers: str) -> Plan:
         if idle := self._guards.idle.get(pod.uid):
