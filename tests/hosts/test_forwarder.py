@@ -2,16 +2,17 @@
 
 import threading
 import time
+from functools import reduce
 
 import pytest
 
-from ebbtide.api.kinds import STACK, WORKSPACE
-from ebbtide.hosts.forwarder import Forwarder
+from ebbtide.api.kinds import STACK, UPDATE, WORKSPACE
+from ebbtide.hosts.forwarder import Forwarder, fingerprint
 from ebbtide.hosts.functions import FUNCTIONS
 from ebbtide.hosts.loops import running
 from ebbtide.local.cluster import free_port
 from ebbtide.runtime import kubeconfig
-from ebbtide.runtime.function import Context
+from ebbtide.runtime.function import Context, watches_by_kind
 from ebbtide.runtime.settings import Settings
 from tests.support.commands import serving, started
 from tests.support.waiting import stays
@@ -55,6 +56,11 @@ def test_changes_that_no_function_cares_about_are_skipped(bare, forward):
     stays(lambda: sink.names == ["app"], seconds=1)
     bare.ask_for_run("now")
     bare.until(lambda: sink.names == ["app", "app"])
+
+
+def test_an_object_too_deep_to_compare_counts_as_changed_with_every_version():
+    update = {"metadata": {"uid": "u", "resourceVersion": "7"}, "spec": reduce(lambda inner, _: [inner], range(20_000))}
+    assert fingerprint([watch for _, watch in watches_by_kind(FUNCTIONS)[UPDATE]], update) == "7"
 
 
 def test_a_burst_for_one_object_becomes_one_more_event(bare, forward):

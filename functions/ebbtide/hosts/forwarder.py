@@ -18,6 +18,8 @@ from ebbtide.runtime.hints import Changed
 
 _NOTHING = 0
 _BEHIND = 100
+# One odd object must not end the watch on all.
+_ODDITIES = (LookupError, TypeError, AttributeError, RecursionError)
 
 
 class Forwarder:
@@ -101,7 +103,7 @@ class Forwarder:
 
 def _view(watch: Watch, obj: Obj) -> int:
     """Small, as one is kept for each object and function."""
-    with suppress(LookupError, TypeError, AttributeError):
+    with suppress(*_ODDITIES):
         if watch.relevant(obj) is None and not is_deleting(obj):
             return _NOTHING
     return hash(fingerprint([watch], obj)) or 1
@@ -112,5 +114,5 @@ def fingerprint(watches: Sequence[Watch], obj: Obj) -> str:
     metadata = obj["metadata"]
     try:
         return digest(metadata["uid"], is_deleting(obj), [watch.relevant(obj) for watch in watches])
-    except (LookupError, TypeError, AttributeError):  # One odd object must not end the watch on all.
+    except _ODDITIES:
         return str(metadata["resourceVersion"])
