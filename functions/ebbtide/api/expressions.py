@@ -1,8 +1,7 @@
 """JMESPath expressions over objects: checked before any is evaluated, and asked which fields they read."""
 
-import math
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import jmespath
@@ -45,8 +44,7 @@ class Expression:
         # Anywhere else, as in `a &&& b`, it would count as true for every object.
         if _references(self.nodes) > sum(_references(c["children"]) for c in calls if c["value"] in _BY_REFERENCE):
             raise BadInput(f"a single & belongs only before an argument of {', '.join(_BY_REFERENCE)}")
-        if _growth(tree) > MAX_GROWTH:
-            raise BadInput(f"could copy what it reads more than {MAX_GROWTH} times")
+        _copies(tree, 1)  # Refuses too many.
         #: The object's own fields that it reads, or EVERYTHING among them.
         self.fields = frozenset(_fields(tree))
 
@@ -101,15 +99,25 @@ def _walk(node: Obj, depth: int) -> Iterator[Obj]:
             yield from _walk(child, depth - 1)
 
 
-def _growth(node: Obj) -> int:
+def _copies(node: Obj, given: int) -> int:
     """Each step of `[@, @] | [@, @] | ...` doubles the result, so a short expression could fill any memory."""
-    parts = [_growth(child) for child in node["children"] if isinstance(child, dict)]
+    parts = [child for child in node["children"] if isinstance(child, dict)]
     function = node["value"] if node["type"] == "function_expression" else ""
-    if node["type"] in _CHAINS or function == "map":
-        return math.prod(parts)
-    if function or node["type"].startswith("multi_select"):
-        return sum(parts) * _LENGTHENING.get(function, 1)
-    return max(parts, default=1)
+    if node["type"] == "filter_projection":
+        items = _copies(parts[0], given)
+        _copies(parts[2], items)  # The condition must fit too, but nothing of it is passed on.
+        copies = _copies(parts[1], items)
+    elif node["type"] in _CHAINS or function == "map":
+        copies = reduce(lambda so_far, part: _copies(part, so_far), parts[::-1] if function else parts, given)
+    elif function or node["type"].startswith("multi_select"):
+        copies = sum(_copies(part, given) for part in parts) * _LENGTHENING.get(function, 1)
+    elif node["type"] == "literal" and isinstance(node["value"], list | dict):
+        copies = given * (str(node["value"]).count(",") + 1)
+    else:
+        copies = max((_copies(part, given) for part in parts), default=given)
+    if copies > MAX_GROWTH:
+        raise BadInput(f"could copy what it reads more than {MAX_GROWTH} times")
+    return copies
 
 
 def _fields(node: Obj) -> Iterator[str]:
