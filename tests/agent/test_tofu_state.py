@@ -3,12 +3,13 @@
 import json
 import socket
 from base64 import b64encode
+from contextlib import nullcontext
 from urllib.parse import urlsplit
 
 import pytest
 
 from ebbtide.agent.engines import tofu
-from ebbtide.agent.engines.tofu.backend import is_chosen_by_stack
+from ebbtide.agent.engines.tofu.backend import is_chosen_by_stack, rescue_state
 from ebbtide.agent.state import HOLDER, ClusterState, may_replace
 from ebbtide.api import names, runs
 from ebbtide.api.kinds import SECRET
@@ -149,6 +150,27 @@ def test_stray_variables_do_not_redirect_the_state(bench):
 )
 def test_the_stack_selects_the_workspace_wherever_there_can_be_several(type_, workspaces, stack, chosen):
     assert is_chosen_by_stack({"type": type_, "config": {"workspaces": workspaces}}, stack) == chosen
+
+
+def test_an_empty_variable_does_not_leave_behind_the_state_that_an_earlier_release_kept_under_it(bench):
+    folder = bench.world.folder
+    places = {"path": str(folder / "default.tfstate"), "workspace_dir": str(folder / "states")}
+    (bench.project / "backend.tf.json").write_text(json.dumps({"terraform": {"backend": {"local": places}}}))
+    bench.run(stackName="default")
+    (folder / ".env").write_text("TF_WORKSPACE=\n")
+    assert "Set it to `default`" in bench.run(reason=runs.STATE_MOVED).message
+    assert "$ tofu apply" not in bench.log()
+    (folder / ".env").write_text("TF_WORKSPACE=default\n")
+    assert "0 added" in bench.run().message
+
+
+def test_a_caller_who_knows_whose_unsaved_state_it_is_can_store_it(bench, monkeypatch):
+    bench.run()
+    (bench.project / "errored.tfstate").write_text(json.dumps(bench.state() | {"serial": 99}))
+    monkeypatch.setattr(tofu, "rescuing", lambda job, push: nullcontext(rescue_state(job)))
+    assert "0 added" in bench.run().message
+    assert bench.state()["serial"] >= 99
+    assert not list(bench.project.glob("errored*"))
 
 
 def test_a_warm_pod_follows_the_branch_of_a_module(bench, origin):

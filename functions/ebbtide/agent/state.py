@@ -32,6 +32,8 @@ class ClusterState:
         self._kube, self._holder = kube, holder
         self._suffix = names.state_suffix(workspace, stack)
         self.ref = SECRET.ref(namespace, names.state_secret(workspace, stack))
+        #: Why the engine's last request failed, which it does not print.
+        self.refusal = ""
 
     def read(self) -> bytes:
         """Empty before the first write. A missing Secret is an error: taking it for empty would redo everything."""
@@ -114,6 +116,7 @@ def _handler(state: ClusterState, password: str) -> type[BaseHTTPRequestHandler]
                 code, body = self._answer()
             except ApiError as error:
                 logs.failure("could not reach the state", error)
+                state.refusal = str(error)[:300]
                 code, body = 424, b""  # We have retried already, and OpenTofu would retry a 5xx.
             self.send_response(code)
             self.send_header("Content-Length", str(len(body)))

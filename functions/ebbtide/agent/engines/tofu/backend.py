@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from ebbtide.agent.engines.tofu.cli import tofu, var_file, workspace_command
-from ebbtide.agent.engines.tofu.unsaved import Push
+from ebbtide.agent.engines.tofu.unsaved import Push, store
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job
 from ebbtide.agent.state import has_resources
 from ebbtide.api import runs
-from ebbtide.api.objects import Obj, dig
+from ebbtide.api.objects import Obj, dig, digest
 from ebbtide.runtime.kube import ApiError
 
 _OVERRIDE = "ebbtide_override.tf.json"
@@ -93,8 +93,10 @@ def _use_own_backend(job: Job, backend: Obj) -> str | None:
     job.declare_backend(f"OpenTofu's {type_} backend", path)
     if path:
         job.pod_state.remember(job.cluster_state.ref.name, path)
-    if job.commands.env.get("TF_WORKSPACE") or not is_chosen_by_stack(backend, workspace):
+    if (named := job.commands.env.get("TF_WORKSPACE")) or not is_chosen_by_stack(backend, workspace):
         return None
+    if named == "" and type_ not in _HOSTED:
+        _check_default_is_unused(job, workspace)
     workspace_command(job, "select", *["-or-create"] * (job.may_create_stack and type_ not in _HOSTED), workspace)
     return str(workspace)
 
@@ -103,6 +105,23 @@ def is_chosen_by_stack(backend: Obj, workspace: str) -> bool:
     """With a prefix or tags, `init` takes the server's only workspace, whichever stack that belongs to."""
     has_one_state = backend["type"] == "http" or dig(backend, "config", "workspaces", "name")
     return workspace != "default" and not has_one_state
+
+
+def _check_default_is_unused(job: Job, workspace: str) -> None:
+    """Under an empty TF_WORKSPACE, an earlier release kept the state of every stack there."""
+    if has_resources(job.commands.capture("tofu", "state", "pull", "-no-color", var_file(job)).encode()):
+        raise RunFailed(
+            runs.STATE_MOVED,
+            "TF_WORKSPACE is empty, and the backend's default workspace tracks resources, which a run might make "
+            f"again. Set it to `default` if they are this stack's, or else remove it to use the workspace {workspace}.",
+        )
+
+
+def rescue_state(job: Job) -> None:
+    """Stores the project's `errored.tfstate`, for a caller who knows that it is this stack's."""
+    if (errored := job.project / "errored.tfstate").exists():
+        job.pod_state.remember(f"unsaved-{digest(str(errored))}", errored)
+        store(errored, partial(_push, job))
 
 
 def _push(job: Job, file: Path) -> None:

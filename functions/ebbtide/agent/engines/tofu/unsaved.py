@@ -21,7 +21,7 @@ def rescuing(job: Job, push: Push) -> Iterator[None]:
     ours, topic = errored.with_name(f"errored.{digest(state, length=8)}.tfstate"), f"unsaved-{state}"
     for left in (job.pod_state.noted(topic), ours):  # The project's folder may have changed since, or the pod.
         if left and left.exists():
-            _store(left, push)
+            store(left, push)
     if errored.exists():
         job.pod_state.remember(f"unsaved-{digest(str(errored))}", errored)
         raise RunFailed(
@@ -34,10 +34,10 @@ def rescuing(job: Job, push: Push) -> Iterator[None]:
     finally:
         if errored.exists():
             job.pod_state.remember(topic, ours)
-            _store(errored.rename(ours), push)
+            store(errored.rename(ours), push)
 
 
-def _store(file: Path, push: Push) -> None:
+def store(file: Path, push: Push) -> None:
     try:
         push(file)
     except EbbtideError as error:
