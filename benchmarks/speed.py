@@ -130,15 +130,24 @@ def measure(name, count):
             return [seconds, cpu, server_cpu, peak_megabytes(pids), reads / count, writes / count, latency]
 
 
+def row(count, name, figures):
+    return f"| {count} | {name} | {' | '.join(f'{figure:.1f}' for figure in figures)} |"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stacks", type=int, nargs="+", default=[1000, 10_000])
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--rounds", type=int, default=1, help="the contenders take turns, and medians are printed")
     options = parser.parse_args()
     print("| Stacks | | Time, s | CPU, s | Cluster's CPU, s | Peak MB | Reads a Stack | Writes a Stack | Warm, ms |")
     for count in options.stacks:
-        for name in options.only:
-            print(f"| {count} | {name} | {' | '.join(f'{value:.1f}' for value in measure(name, count))} |", flush=True)
+        found = {name: [] for name in options.only}
+        for name in list(options.only) * options.rounds:
+            found[name].append(measure(name, count))
+            print(row(count, name, found[name][-1]), file=sys.stderr)
+        for name, rounds in found.items():
+            print(row(count, name, map(statistics.median, zip(*rounds, strict=True))), flush=True)
 
 
 if __name__ == "__main__":
