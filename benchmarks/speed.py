@@ -30,7 +30,7 @@ FLAGS = {"kube-controller-manager": ["--controllers=namespace-controller"]}
 WARM_UP, SAMPLES, PAUSE_SECONDS = 10, 50, 0.1
 # A contender that has failed must not hold the benchmark up for ever.
 SILENCE_SECONDS = 600
-CONTENDERS = ("floor", "kopf", "ebbtide", "ebbtide-2")
+CONTENDERS = ("floor", "kopf", "kopf-uncapped", "ebbtide", "ebbtide-2")
 OURS = {"ebbtide": ["stack,workspace"], "ebbtide-2": ["stack", "workspace"]}
 
 

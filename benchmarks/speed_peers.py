@@ -2,6 +2,7 @@
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 WORKERS = 8
@@ -52,7 +53,7 @@ def floor(job):
                 workers.submit(lambda stack: make("workspace", make("stack", stack)), change["object"]["metadata"])
 
 
-def with_kopf(job):
+def with_kopf(job, capped=True):
     """As its manual suggests: async handlers, one session, status through `patch`, and no Events."""
     import ssl
 
@@ -66,6 +67,8 @@ def with_kopf(job):
     @kopf.on.startup()
     async def set_up(settings, memo, **_):
         settings.posting.enabled = False
+        if capped:  # An idle worker keeps its place, so a cap needs a short timeout.
+            settings.queueing.worker_limit, settings.queueing.idle_timeout = WORKERS, 0.01
         settings.persistence.finalizer = "finalizer.stack.pulumi.com"
         settings.persistence.progress_storage = kopf.AnnotationsProgressStorage()
         trust = ssl.create_default_context(cafile=job.ca_file)
@@ -93,4 +96,5 @@ def with_kopf(job):
 
 
 if __name__ == "__main__":
-    {"floor": floor, "kopf": with_kopf}[sys.argv[1]](Job(*sys.argv[2:]))
+    peers = {"floor": floor, "kopf": with_kopf, "kopf-uncapped": partial(with_kopf, capped=False)}
+    peers[sys.argv[1]](Job(*sys.argv[2:]))
