@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -16,7 +16,7 @@ from ebbtide.api.kinds import POD, WORKSPACE
 from ebbtide.api.objects import dig, is_deleting, label
 from ebbtide.api.times import format_time
 from ebbtide.api.usage import Usage
-from ebbtide.runtime.kube import Kube
+from ebbtide.runtime.kube import ApiError, Kube
 from tests.faults.rules import require
 from tests.faults.tasks import NEVER
 
@@ -131,7 +131,8 @@ class Node:
         state.write(json.dumps({"serial": serial, "resources": [wanted] * (kind == "up")}).encode())
         self._states[name] = serial if kind == "up" else 0
         if kind == "destroy":
-            state.discard_if_empty()
+            with suppress(ApiError):
+                state.discard_if_empty()
         return Outcome("Applied.", {"word": Value(job.config["word"].value, False)}, {})
 
 

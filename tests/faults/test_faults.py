@@ -51,6 +51,10 @@ def test_three_replicas_keep_the_rules_and_reach_each_goal(lab, cycle, fault):
     check(Run(lab, Schedule(cycle, (fault,), replicas=3, shuffle=1), None).play())
 
 
+def test_an_emptied_state_goes_although_its_first_delete_fails(player):
+    check(player.play(Schedule("destroy", (Fault("500", "write secrets by agent DELETE", 1),))))
+
+
 def test_a_sweep_outlives_the_api_server(player):
     check(player.play(schedules.restart("cleanup", player.points_of("cleanup"))))
 

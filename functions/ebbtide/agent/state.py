@@ -65,9 +65,14 @@ class ClusterState:
         self.write(state)
 
     def discard_if_empty(self) -> None:
-        secret = self._secret()
-        if annotation(secret, HOLDER) == self._holder and not has_resources(self.read()):
-            self._kube.delete(self.ref, secret)
+        """Retried, since nothing else would remove the Secret. Each attempt looks at it anew."""
+
+        def attempt() -> None:
+            secret = self._secret()
+            if annotation(secret, HOLDER) == self._holder and not has_resources(self.read()):
+                self._kube.delete(self.ref, secret)
+
+        patiently(attempt, seconds=10)
 
     @contextmanager
     def served(self) -> Iterator[dict[str, str]]:
