@@ -6,13 +6,15 @@ import json
 import random
 import subprocess
 import time
+from contextlib import suppress
 
 import pytest
 
 from ebbtide.api import conditions, names
 from ebbtide.api.kinds import EVENT, POD, ROLE, SECRET, SERVICE, SERVICE_ACCOUNT, STACK, STATEFUL_SET, UPDATE, WORKSPACE
-from ebbtide.api.objects import is_deleting, secret_data
+from ebbtide.api.objects import dig, is_deleting, secret_data
 from ebbtide.api.times import parse_time
+from ebbtide.runtime.kube import ApiError
 from tests.support.waiting import stays
 from tests.support.world import PROBE
 
@@ -65,6 +67,15 @@ def test_retain_for_keeps_the_workspace_warm_and_then_reclaims_it(live):
     assert live.runs() == ["one"]
 
 
+def finish_cascade(live):
+    """No child blocks its owner's deletion, so it is a race which of them the garbage collector reaches."""
+    live.delete(WORKSPACE)
+    for kind in (SERVICE_ACCOUNT, ROLE, STATEFUL_SET):
+        if dig(live.get(kind, "app-workspace"), "metadata", "ownerReferences"):
+            with suppress(ApiError):
+                live.delete(kind, "app-workspace")
+
+
 @pytest.mark.parametrize("propagation", ["Background", "Foreground"])
 def test_a_run_in_progress_outlasts_the_deletion_of_its_stack(live, propagation):
     live.switch("hold", True)
@@ -74,6 +85,7 @@ def test_a_run_in_progress_outlasts_the_deletion_of_its_stack(live, propagation)
     if propagation == "Background":
         stays(lambda: live.get(STACK) and live.pod())
     else:
+        finish_cascade(live)
         live.until(lambda: is_deleting(live.get(ROLE, "app-workspace")) and is_deleting(live.pod()))
     # Its token would end a minute later, and an engine may take ten to stop.
     assert not is_deleting(live.get(SERVICE_ACCOUNT, "app-workspace"))
