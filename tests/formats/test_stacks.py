@@ -33,7 +33,7 @@ def end_run(upgrade, name, *facts):
 
 
 @each_sample("runs")
-def test_no_stack_runs_again_a_run_goes_on_and_a_timer_fires(upgrade, sample, monkeypatch):
+def test_a_log_is_printed_no_stack_runs_again_a_run_goes_on_and_a_timer_fires(upgrade, sample, monkeypatch):
     upgrade.check_whole(upgrade.restore())
     upgrade.start()
     [rest], [timer] = upgrade.pending(Sweep), [hint for hint in upgrade.pending(Wake) if hint.name == "retained"]
@@ -46,6 +46,7 @@ def test_no_stack_runs_again_a_run_goes_on_and_a_timer_fires(upgrade, sample, mo
         assert conditions.holds(stack, "Ready")
         assert (stack["status"]["lastUpdate"], stack["status"]["outputs"]) == (before["lastUpdate"], before["outputs"])
     assert upgrade.get(WORKSPACE, "reclaimed") is None
+    assert "Resources: 2 added" in upgrade.cli("logs", "reclaimed").stdout
 
     pod, running = sample.find(POD, "busy-workspace-0"), sample.find(STACK, "busy")["status"]["currentUpdate"]["name"]
     assert runs.Assignment.of(upgrade.get(WORKSPACE, "busy")) == (running, pod["metadata"]["uid"])
@@ -62,11 +63,11 @@ def test_no_stack_runs_again_a_run_goes_on_and_a_timer_fires(upgrade, sample, mo
 
 
 @each_sample("runs")
-def test_a_log_is_printed_and_the_next_run_starts_from_the_stored_state(live_site, new_repository, sample, tmp_path):
+def test_the_next_run_starts_from_the_stored_state(live_site, new_repository, sample, tmp_path):
+    """On today's clock, so the sample's Update has expired and is deleted meanwhile."""
     upgrade = Upgrade(live_site, sample, new_repository, tmp_path)
     try:
         upgrade.restore(lambda obj: "reclaimed" in obj["metadata"]["name"])
-        assert "Resources: 2 added" in upgrade.cli("logs", "reclaimed").stdout
         moved = {"projectRepo": upgrade.repository.url, "commit": upgrade.repository.commit({"main.tf": PROJECT})}
         upgrade.patch(STACK, "reclaimed", spec=moved)
         assert upgrade.ended(name="reclaimed")["outputs"] == sample.find(STACK, "reclaimed")["status"]["outputs"]
