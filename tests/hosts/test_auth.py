@@ -1,11 +1,11 @@
 """Who may send events, and what an unready host answers."""
 
 import json
+import socket
 
 import pytest
 
 from ebbtide.api.kinds import STACK, WORKSPACE
-from ebbtide.local.cluster import free_port
 from ebbtide.runtime import events
 from ebbtide.runtime.hints import Changed, Sweep, Wake
 from ebbtide.runtime.queues import open_queue
@@ -14,6 +14,14 @@ from tests.support.proxy import Answer
 from tests.support.waiting import stays
 
 QUIET = ("--no-watch", "--no-pump", "--no-sweep")
+
+
+@pytest.fixture
+def closed_port():
+    """Held without listening, or a server that asks for any port could be given this one."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 def send(server, event, token=None, path="/"):
@@ -67,8 +75,8 @@ def test_a_missing_or_clashing_setting_is_one_line(bare, flags, cause):
     assert (cause in said, said.count("\n")) == (True, 1), said
 
 
-def test_a_queue_that_cannot_be_reached_is_one_line_and_acknowledges_nothing(bare, keep):
-    url = f"postgresql://ebbtide:hunter2@127.0.0.1:{free_port()}/markers"
+def test_a_queue_that_cannot_be_reached_is_one_line_and_acknowledges_nothing(bare, keep, closed_port):
+    url = f"postgresql://ebbtide:hunter2@127.0.0.1:{closed_port}/markers"
     server = keep(serving(bare.site.account, bare.folder, "--no-watch", "--no-sweep", f"--queue={url}"))
     bare.stack()
     assert server.get("/readyz").status == 503
@@ -116,9 +124,9 @@ def test_a_dead_letter_keeps_only_the_names_of_its_object(bare, keep):
     assert (json.loads(entry.body)["data"], "503" in entry.error) == (about(bare).get_data(), True)
 
 
-def test_a_forwarder_is_not_ready_while_its_sink_is_down(bare, keep):
+def test_a_forwarder_is_not_ready_while_its_sink_is_down(bare, keep, closed_port):
     bare.stack()
-    flags = [f"--kubeconfig={bare.site.account_of('ebbtide-forwarder')}", f"--sink=http://127.0.0.1:{free_port()}"]
+    flags = [f"--kubeconfig={bare.site.account_of('ebbtide-forwarder')}", f"--sink=http://127.0.0.1:{closed_port}"]
     forwarder = keep(started(bare.folder, "forward", *flags, "--probes", "--port=0"))
     forwarder.url = bare.until(lambda: forwarder.lines("listening"))[0]["url"]
     bare.until(lambda: b"no answer from the sink" in forwarder.get("/readyz").data)
