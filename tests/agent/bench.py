@@ -6,7 +6,7 @@ import threading
 import uuid
 
 from ebbtide.agent.run import execute
-from ebbtide.api import names, runs
+from ebbtide.api import findings, names, runs
 from ebbtide.api.kinds import SECRET, STATEFUL_SET, UPDATE, WORKSPACE
 from ebbtide.api.objects import secret_data
 
@@ -31,13 +31,14 @@ class Bench:
     def run(self, type_="up", reason=runs.SUCCEEDED, annotations=None, **spec):
         self.name = f"app-{uuid.uuid4().hex[:8]}"
         state = names.state_secret("app", spec.get("stackName", "dev"))
-        for secret in (state, names.log_secret(self.name), names.outputs_secret(self.name)):
+        results = names.log_secret(self.name), names.outputs_secret(self.name)
+        for secret in (state, names.state_history(state), names.state_record("app"), *results):
             if not self.world.get(SECRET, secret):
                 self.world.create(SECRET, secret)
         where = {"namespace": self.world.namespace}
         workspace = WORKSPACE.new(where | {"name": "app"}, spec=self.workspace | {"stacks": [self.stack]})
-        metadata = where | {"name": self.name, "uid": self.name, "annotations": annotations or {}}
-        update = UPDATE.new(metadata, spec={"workspaceName": "app", "stackName": "dev", "type": type_} | spec)
+        spec = {"workspaceName": "app", "stackName": "dev", "type": type_} | spec
+        update = self.world.create(UPDATE, self.name, {"annotations": annotations or {}}, spec=spec)
         result = execute(self.world.kube, workspace, update, self.workdir, threading.Event())
         assert result.reason == reason, f"{result.message}\n{self.log()}"
         return result
@@ -56,6 +57,12 @@ class Bench:
 
     def _data(self, name):
         return secret_data(self.world.get(SECRET, name))
+
+
+def accepting(result):
+    """The annotations with which the next run passes what stopped this one."""
+    (found,) = [fact for fact in result.facts if fact.type == findings.TYPE]
+    return {names.ACCEPT: found.message}
 
 
 def pending(result):

@@ -10,7 +10,7 @@ from tests.agent.bench import Bench, pending
 
 SAME, CHANGED = "Resources:\n    3 unchanged\n", "Resources:\n    ~ 1 to update\n    2 unchanged\n"
 NOISE = ("--non-interactive", "--stack=dev", "--color=never", "--yes", "--skip-preview")
-SETUP = ["version", "stack select --create", "install"]
+SETUP = ["version", "stack select --create", "stack export", "install"]
 
 
 class Recorder(Bench):
@@ -27,7 +27,7 @@ class Recorder(Bench):
             DB={"secretKeyRef": {"name": "db", "key": "json"}},
         )
         (self.project / "Pulumi.yaml").write_text("name: probe\nruntime: yaml\n")
-        self.prints(version="v3.202.0\n", stack="{}\n", preview=SAME, refresh=SAME, up=SAME)
+        self.prints(version="v3.202.0\n", stack='{"deployment": null}\n', preview=SAME, refresh=SAME, up=SAME)
 
     def prints(self, **answers):
         for command, text in answers.items():
@@ -54,12 +54,14 @@ def test_the_stack_is_set_up_before_the_operation_and_its_settings_file_is_resto
     assert bench.calls() == [
         "version",
         "stack select --create --secrets-provider=awskms://alias/a",
+        "stack export",
         "install",
         "config set --plaintext -- db",
         "config env add -- -a/b",
         "up --logtostderr --verbose=3",
         "stack output --json",
         "stack output --json --show-secrets",
+        "stack export",
     ]
     assert (bench.record / "stdin").read_text() == '{"password": "hush-hush"}\n'
     assert "PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER=true" in (bench.record / "env").read_text()
@@ -77,10 +79,10 @@ def test_the_stack_is_set_up_before_the_operation_and_its_settings_file_is_resto
 def test_a_dry_run_stops_unexpected_changes(bench, type_, options, dry):
     bench.run(type_, **options)
     calls = bench.calls()
-    assert (calls[3], calls[4].split()[0]) == (dry, type_)
+    assert (calls[4], calls[5].split()[0]) == (dry, type_)
     bench.prints(**{dry.split()[0]: CHANGED})
     assert "1 to update" in bench.run(type_, runs.UNEXPECTED_CHANGES, **options).message
-    assert bench.calls() == [*SETUP, dry]
+    assert bench.calls() == [*SETUP, dry, "stack export"]
 
 
 def test_a_preview_with_refresh_also_reports_drift_that_the_program_would_leave(bench):
@@ -100,7 +102,7 @@ def test_a_bare_project_is_destroyed_with_no_install_and_no_new_stack_and_is_nev
     assert "spec.type" in bench.run("up", runs.SPEC_INVALID).message
     assert "spec.runProgram" in bench.run("destroy", runs.SPEC_INVALID, runProgram=True).message
     bench.run("destroy", remove=True)
-    assert bench.calls() == ["version", "stack select", "destroy --remove"]
+    assert bench.calls() == ["version", "stack select", "stack export", "destroy --remove"]
 
 
 def test_an_old_release_is_refused_before_anything_else_runs(bench):
@@ -114,5 +116,5 @@ def test_a_lock_is_reported_and_not_broken(bench):
     bench.configure(word="one")
     bench.stack["create"] = False
     bench.run(reason=runs.STATE_LOCKED)
-    assert bench.calls() == ["version", "stack select", "install", "config set-all --plaintext=word=one", "up"]
+    assert bench.calls()[3:] == ["install", "config set-all --plaintext=word=one", "up", "stack export"]
     assert not (bench.project / "Pulumi.dev.yaml").exists()

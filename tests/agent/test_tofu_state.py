@@ -1,18 +1,21 @@
 """Real OpenTofu neither loses state, nor takes another stack's, nor shows a secret."""
 
+import gzip
 import json
 import socket
 from base64 import b64encode
-from contextlib import nullcontext
 from urllib.parse import urlsplit
 
 import pytest
 
 from ebbtide.agent.engines import tofu
-from ebbtide.agent.engines.tofu.backend import is_chosen_by_stack, rescue_state
-from ebbtide.agent.state import HOLDER, ClusterState, may_replace
+from ebbtide.agent.engines.tofu.backend import is_chosen_by_stack
+from ebbtide.agent.state.server import serving
+from ebbtide.agent.state.snapshot import may_replace
+from ebbtide.agent.state.store import ClusterState
 from ebbtide.api import names, runs
 from ebbtide.api.kinds import SECRET
+from ebbtide.api.objects import encode_data
 from tests.agent.bench import STATE
 
 ONE = 'resource "terraform_data" "one" {}\noutput "id" { value = terraform_data.one.id }\n'
@@ -28,6 +31,10 @@ terraform {
   }
 }
 """
+
+
+def stored_state(world, name):
+    return ClusterState(world.kube, SECRET.ref_to(world.create(SECRET, name)), "run", provide=None)
 
 
 @pytest.fixture
@@ -62,7 +69,7 @@ def test_encrypted_state_that_could_not_be_saved_goes_to_its_own_stack_alone(ben
     shut_out = f"kubectl --kubeconfig={world.site.account} -n {world.namespace} annotate --overwrite secret {STATE}"
     (bench.project / "settings.tf").write_text(
         f'{ENCRYPTED}\nresource "terraform_data" "outage" {{\n provisioner "local-exec" {{\n'
-        f'  command = "test -e {made} || {shut_out} {HOLDER}=another; echo ${{terraform_data.one.id}} >> {made}"'
+        f'  command = "test -e {made} || {shut_out} {names.HOLDER}=another; echo ${{terraform_data.one.id}} >> {made}"'
         "\n}\n}"
     )
     assert "do not delete the pod" in bench.run(reason=runs.STATE_NOT_SAVED).message
@@ -79,10 +86,11 @@ def test_encrypted_state_that_could_not_be_saved_goes_to_its_own_stack_alone(ben
     assert not list(bench.workdir.rglob("errored*"))
 
 
-def test_state_that_the_projects_own_backend_refused_is_stored_by_the_next_run(bench, keep):
-    server = ClusterState(bench.world.kube, bench.world.namespace, "own", "dev", "run")
-    bench.world.create(SECRET, server.ref.name)  # Until it is taken, it refuses every write.
-    (bench.world.folder / ".env").write_text("".join(f"{k}={v}\n" for k, v in keep(server.served()).items()))
+def test_state_that_the_projects_own_backend_refused_is_stored_by_the_next_run(bench, keep, log):
+    server = stored_state(bench.world, "own")  # Until it is taken, it refuses every write.
+    first = {"version": 4, "serial": 1, "lineage": "a"}
+    bench.world.patch(SECRET, "own", data=encode_data({"tfstate": gzip.compress(json.dumps(first).encode())}))
+    (bench.world.folder / ".env").write_text("".join(f"{k}={v}\n" for k, v in keep(serving(server, log)).items()))
     (bench.project / "backend.tf.json").write_text(json.dumps({"terraform": {"backend": {"http": {}}}}))
     bench.run(reason=runs.STATE_NOT_SAVED)
     server.take()
@@ -114,12 +122,14 @@ def test_only_a_later_state_of_the_same_lineage_replaces_the_stored_one(new, sto
     assert may_replace(file(new), file(stored)) == allowed
 
 
-def test_half_a_write_does_not_replace_the_state(bare):
-    bare.create(SECRET, STATE)
-    state = ClusterState(bare.kube, bare.namespace, "app", "dev", "run")
+def test_half_a_write_does_not_replace_the_state(bare, log):
+    state = stored_state(bare, STATE)
     state.take()
     state.write(b'{"serial": 1}')
-    with state.served() as env, socket.create_connection(("127.0.0.1", urlsplit(env["TF_HTTP_ADDRESS"]).port)) as tcp:
+    with (
+        serving(state, log) as env,
+        socket.create_connection(("127.0.0.1", urlsplit(env["TF_HTTP_ADDRESS"]).port)) as tcp,
+    ):
         key = b64encode(f"{env['TF_HTTP_USERNAME']}:{env['TF_HTTP_PASSWORD']}".encode())
         tcp.sendall(b'POST / HTTP/1.1\r\nAuthorization: Basic %s\r\nContent-Length: 13\r\n\r\n{"seri' % key)
         tcp.shutdown(socket.SHUT_WR)
@@ -158,19 +168,11 @@ def test_an_empty_variable_does_not_leave_behind_the_state_that_an_earlier_relea
     (bench.project / "backend.tf.json").write_text(json.dumps({"terraform": {"backend": {"local": places}}}))
     bench.run(stackName="default")
     (folder / ".env").write_text("TF_WORKSPACE=\n")
-    assert "Set it to `default`" in bench.run(reason=runs.STATE_MOVED).message
+    assert "set `stack` to `default`" in bench.run(reason=runs.STATE_MOVED).message
     assert "$ tofu apply" not in bench.log()
     (folder / ".env").write_text("TF_WORKSPACE=default\n")
+    bench.world.delete(SECRET, names.state_record("app"))  # That release kept none.
     assert "0 added" in bench.run().message
-
-
-def test_a_caller_who_knows_whose_unsaved_state_it_is_can_store_it(bench, monkeypatch):
-    bench.run()
-    (bench.project / "errored.tfstate").write_text(json.dumps(bench.state() | {"serial": 99}))
-    monkeypatch.setattr(tofu, "rescuing", lambda job, push: nullcontext(rescue_state(job)))
-    assert "0 added" in bench.run().message
-    assert bench.state()["serial"] >= 99
-    assert not list(bench.project.glob("errored*"))
 
 
 def test_a_warm_pod_follows_the_branch_of_a_module(bench, origin):

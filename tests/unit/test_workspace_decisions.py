@@ -166,7 +166,8 @@ def test_an_agent_gets_rights_only_by_name_and_to_secrets_only_during_a_run():
     rules = body_of(plan_for(stored, update()), "apply Role")["rules"]
     assert all(rule["resourceNames"] and not {"create", "*"} & set(rule["verbs"]) for rule in rules)
     secrets = {name: r["verbs"] for r in rules if r["resources"] == ["secrets"] for name in r["resourceNames"]}
-    assert secrets.keys() == {"git", "app-1-log", "app-1-stack-outputs", names.state_secret("app", "dev")}
+    state = names.state_secret("app", "dev")
+    assert secrets.keys() == {"git", "app-1-log", "app-1-stack-outputs", state, f"{state}.history", "app-state-record"}
     assert secrets["git"] == ["get"]
 
 

@@ -7,7 +7,8 @@ import subprocess
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -22,7 +23,14 @@ SAVE_LOG_EVERY = 2
 # After a deadline, the time that an engine gets to save its state before it is killed.
 GRACE_SECONDS = 120
 MAX_CAPTURE = 16 * 2**20
+MAX_STATE = 2**30
 _MAX_MESSAGE = 1000
+#: Called again and again while a command runs, and once after it, with the id of its process.
+Watch = Callable[[int], None]
+
+
+def _ignore(pid: int) -> None:
+    """Most commands need no watching."""
 
 
 def _gist(output: str) -> str:
@@ -36,7 +44,7 @@ class CommandFailed(RunFailed):
     def __init__(self, command: str, code: int, output: str) -> None:
         ending = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
         super().__init__(runs.FAILED, f"{command} {ending}: {_gist(output)}")
-        self.output = output
+        self.code, self.output = code, output
 
 
 @dataclass
@@ -48,20 +56,43 @@ class Commands:
     deadline: float | None = None
     _saved_at: float = 0
 
-    def run(self, *argv: str, stdin: str = "", quiet: bool = False) -> str:
+    def run(self, *argv: str, stdin: str = "", quiet: bool = False, watch: Watch = _ignore) -> str:
         """Returns what the command added to the log. With `quiet`, the log does not show its arguments."""
-        return self._run(argv, stdin, None, quiet)
+        return self._run(argv, stdin, None, quiet, watch)
 
-    def capture(self, *argv: str) -> str:
+    def follow(self, *argv: str, file: Path, read: Callable[[bytes], None], watch: Watch) -> str:
+        """Standard output is added to `file`, where it outlasts a kill, and goes from there line by line to `read`."""
+        with file.open("ab") as stdout, file.open("rb") as lines:
+            lines.seek(0, os.SEEK_END)
+
+            def catch_up(pid: int) -> None:
+                while (line := lines.readline()).endswith(b"\n"):
+                    read(line)
+                lines.seek(-len(line), os.SEEK_CUR)
+                watch(pid)
+
+            return self._run(argv, "", stdout, False, catch_up)
+
+    @contextmanager
+    def finishing(self) -> Iterator[None]:
+        """For the commands that secure the state, which must run even after the run was told to stop."""
+        before = self.interrupt, self.deadline
+        self.interrupt, self.deadline = threading.Event(), time.monotonic() + GRACE_SECONDS
+        try:
+            yield
+        finally:
+            self.interrupt, self.deadline = before
+
+    def capture(self, *argv: str, limit: int = MAX_CAPTURE) -> str:
         """Returns standard output, which stays out of the log."""
         with tempfile.TemporaryFile() as stdout:
-            self._run(argv, "", stdout, quiet=False)
-            if os.fstat(stdout.fileno()).st_size > MAX_CAPTURE:
-                raise RunFailed(runs.FAILED, f"{' '.join(argv[:3])} printed more than {MAX_CAPTURE >> 20} MiB")
+            self._run(argv, "", stdout, False, _ignore)
+            if os.fstat(stdout.fileno()).st_size > limit:
+                raise RunFailed(runs.FAILED, f"{' '.join(argv[:3])} printed more than {limit >> 20} MiB")
             stdout.seek(0)
             return stdout.read().decode()
 
-    def _run(self, argv: tuple[str, ...], stdin: str, stdout: IO[bytes] | None, quiet: bool) -> str:
+    def _run(self, argv: tuple[str, ...], stdin: str, stdout: IO[bytes] | None, quiet: bool, watch: Watch) -> str:
         if reason := self._reason_to_stop():
             raise reason
         self.log.say(f"$ {' '.join(argv[:3] if quiet else argv)}")
@@ -83,16 +114,18 @@ class Commands:
                 raise RunFailed(runs.FAILED, f"{argv[0]} is not on the PATH of the workspace's image") from None
             finally:
                 os.close(writer)
-            stopped = self._attend(process, output)
+            stopped = self._attend(process, output, watch)
         self.log.end_line()
+        watch(process.pid)
         if process.returncode:
             raise stopped or CommandFailed(" ".join(argv[:2]), process.returncode, "\n" + self.log.since(start))
         return self.log.since(start)
 
-    def _attend(self, process: subprocess.Popen[bytes], output: IO[bytes]) -> RunFailed | None:
+    def _attend(self, process: subprocess.Popen[bytes], output: IO[bytes], watch: Watch) -> RunFailed | None:
         """Waits for the process, not for the end of its output: an orphan may hold the pipe for ever."""
         stopped, kill_at = None, float("inf")
         while process.poll() is None:
+            watch(process.pid)
             if not self._copy(output, 0.1):
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(0.01)

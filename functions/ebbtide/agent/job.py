@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from ebbtide.agent.commands import Commands
 from ebbtide.agent.pod_state import PodState
-from ebbtide.agent.state import ClusterState
+from ebbtide.agent.state.guard import Guard
+from ebbtide.agent.state.store import ClusterState
 from ebbtide.api.objects import Obj
 
 
@@ -36,8 +37,9 @@ class Job:
     commands: Commands
     cluster_state: ClusterState
     pod_state: PodState
-    #: To be called before anything is changed, with a name for the backend and its path if it is local.
-    declare_backend: Callable[[str, Path | None], None]
+    guard: Guard
+    #: To be called with a name for the backend, and its path if it is local. It says whether that goes with the pod.
+    declare_backend: Callable[[str, Path | None], bool]
     secrets_provider: str = ""
     environments: tuple[str, ...] = ()
     log_level: int = 0

@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 from ebbtide.api import names
 from ebbtide.api.kinds import Ref
@@ -18,6 +18,10 @@ MAX_BYTES = 512 * 1024
 SHORTEST_SECRET = 4
 _MASK = b"[secret]"
 _GO_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&"}
+# An engine may print a URL in another spelling, or its password alone.
+_IN_URL = re.compile(
+    r"://[^/:@\s]*+:([^/\s]+)@|[?&](?:\w*password|sig|\w*token|\w*secret\w*)=([^&\s]++)", re.IGNORECASE
+)
 _STRING = re.compile(r'("(?:[^"\\]|\\.)*+"?)(\s*+[:=])?', re.DOTALL)
 
 
@@ -41,6 +45,7 @@ class RunLog:
         lines = set()
         for value in values:
             self._secrets.add(value)
+            lines |= {form for found in _IN_URL.findall(value) for part in found for form in (part, unquote(part))}
             lines |= {line.strip() for line in value.splitlines()}
             if len(value) >= SHORTEST_SECRET:
                 lines.add(base64.b64encode(value.encode(errors="surrogateescape")).decode())

@@ -8,9 +8,9 @@ import time
 from ebbtide.agent.patience import patiently
 from ebbtide.agent.result import Result
 from ebbtide.agent.supervisor import Supervisor
-from ebbtide.api import runs
+from ebbtide.api import names, runs
 from ebbtide.api.errors import BadInput
-from ebbtide.api.kinds import UPDATE, WORKSPACE, Ref
+from ebbtide.api.kinds import SECRET, UPDATE, WORKSPACE, Ref
 from ebbtide.api.objects import Obj, is_deleting
 from ebbtide.runtime import logs
 from ebbtide.runtime.follow import Follower
@@ -65,7 +65,9 @@ class Agent:
         if workspace is None or assignment is None or assignment.pod_uid != self._pod_uid:
             return
         ref = UPDATE.ref(self._workspace.namespace, assignment.update)
-        if (update := self._kube.get(ref)) is None or runs.is_complete(update):
+        if (update := self._kube.get(ref)) is None:
+            self._let_go(ref)
+        if update is None or runs.is_complete(update):
             return
         if runs.is_waiting(update):
             if is_deleting(update) or is_deleting(workspace) or not runs.fits(update, workspace):
@@ -80,6 +82,12 @@ class Agent:
             self._nudges.put(None)
         elif runs.claimed_by(update, self._pod_uid):
             self._record(ref, update, Result(runs.ABORTED, "The workspace's container died during the run."))
+
+    def _let_go(self, deleted: Ref) -> None:
+        """The workspace function keeps a deleted Update's rights until it is told that the run is over."""
+        record = SECRET.ref(deleted.namespace, names.state_record(self._workspace.name))
+        if (found := self._kube.get(record)) and runs.is_under_way(found, deleted.name):
+            self._kube.patch(record, {"metadata": {"annotations": {names.ENDED: deleted.name}}})
 
     def _record(self, ref: Ref, claimed: Obj, result: Result) -> None:
         """Outlasts an API server that is down, as the result exists nowhere else."""

@@ -1,9 +1,10 @@
-"""State that runs have left on the pod's own disk, whichever stack or project they were for."""
+"""State on the pod's own disk of which the cluster has no copy yet, whichever stack or project it is for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ebbtide.agent.state import has_resources
+from ebbtide.agent.state.snapshot import has_resources
 from ebbtide.api import pods
 from ebbtide.api.objects import Obj
 
@@ -13,9 +14,16 @@ class PodState:
     """Keeps a note for each place where an engine has put state, in case the project stops saying so."""
 
     notes: Path
+    #: Tells the cluster at once, as a run that is killed says nothing, and its pod might then be replaced.
+    report: Callable[[Path], None]
 
     def remember(self, topic: str, path: Path) -> None:
         (self.notes / f"{topic}.path").write_text(str(path))
+
+    def expect(self, topic: str, path: Path) -> None:
+        """For a place where the engine is about to write."""
+        self.remember(topic, path)
+        self.report(path)
 
     def forget(self, topic: str) -> None:
         (self.notes / f"{topic}.path").unlink(missing_ok=True)

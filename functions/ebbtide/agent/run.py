@@ -7,23 +7,27 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ebbtide.agent import config, env_file, source, undo
+from ebbtide.agent.asking import Asking
 from ebbtide.agent.commands import Commands
 from ebbtide.agent.engines import options, pulumi, tofu
-from ebbtide.agent.failure import RunFailed
+from ebbtide.agent.failure import Finding, RunFailed
 from ebbtide.agent.job import Job, Outcome, Value
 from ebbtide.agent.log import RunLog
 from ebbtide.agent.patience import patiently
 from ebbtide.agent.pod_state import PodState
 from ebbtide.agent.result import Result
-from ebbtide.agent.state import ClusterState
-from ebbtide.api import conditions, names, pods, programs, runs
+from ebbtide.agent.state.guard import Guard
+from ebbtide.agent.state.record import Record
+from ebbtide.agent.state.store import ClusterState
+from ebbtide.api import findings, names, pods, programs, runs
 from ebbtide.api.conditions import Condition
 from ebbtide.api.errors import EbbtideError
-from ebbtide.api.kinds import PROGRAM, SECRET, STATEFUL_SET, UPDATE, Kind, Ref
-from ebbtide.api.objects import Obj, annotation, encode_data, label
+from ebbtide.api.kinds import PROGRAM, SECRET, STACK, STATEFUL_SET, Kind, Ref
+from ebbtide.api.objects import Obj, annotation, encode_data
 from ebbtide.api.times import parse_duration
 from ebbtide.runtime import environment, logs
 from ebbtide.runtime.git.credentials import SourceError, read_credentials
@@ -38,6 +42,7 @@ def execute(kube: Kube, workspace: Obj, update: Obj, workdir: Path, interrupt: t
     except Exception as error:
         known = runs.SOURCE_UNAVAILABLE if isinstance(error, SourceError) else runs.FAILED
         reason, fields = error.reason if isinstance(error, RunFailed) else known, {}
+        run.facts += [findings.condition(reason, error.id)] if isinstance(error, Finding) else []
         message = str(error) if isinstance(error, EbbtideError | OSError) else f"The agent failed: {error!r}"
     message = run.log.redact(message)
     run.log.say(f"{reason}: {message}")
@@ -55,20 +60,19 @@ class _Run:
         self._namespace, self._name = update["metadata"]["namespace"], update["metadata"]["name"]
         self.log = RunLog(kube, self._ref(SECRET, names.log_secret(self._name)))
         self.facts: list[Condition] = []
-        self._pod_state = PodState(workdir / "cache")
+        self._asking = Asking(kube, update, interrupt)
+        self._pod_state = PodState(workdir / "cache", lambda path: self._asking.report(runs.left_on_pod([path])))
 
     def perform(self) -> tuple[str, Obj]:
         stateful_set = self._ref(STATEFUL_SET, self._workspace["metadata"]["name"] + names.CHILD_SUFFIX)
         pod_spec = patiently(lambda: self._kube.request("GET", stateful_set.path))["spec"]["template"]["spec"]
-        if annotation(self._update, names.EXPECTS_STATE) and not self._pod_state.lost_with_pod(pod_spec):
-            raise RunFailed(runs.STATE_LOST, runs.LOST_REMEDY)
         try:
             return self._run_engine(pod_spec)
         finally:
             self.facts.append(runs.left_on_pod(self._pod_state.lost_with_pod(pod_spec)))
 
     def _run_engine(self, pod_spec: Obj) -> tuple[str, Obj]:
-        kube, spec, name = self._kube, self._workspace.get("spec", {}), self._workspace["metadata"]["name"]
+        kube, spec = self._kube, self._workspace.get("spec", {})
         options.check(self._update["spec"])
         limit = parse_duration(self._option(names.DEADLINE) or "0")
         deadline = time.monotonic() + limit if limit else None
@@ -80,7 +84,7 @@ class _Run:
         (cache := self._workdir / "cache").mkdir(exist_ok=True)
         undo.restore(cache)
         project = source.prepare(spec, self._workdir, credentials, self._program(spec))
-        engine = self._engine(project)
+        engine, guard = self._engine(project), self._guard(cache)
         with tempfile.TemporaryDirectory(dir=self._workdir) as temp:
             engine_env = {key: value for key, value in env.items() if not key.startswith("EBBTIDE_")}
             job = Job(
@@ -91,22 +95,35 @@ class _Run:
                 config=config.resolve(stack.get("config", ()), env, project, self.log),
                 may_create_stack=stack.get("create", True),
                 commands=Commands(project, engine_env, self.log, self._interrupt, deadline),
-                cluster_state=ClusterState(kube, self._namespace, name, stack_name, self._update["metadata"]["uid"]),
+                cluster_state=guard.cluster_state,
+                guard=guard,
                 pod_state=self._pod_state,
-                declare_backend=lambda backend, path: self._judge_backend(backend, path, pod_spec),
+                declare_backend=lambda backend, path: self._declare_backend(backend, path, pod_spec),
                 secrets_provider=stack.get("secretsProvider", ""),
                 environments=tuple(stack.get("environment", ())),
                 log_level=spec.get("pulumiLogLevel", 0),
                 has_program=not spec.get("projectInfo"),
                 expects_no_refresh_changes=annotation(self._update, names.EXPECTS_NO_REFRESH_CHANGES) == "true",
             )
-            outcome = engine(job)
+            try:
+                outcome = engine(job)
+            finally:
+                self.facts += guard.facts()
         if self._update["spec"]["type"] == "preview":
             reason = "Changes" if outcome.changes else "NoChanges"
             self.facts.append(Condition(runs.CHANGES_PENDING, outcome.changes, reason, outcome.summary))
         if self._update["spec"]["type"] != "up":
             return outcome.summary, outcome.fields
         return outcome.summary, outcome.fields | {"outputs": self._store(outcome.outputs)}
+
+    def _guard(self, cache: Path) -> Guard:
+        name, stack = self._workspace["metadata"]["name"], self._update["spec"]["stackName"]
+        record = Record(self._kube, self._ref(SECRET, names.state_record(name)), self._name)
+        record.take(outlives_workspace=STACK.owner_of(self._workspace) is not None)
+        self._asking.check_wanted()
+        ref = self._ref(SECRET, names.state_secret(name, stack))
+        state = ClusterState(self._kube, ref, self._name, partial(self._asking.for_parts, ref))
+        return Guard(self._update, record, state, cache, self.log, self._asking.for_claim)
 
     def _program(self, spec: Obj) -> Obj | None:
         name = programs.named_by(spec)
@@ -116,7 +133,7 @@ class _Run:
         """Read afresh, so that a rotated Secret reaches the next run in the same pod."""
         current = patiently(lambda: environment.resolve(self._kube, self._namespace, container, os.environ))
         self.log.hide(current.secrets)
-        env = {**os.environ, **current.values}
+        env = environment.without_stale(os.environ, container) | current.values
         added = env_file.variables(env)
         self.log.hide(added.values())  # The file is there for credentials.
         return env | added
@@ -131,20 +148,14 @@ class _Run:
             raise RunFailed(runs.SPEC_INVALID, f"{fields}: has no meaning for OpenTofu, which this project uses")
         return tofu.run
 
-    def _judge_backend(self, backend: str, path: Path | None, pod_spec: Obj) -> None:
-        if path is None or pods.outlives_pod(str(path), pod_spec):
-            self.facts = [Condition(runs.STATE_DURABLE, True, "Durable", f"The state is in {backend}.")]
-            return
-        self.facts = [risk := runs.on_pod_disk(backend)]
-        if label(self._workspace, names.RECLAIMABLE):
-            raise RunFailed(runs.STATE_AT_RISK, f"{risk.message} {runs.AT_RISK_REMEDY}")
-        # Said before the engine starts, as a run that is killed says nothing, and its pod might then be replaced.
-        patiently(lambda: self._report(runs.left_on_pod([path])))
-
-    def _report(self, fact: Condition) -> None:
-        if update := self._kube.get(ref := self._ref(UPDATE, self._name)):
-            states = conditions.merged(update, [fact], time.time())
-            self._kube.set_status(ref, update, update.get("status", {}) | {"conditions": states})
+    def _declare_backend(self, backend: str, path: Path | None, pod_spec: Obj) -> bool:
+        on_pod = path is not None and not pods.outlives_pod(str(path), pod_spec)
+        copy = names.state_secret(self._workspace["metadata"]["name"], self._update["spec"]["stackName"])
+        where = f"{backend} on the pod's disk, and is copied to the Secret {copy} after each run" if on_pod else backend
+        self.facts = [
+            Condition(runs.STATE_DURABLE, True, "Copied" if on_pod else "Durable", f"The state is in {where}.")
+        ]
+        return on_pod
 
     def _store(self, outputs: dict[str, Value]) -> str:
         """An output that repeats a secret is one, whatever the project says."""

@@ -23,6 +23,8 @@ SIZING = "ebbtide.dev/sizing"
 SIZING_MAX = "ebbtide.dev/sizing-max"
 #: Annotation on a Stack: how often its source is polled, in place of `resyncFrequencySeconds`.
 POLL_EVERY = "ebbtide.dev/poll-every"
+#: Annotation on a Stack or Update: the ids of findings that a run may pass, with commas. `ebbtide accept` sets it.
+ACCEPT = "ebbtide.dev/accept"
 #: Label on a Namespace: with `enabled`, the webhook gives its pods default requests.
 DEFAULTS_OPT_IN = "ebbtide.dev/defaults"
 #: Label on a Namespace: with `enabled`, the webhook counts its pods' emptyDirs.
@@ -45,7 +47,7 @@ STACK_LABEL = "pulumi.com/stack-name"
 WORKSPACE_LABEL = "auto.pulumi.com/workspace-name"
 #: Label on an Update: the Workspace in which it is to run.
 PENDING_ON = "ebbtide.dev/pending-on"
-#: Label on a Workspace: it may be reclaimed, so no run may leave state on its pod.
+#: Label on a Workspace: it may be reclaimed.
 RECLAIMABLE = "ebbtide.dev/reclaimable"
 #: Annotation on a child: a digest of what was last applied, so that it is not applied again.
 APPLIED = "ebbtide.dev/applied"
@@ -53,8 +55,22 @@ APPLIED = "ebbtide.dev/applied"
 ASSIGNMENT = "ebbtide.dev/assignment"
 #: Annotation on a Workspace: the UID of a pod that has the only copy of some state.
 STATE_ON_POD = "ebbtide.dev/state-on-pod"
-#: Annotation on an Update: an earlier run left state on the pod, so this one fails if that is gone.
+#: Annotation on an Update: its Stack has had resources, so an empty state is a lost one.
 EXPECTS_STATE = "ebbtide.dev/expects-state"
+#: Finalizer on the Secrets of a state: holds them, and so their namespace, while the state tracks resources.
+STATE_FINALIZER = "ebbtide.dev/state-tracks-resources"
+#: Annotation on a state Secret or a state record: the run that may write it.
+HOLDER = "ebbtide.dev/holder"
+#: Annotation on a state record: an Update that was deleted, and whose run is over.
+ENDED = "ebbtide.dev/ended"
+#: Annotation on a state record: a run may have made resources that the state lacks, so the record outlives its Stack.
+UNTRACKED = "ebbtide.dev/untracked"
+#: Label on a Stack: a key for the state that it has claimed, by which another Stack finds that out.
+STATE_CLAIM = "ebbtide.dev/state"
+#: Annotation on an Update: the key of the state that its Stack has claimed.
+CLAIMED_STATE = "ebbtide.dev/claimed-state"
+#: Annotation on an Update: the other Stack that has claimed the state which this run found.
+STATE_OWNER = "ebbtide.dev/state-owner"
 #: Annotation on a Stack's Update: the UID and generation of the only Workspace that it may run in.
 PINNED_TO = "ebbtide.dev/pinned-to"
 #: Annotation on a Workspace: the Stack's fields that OpenTofu must refuse.
@@ -77,7 +93,7 @@ TICKET = "ebbtide.dev/ticket"
 WAITS_FOR = "ebbtide.dev/waits-for"
 #: Annotation on a Workspace: the requests that the webhook added, as opposed to yours.
 DEFAULTED = "ebbtide.dev/defaulted"
-#: Annotation on state and log Secrets and the ledger of runs: the version of their format.
+#: Annotation on the Secrets of states, records and logs, and the ledger of runs: the version of their format.
 FORMAT = "ebbtide.dev/format"
 #: Annotation on a workspace's pod: a digest of its template.
 REVISION_HASH = "auto.pulumi.com/revision-hash"
@@ -89,6 +105,7 @@ MANAGED_BY = "app.kubernetes.io/managed-by"
 #: The annotations of a Stack that its Workspace gets too.
 PASSED_TO_WORKSPACE = (ENGINE, DEADLINE, SCRATCH_SIZE)
 LEDGER = "ebbtide-run-slots"
+STATE_PREFIX = "tfstate-default-"
 MAIN_CONTAINER = "pulumi"
 CHILD_SUFFIX = "-workspace"
 POD_SUFFIX = "-workspace-0"
@@ -99,11 +116,23 @@ MAX_LABEL = 63
 
 def state_secret(workspace: str, stack: str) -> str:
     """Follows OpenTofu's `kubernetes` backend, which can therefore open the state without us."""
-    return f"tfstate-default-{state_suffix(workspace, stack)}"
+    return STATE_PREFIX + state_suffix(workspace, stack)
 
 
 def state_suffix(workspace: str, stack: str) -> str:
     return f"{workspace}-{digest(stack, length=8)}"
+
+
+def state_history(state: str) -> str:
+    return f"{state}.history"
+
+
+def state_parts(state: str, token: str, count: int) -> list[str]:
+    return [f"{state}.{token}.{number}" for number in range(count)]
+
+
+def state_record(workspace: str) -> str:
+    return f"{workspace}-state-record"
 
 
 def inline_secrets(stack: str) -> str:

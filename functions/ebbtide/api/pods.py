@@ -12,6 +12,8 @@ from ebbtide.api.objects import Obj, dig
 
 KEY_REFS = {"secretKeyRef": SECRET, "configMapKeyRef": CONFIG_MAP}
 WHOLE_REFS = {"secretRef": SECRET, "configMapRef": CONFIG_MAP}
+#: Each `envFrom` is given again with this prefix, which tells the agent its variables from those of the image.
+ENV_FROM_MARK = "EBBTIDE_FROM_"
 _DURABLE_VOLUMES = {"persistentVolumeClaim", "nfs", "iscsi"}
 
 

@@ -14,15 +14,20 @@ ABORTED = "Aborted"
 CANCELED = "Canceled"
 CONFLICT = "UpdateConflict"
 DEADLINE_EXCEEDED = "DeadlineExceeded"
+DELETED = "UpdateDeleted"
+DELETES_EVERYTHING = "DeletesEverything"
 INVALID_TOKEN = "InvalidAccessToken"
 OUT_OF_MEMORY = "OutOfMemory"
+RESOURCES_UNTRACKED = "ResourcesUntracked"
 SOURCE_UNAVAILABLE = "SourceUnavailable"
 SPEC_INVALID = "SpecInvalid"
 STATE_AT_RISK = "StateAtRisk"
 STATE_LOCKED = "StateLocked"
 STATE_LOST = "StateLost"
+STATE_MISMATCH = "StateMismatch"
 STATE_MOVED = "StateMoved"
 STATE_NOT_SAVED = "StateNotSaved"
+STATE_SHARED = "StateShared"
 UNEXPECTED_CHANGES = "UnexpectedChanges"
 VERSION_TOO_LOW = "PulumiVersionTooLow"
 
@@ -30,18 +35,12 @@ LAST_SUCCEEDED = "LastUpdateSucceeded"
 CHANGES_PENDING = "ChangesPending"
 STATE_DURABLE = "StateDurable"
 STATE_ON_POD = "StateOnPod"
-LOST_REMEDY = (
-    "The pod that had the only copy of some state is gone, so a run might make resources twice or destroy none. "
-    "Once you have restored that state elsewhere, or to go on without it, run `ebbtide reconcile`."
-)
+TRACKS_RESOURCES = "TracksResources"
 INHERITED_REMEDY = (
     "The Pulumi operator made that pod, and a run needs a new one. Copy the state to a remote backend or a persistent "
     "volume, then delete the Workspace."
 )
-AT_RISK_REMEDY = (
-    "Move it to a remote backend or a persistent volume (an OpenTofu project may just drop its backend block), or "
-    f"keep the workspace: set workspaceReclaimPolicy to Retain and remove {names.RETAIN_FOR}."
-)
+AT_RISK_REMEDY = "Copy it out and store it with `ebbtide state push`, then delete the pod."
 
 
 class Assignment(NamedTuple):
@@ -98,6 +97,15 @@ def is_running(update: Obj) -> bool:
 
 def is_waiting(update: Obj) -> bool:
     return not is_running(update) and not is_complete(update)
+
+
+def has_begun(record: Obj | None, update: str) -> bool:
+    """By a workspace's state record, which tells even once the Update has been deleted."""
+    return annotation(record, names.HOLDER) == update
+
+
+def is_under_way(record: Obj | None, deleted_update: str) -> bool:
+    return has_begun(record, deleted_update) and annotation(record, names.ENDED) != deleted_update
 
 
 def belongs_to_stack(update: Obj) -> bool:

@@ -18,6 +18,7 @@ _CLEANUP_SECONDS = 5
 SECTIONS = {
     "Try it": ("demo", "dev"),
     "Stacks": ("get", "explain", "logs", "reconcile", "suspend", "resume", "forecast"),
+    "State": ("accept", "state", "unlock"),
     "Any workload": ("gc", "recommend", "scratch"),
     "Run Ebbtide": ("install", "serve", "forward", "pump", "doctor", "queue", "replay"),
 }
@@ -25,6 +26,7 @@ SECTIONS = {
 _MODULES = {
     "emulator": ("demo", "dev"),
     "hosts": ("serve", "forward", "pump"),
+    "findings": ("accept", "unlock"),
     "stacks": ("get", "explain", "reconcile", "suspend", "resume"),
 }
 

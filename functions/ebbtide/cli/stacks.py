@@ -48,7 +48,7 @@ def overview(summaries: list[Obj], *, with_namespace: bool) -> str:
             row["state"] + (", drifted" if row["drift"] else ""),
             row["workspace"],
             relative(row["lastRun"]),
-            row["message"],
+            row["message"].partition("\n\n")[0],
         ]
         for row in summaries
     ]
@@ -68,15 +68,16 @@ def explain(settings: Settings, name: str, namespace: str | None, output: str) -
 
 
 def _story(account: Obj) -> str:
+    why, _, details = account["message"].partition("\n\n")  # Such as `import` blocks, whose lines must stay.
     rows = [
         ("Stack", f"{account['namespace']}/{account['name']}"),
         ("State", f"{account['state']} ({account['reason']})"),
-        ("Why", account["message"]),
+        ("Why", why),
         ("Workspace", account["workspace"]),
     ]
     if last := account["lastUpdate"]:
         ran = f"{last.get('type')} {last.get('name')} {last.get('state')} {relative(account['lastRun']) or ''}"
-        rows.append(("Last run", ": ".join(filter(None, (ran.strip(), last.get("message"))))))
+        rows.append(("Last run", ": ".join(filter(None, (ran.strip(), last.get("message", "").partition("\n\n")[0])))))
         rows.append(("Commit", last.get("lastAttemptedCommit")))
     rows += [("Drift", account["drift"]), ("Sizing", account["sizing"]), ("Storage", account["stateStorage"])]
     rows += [("Output", f"{key} = {json.dumps(value)[:200]}") for key, value in account["outputs"].items()]
@@ -84,7 +85,7 @@ def _story(account: Obj) -> str:
         rows.append(
             ("Next", f"At {step['at']} ({relative(step['at'])}): {step['what']}" if step["at"] else step["what"])
         )
-    return columns(row for row in rows if row[1])
+    return f"{columns(row for row in rows if row[1])}\n\n{plain(details)}".rstrip()
 
 
 @click.command()

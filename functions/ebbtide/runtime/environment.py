@@ -8,7 +8,7 @@ from functools import cache
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import SECRET, Kind
 from ebbtide.api.objects import Obj, dig, secret_data
-from ebbtide.api.pods import KEY_REFS, WHOLE_REFS
+from ebbtide.api.pods import ENV_FROM_MARK, KEY_REFS, WHOLE_REFS
 from ebbtide.runtime.kube import Kube
 
 
@@ -54,6 +54,13 @@ def resolve(kube: Kube, namespace: str, container: Obj, downward: Mapping[str, s
         elif name in downward:
             result.values[name] = downward[name]
     return result
+
+
+def without_stale(started_with: Mapping[str, str], container: Obj) -> dict[str, str]:
+    """A process's environment less all that came from Secrets and ConfigMaps, which may have lost keys since."""
+    stale = {name.removeprefix(ENV_FROM_MARK) for name in started_with if name.startswith(ENV_FROM_MARK)}
+    stale |= {each["name"] for each in container.get("env", ()) if (each.get("valueFrom") or {}).keys() & KEY_REFS}
+    return {name: value for name, value in started_with.items() if name not in stale}
 
 
 def expand(text: str, values: Mapping[str, str]) -> str:

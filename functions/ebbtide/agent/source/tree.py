@@ -1,5 +1,6 @@
 """The folder that sources are put in, one after another."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -12,10 +13,12 @@ from ebbtide.runtime.git.credentials import SourceError
 
 @contextmanager
 def replacing(root: Path, *, keep_history: bool = False) -> Iterator[list[str]]:
-    """Removes the files of the last source. Local state is newer than any copy in a source, so it is kept."""
+    """Removes the files of the last source. State that an engine wrote is newer than any in a source, so it is kept."""
     root.mkdir(exist_ok=True)
     manifest = _manifest(root)
-    states = {path: path.read_bytes() for path in files_in(root) if path.suffix == ".tfstate" and not path.is_symlink()}
+    noted = root.with_suffix(".states")
+    shipped = noted.read_text().split() if noted.exists() else []
+    states = {path: state for path, state in _states(root) if _fingerprint(path, state) not in shipped}
     for name in json.loads(manifest.read_text()) if manifest.exists() else ():
         path = root / name
         if path not in states and is_inside(path.parent, root):
@@ -26,6 +29,9 @@ def replacing(root: Path, *, keep_history: bool = False) -> Iterator[list[str]]:
     try:
         yield files
     finally:
+        noted.write_text(
+            " ".join(_fingerprint(path, state) for path, state in _states(root) if states.get(path) != state)
+        )
         for path, state in states.items():
             if path.is_symlink():
                 path.unlink()
@@ -63,6 +69,14 @@ def files_in(folder: Path) -> Iterator[Path]:
             yield path
         elif path.is_dir() and path.name not in (".git", ".terraform"):
             yield from files_in(path)
+
+
+def _states(root: Path) -> Iterator[tuple[Path, bytes]]:
+    return ((path, path.read_bytes()) for path in files_in(root) if path.suffix == ".tfstate" and not path.is_symlink())
+
+
+def _fingerprint(path: Path, state: bytes) -> str:
+    return hashlib.sha256(os.fsencode(path) + state).hexdigest()
 
 
 def _manifest(root: Path) -> Path:

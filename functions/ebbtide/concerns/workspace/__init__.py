@@ -1,6 +1,6 @@
 """The `workspace` function: gives a Workspace its pod and rights, and hands it one Update at a time."""
 
-from ebbtide.api import conditions, names, runs
+from ebbtide.api import asks, conditions, names, runs
 from ebbtide.api.kinds import POD, STATEFUL_SET, UPDATE, WORKSPACE, Ref
 from ebbtide.api.objects import Obj, annotation, dig, is_deleting, is_observed, label
 from ebbtide.concerns.workspace.decide import decide
@@ -42,7 +42,7 @@ def _health(pod: Obj) -> object:
 
 
 def _turn(update: Obj) -> object:
-    return runs.is_complete(update), runs.is_complete(update) or label(update, names.PENDING_ON)
+    return runs.is_complete(update), runs.is_complete(update) or label(update, names.PENDING_ON), asks.parts_of(update)
 
 
 def _unfinished(update: Obj, now: float) -> float | None:

@@ -1,6 +1,6 @@
 """What an agent may touch: its Workspace and, while it has a run, that run's objects by name."""
 
-from ebbtide.api import names, pods, programs
+from ebbtide.api import asks, names, pods, programs
 from ebbtide.api.kinds import (
     PROGRAM,
     ROLE,
@@ -41,18 +41,25 @@ def grants(workspace: Obj, pod_spec: Obj, run: Obj | None) -> dict[Kind, Obj]:
 def blank_secrets(workspace: Obj, run: Obj) -> list[Obj]:
     """Made for the agent to fill, because a right to create Secrets would reach too far.
 
-    The one for state serves many runs, so the Workspace owns it, until an agent that stores state sets it free.
+    Those for state serve many runs, so the Workspace owns them, until an agent that fills them sets them free.
     """
-    metadata = {
-        "namespace": run["metadata"]["namespace"],
-        "labels": {names.WORKSPACE_LABEL: workspace["metadata"]["name"]},
-    }
     owners = dict.fromkeys(_result_secrets(run), UPDATE.owner_reference(run))
-    owners[_state_secret(workspace, run)] = WORKSPACE.owner_reference(workspace)
+    owners |= dict.fromkeys(_state_secrets(workspace, run), WORKSPACE.owner_reference(workspace))
+    return [_blank(workspace, name, owner) for name, owner in owners.items()]
+
+
+def blank_parts(workspace: Obj, run: Obj, role: Obj | None) -> list[Obj]:
+    """Those that the agent has asked for since the Role was last written."""
+    granted = {name for rule in dig(role, "rules") or () for name in rule.get("resourceNames", ())}
     return [
-        SECRET.new(metadata | {"name": name, "ownerReferences": [owner]}, type="Opaque")
-        for name, owner in owners.items()
+        _blank(workspace, name, UPDATE.owner_reference(run)) for name in _parts(workspace, run) if name not in granted
     ]
+
+
+def _blank(workspace: Obj, name: str, owner: Obj) -> Obj:
+    labels = {names.WORKSPACE_LABEL: workspace["metadata"]["name"]}
+    metadata = {"name": name, "namespace": workspace["metadata"]["namespace"], "labels": labels}
+    return SECRET.new(metadata | {"ownerReferences": [owner]}, type="Opaque")
 
 
 def _run_rules(workspace: Obj, pod_spec: Obj, run: Obj) -> list[Obj]:
@@ -70,7 +77,7 @@ def _run_rules(workspace: Obj, pod_spec: Obj, run: Obj) -> list[Obj]:
         _rule(UPDATE, ["get"], update),
         _rule(UPDATE, ["update"], update) | {"resources": [f"{UPDATE.plural}/status"]},
         _rule(SECRET, ["patch"], *_result_secrets(run)),
-        _rule(SECRET, ["get", "patch", "delete"], _state_secret(workspace, run)),
+        _rule(SECRET, ["get", "patch", "delete"], *_state_secrets(workspace, run), *_parts(workspace, run)),
         *(_rule(kind, ["get"], name) for kind, name in sorted(readable, key=str)),
     ]
 
@@ -78,6 +85,16 @@ def _run_rules(workspace: Obj, pod_spec: Obj, run: Obj) -> list[Obj]:
 def _result_secrets(run: Obj) -> list[str]:
     update = run["metadata"]["name"]
     return [names.log_secret(update), *([names.outputs_secret(update)] if run["spec"]["type"] == "up" else [])]
+
+
+def _state_secrets(workspace: Obj, run: Obj) -> list[str]:
+    state = _state_secret(workspace, run)
+    return [state, names.state_history(state), names.state_record(workspace["metadata"]["name"])]
+
+
+def _parts(workspace: Obj, run: Obj) -> list[str]:
+    state = _state_secret(workspace, run)
+    return [name for token, count in asks.parts_of(run).items() for name in names.state_parts(state, token, count)]
 
 
 def _state_secret(workspace: Obj, run: Obj) -> str:

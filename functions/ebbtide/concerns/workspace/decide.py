@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ebbtide.api import names, runs
 from ebbtide.api.errors import BadInput
-from ebbtide.api.kinds import POD, SECRET, SERVICE, STATEFUL_SET, WORKSPACE, Kind
+from ebbtide.api.kinds import POD, ROLE, SECRET, SERVICE, STATEFUL_SET, WORKSPACE, Kind
 from ebbtide.api.model import check_workspace_name
 from ebbtide.api.objects import Obj, is_deleting, is_observed
 from ebbtide.api.requests import Requests
@@ -22,12 +22,17 @@ from ebbtide.runtime.settings import Settings
 def decide(seen: Seen, settings: Settings) -> Plan:
     if endings := turns.endings(seen):
         return Plan(endings, again=True)
+    if seen.workspace and (deleted := turns.deleted_run(seen)):
+        # Nothing is changed, so that the run keeps its rights and its pod. The new status wakes an idle agent.
+        return status.report(seen, seen.workspace, Problem(runs.DELETED, f"Waiting for the run of {deleted} to end."))
     if (workspace := seen.workspace) is None:
         told = turns.tell_waiting(seen, "WorkspaceNotFound", "The Workspace does not exist.")
         return Plan([*ownership.let_go(seen), *told])
     if is_deleting(workspace):
-        if turns.holder(seen):
-            return status.report(seen, workspace, Problem("Deleting", "Waiting for the run to end."))
+        if run := turns.holder(seen):
+            return status.report(
+                seen, workspace, Problem("Deleting", "Waiting for the run to end."), _parts(seen, workspace, run)
+            )
         return Plan([*ownership.let_go(seen), *turns.record(seen, workspace, None)])
     if ownership.inherited(seen, workspace) and is_observed(workspace) and not any(map(runs.is_waiting, seen.updates)):
         return Plan()  # The Pulumi operator's pod stays until ours is needed.
@@ -82,11 +87,25 @@ def _build(seen: Seen, workspace: Obj, template: Obj, idle: Requests) -> Plan:
     if not (writes or run or turns.holds_state(seen)) and seen.pod and rollout.is_stuck(seen.pod, live, template):
         writes = [plan.delete(POD, seen.pod)]
     # A shrink comes before the assignment is cleared, as that is what says that a run has just ended.
+    blanks += (
+        [plan.create(SECRET, part) for part in access.blank_parts(workspace, run, seen.children.get(ROLE))]
+        if run
+        else []
+    )
     writes = [*resize.writes, *blanks, *writes, *turns.record(seen, workspace, run)]
     reported = status.report(seen, workspace, problem, writes, resizing.facts(resize))
     return replace(
         reported, wake_at=reported.wake_at or resize.shrink_at, again=resize.holds_back and bool(resize.writes)
     )
+
+
+def _parts(seen: Seen, workspace: Obj, run: Obj) -> list[Write]:
+    """What a run needs to save a state that has grown."""
+    role, live = seen.children.get(ROLE), seen.children.get(STATEFUL_SET)
+    if not (live and (blanks := access.blank_parts(workspace, run, role))):
+        return []
+    wider = access.grants(workspace, live["spec"]["template"]["spec"], run)[ROLE]
+    return [*(plan.create(SECRET, blank) for blank in blanks), *children.ensure(ROLE, wider, role)]
 
 
 def _wanted(workspace: Obj, template: Obj, run: Obj | None = None) -> dict[Kind, Obj]:

@@ -9,6 +9,7 @@ from ebbtide.api.kinds import (
     POD,
     ROLE,
     ROLE_BINDING,
+    SECRET,
     SERVICE,
     SERVICE_ACCOUNT,
     STACK,
@@ -40,6 +41,8 @@ class Seen:
     pod_refusal: str | None = None
     #: Whether the cluster resizes pods in place. None leaves the pod's size alone.
     can_resize: bool | None = None
+    #: The state record, if the assigned Update is gone.
+    record: Obj | None = None
 
 
 def observe(context: Context, ref: Ref) -> Seen:
@@ -55,7 +58,9 @@ def observe(context: Context, ref: Ref) -> Seen:
     found[STATEFUL_SET] = stateful_set
     children = {kind: child for kind, child in found.items() if child}
     workspace = kube.get(ref)
-    updates = _updates(kube, ref, runs.Assignment.of(workspace))
+    updates = _updates(kube, ref, assignment := runs.Assignment.of(workspace))
+    is_gone = assignment and all(update["metadata"]["name"] != assignment.update for update in updates)
+    record = kube.get(SECRET.ref(namespace, names.state_record(ref.name))) if is_gone else None
     # The pod after the Updates: a claim by a pod that this read does not show is then a dead pod's.
     pod = kube.get(POD.ref(namespace, ref.name + names.POD_SUFFIX))
     wanted = None
@@ -63,7 +68,7 @@ def observe(context: Context, ref: Ref) -> Seen:
         wanted = dig(kube.get(STACK.ref(namespace, ref.name)), "status", "currentUpdate", "name")
     refusal = _pod_refusal(kube, children[STATEFUL_SET]) if workspace and not pod and STATEFUL_SET in children else None
     can_resize = has_resource(kube, "v1", "pods/resize") if annotation(workspace, names.RUN_REQUESTS) else None
-    return Seen(time.time(), workspace, children, updates, pod, wanted, refusal, can_resize)
+    return Seen(time.time(), workspace, children, updates, pod, wanted, refusal, can_resize, record)
 
 
 def _is_new(workspace: Obj | None) -> bool:

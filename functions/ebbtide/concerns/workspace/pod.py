@@ -5,7 +5,7 @@ from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import SERVICE, STATEFUL_SET, WORKSPACE
 from ebbtide.api.merge import merge
 from ebbtide.api.objects import Obj, annotation, compact, dig, digest
-from ebbtide.api.pods import main_container
+from ebbtide.api.pods import ENV_FROM_MARK, main_container
 from ebbtide.runtime.settings import Settings
 
 # Time for an engine to finish the operation it is in, and to save its state.
@@ -33,6 +33,12 @@ def template(workspace: Obj, settings: Settings) -> Obj:
     """Holds neither source nor config. The agent reads those at each run, so changing them keeps the pod."""
     pod = _merged(workspace, settings, _AGENT)
     spec = pod["spec"]
+    if sources := main_container(spec).get("envFrom"):
+        marked = [each | {"prefix": ENV_FROM_MARK + each.get("prefix", "")} for each in sources]
+        spec |= merge(
+            {"containers": spec["containers"]},
+            {"containers": [{"name": names.MAIN_CONTAINER, "envFrom": sources + marked}]},
+        )
     first = _bootstrap(settings, main_container(spec))
     # What is meant for the operator's `fetch` container has no use here.
     theirs = [each for each in spec.get("initContainers", ()) if each["name"] != "fetch" or each.get("image")]

@@ -17,6 +17,13 @@ def holder(seen: Seen) -> Obj | None:
     return update if update and lives and not runs.is_complete(update) else None
 
 
+def deleted_run(seen: Seen) -> str | None:
+    """The assigned Update, if it was deleted while its agent is still at work on it."""
+    assignment = runs.Assignment.of(seen.workspace)
+    lives = assignment is not None and assignment.pod_uid == dig(seen.pod, "metadata", "uid")
+    return assignment.update if assignment and lives and runs.is_under_way(seen.record, assignment.update) else None
+
+
 def next_in_line(seen: Seen) -> Obj | None:
     if any(map(runs.is_running, seen.updates)):
         return None

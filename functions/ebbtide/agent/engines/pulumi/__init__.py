@@ -6,12 +6,12 @@ from pathlib import Path
 from ebbtide.agent import undo
 from ebbtide.agent.commands import CommandFailed
 from ebbtide.agent.engines.options import invalid
-from ebbtide.agent.engines.pulumi import cli, output
+from ebbtide.agent.engines.pulumi import cli, output, state
 from ebbtide.agent.engines.pulumi.cli import Command, config_commands, operation
 from ebbtide.agent.engines.pulumi.output import classified
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job, Outcome, Value
-from ebbtide.api import pods, runs
+from ebbtide.api import runs
 from ebbtide.api.objects import Obj, compact, dig
 from ebbtide.runtime.git.credentials import SourceError
 
@@ -33,21 +33,28 @@ def run(job: Job) -> Outcome:
     _check_program(job)
     settings, commands = _settings(job.project), job.commands
     commands.env = _DEFAULT_ENV | commands.env
-    setup, guards, main = _setup(job), _guards(job), operation(job.spec, job.log_level)
+    select, setup, guards, main = _select(job), _setup(job), _guards(job), operation(job.spec, job.log_level)
     version = commands.capture("pulumi", "version")
-    if too_old := cli.shortfall(version, [*(command.argv for command in setup), *guards.values(), main]):
+    if too_old := cli.shortfall(version, [*(command.argv for command in (select, *setup)), *guards.values(), main]):
         raise too_old
-    _declare_backend(job, settings)
+    backend = state.locate(job, settings)
+    job.guard.recover()
     try:
-        # `config set` writes into the project. Undoing that lets a removed key be gone from the next run.
-        with undo.preserving(_stack_settings(job, settings), job.cache):
+        # `config set` writes into the project, and a token is noted beside the logins. Undoing that lets a removed
+        # key be gone from the next run.
+        with (
+            undo.preserving([*_stack_settings(job, settings), state.logins(commands.env)], job.cache),
+            state.admitted(job, backend, select.argv),
+        ):
             for argv, stdin in setup:
                 commands.run(*argv, stdin=stdin, quiet=argv[1] == "config")
             for complaint, argv in guards.items():
-                if output.has_changes(shown := commands.run(*argv)):
+                if output.has_changes(shown := state.run(job, argv)):
                     message = f"{complaint} Nothing was changed or stored. {output.summary(shown)}"
                     raise RunFailed(runs.UNEXPECTED_CHANGES, message)
-            shown = commands.run(*main)
+            if job.spec["type"] in ("up", "destroy"):
+                state.check(job, backend)
+            shown = state.operate(job, main)
             summary, changes = _findings(job, shown, version)
             outputs = _outputs(job) if job.spec["type"] == "up" else {}
     except CommandFailed as error:
@@ -65,13 +72,17 @@ def _check_program(job: Job) -> None:
         raise invalid("spec.runProgram", "needs a program, which a projectInfo source does not have")
 
 
-def _setup(job: Job) -> list[Command]:
+def _select(job: Job) -> Command:
     stack, create = job.spec["stackName"], []
     # A stub may lack the project's backend. In a stack made elsewhere, a destroy would succeed and delete nothing.
     if job.may_create_stack and job.has_program:
         create = ["--create"]
     provider = [f"--secrets-provider={job.secrets_provider}"] if job.secrets_provider else []
-    setup = [Command(cli.pulumi("stack select", stack, *create, *provider))]
+    return Command(cli.pulumi("stack select", stack, *create, *provider))
+
+
+def _setup(job: Job) -> list[Command]:
+    stack, setup = job.spec["stackName"], []
     if job.has_program:
         setup.append(Command(["pulumi", "install", "--non-interactive"]))
     setup += config_commands(stack, job.config)
@@ -120,31 +131,6 @@ def _settings(project: Path) -> Obj:
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise RunFailed(runs.FAILED, f"{path.name} is not valid YAML: {error}") from None
     return settings if isinstance(settings, dict) else {}
-
-
-def _declare_backend(job: Job, settings: Obj) -> None:
-    env = job.commands.env
-    url = env.get("PULUMI_BACKEND_URL") or dig(settings, "backend", "url") or _logged_in_to(env)
-    folder = pods.file_backend_path(url)
-    path = None if folder is None else (job.project / Path(folder).expanduser()).resolve()
-    if (earlier := job.pod_state.find(job.cluster_state.ref.name)) and earlier != path:
-        raise RunFailed(
-            runs.STATE_MOVED,
-            f"The backend changed, but the pod's folder {earlier} still has state, and a run would make its resources "
-            "again. Move it with `pulumi stack export` and `pulumi stack import`, then delete the pod.",
-        )
-    job.declare_backend(f"file://{folder}" if path else f"Pulumi's {(url or 'https').partition(':')[0]} backend", path)
-    if path:
-        path.mkdir(parents=True, exist_ok=True)
-        job.pod_state.remember(job.cluster_state.ref.name, path)
-
-
-def _logged_in_to(env: dict[str, str]) -> str | None:
-    """The backend of a `pulumi login` in the image."""
-    folder = env.get("PULUMI_CREDENTIALS_PATH") or env.get("PULUMI_HOME") or "~/.pulumi"
-    stored = Path(folder).expanduser() / "credentials.json"
-    current: str | None = json.loads(stored.read_text()).get("current") if stored.is_file() else None
-    return current
 
 
 def _outputs(job: Job) -> dict[str, Value]:

@@ -2,30 +2,24 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from ebbtide.agent import undo
 from ebbtide.agent.commands import CommandFailed
 from ebbtide.agent.engines.options import invalid
-from ebbtide.agent.engines.tofu import guards
-from ebbtide.agent.engines.tofu.backend import backend_ready
-from ebbtide.agent.engines.tofu.cli import read_json, scope, tofu, variables
-from ebbtide.agent.engines.tofu.unsaved import rescuing
+from ebbtide.agent.engines.tofu import events, guards, plans, unsaved
+from ebbtide.agent.engines.tofu.backend import Backend, backend_ready, pull
+from ebbtide.agent.engines.tofu.cli import read_json, variables_file
 from ebbtide.agent.engines.tofu.values import nested
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job, Outcome, Value
 from ebbtide.api import runs
+from ebbtide.api.errors import EbbtideError
 from ebbtide.runtime.git.credentials import SourceError
 
-_COMMANDS = {
-    "up": ("apply", "-auto-approve"),
-    "preview": ("plan",),
-    "refresh": ("apply", "-refresh-only", "-auto-approve"),
-    "destroy": ("destroy", "-auto-approve"),
-}
 # OpenTofu passes over hidden files, and override files declare nothing.
 _CONFIGURATION = re.compile(r"(?!\.).+(?<!^override)(?<!_override)\.(?:tf|tofu)(?:\.json)?")
-_SUMMARY = re.compile(r"^(?:Apply complete!|Destroy complete!|Plan:|No changes\.).*", re.MULTILINE)
 _BAD_ADDRESSES = {"Invalid target": "spec.target", "Invalid force-replace address": "spec.replace"}
 
 
@@ -42,15 +36,15 @@ def run(job: Job) -> Outcome:
     for name, text in commands.env.items():
         if name.startswith("TF_VAR_") and commands.log.is_secret(text):
             commands.log.hide_parts(text)
-    variables(job).write_text(json.dumps(nested(job.config)))
+    variables_file(job).write_text(json.dumps(nested(job.config)))
     if message := job.spec.get("message"):
         commands.log.say(f"Message: {message}")
+    _pass_arguments_to_plan(job)
+    job.guard.recover(events.replay)
     try:
         # What `init` adds to the lock file would bind the next commit to these providers, in a warm pod alone.
-        with undo.preserving([job.project / ".terraform.lock.hcl"], job.cache), backend_ready(job) as push:
-            with rescuing(job, push):
-                guards.check(job)
-                summary, changes = _operate(job)
+        with undo.preserving([job.project / ".terraform.lock.hcl"], job.cache), backend_ready(job) as backend:
+            summary, changes = _operate(job, backend)
             found = read_json(job, "output") if kind == "up" else {}
     except CommandFailed as error:
         raise _classified(error) from None
@@ -71,32 +65,49 @@ def _refuse_what_has_no_meaning(job: Job) -> None:
         raise invalid("spec.targetDependents", "OpenTofu follows dependents only in a destroy; list them as targets")
 
 
-def _operate(job: Job) -> tuple[str, bool]:
-    """The summary, and whether a plan has changes."""
-    kind, expects_none = job.spec["type"], job.spec.get("expectNoChanges") and job.spec["type"] != "refresh"
-    if expects_none:
-        kind = "preview"  # With no changes there is nothing to apply, and so none can slip in after the plan.
-    replace = [f"-replace={address}" for address in job.spec.get("replace", ()) if kind != "destroy"]
-    output = tofu(job, *_COMMANDS[kind], *scope(job), *replace)
-    summary = " ".join(_SUMMARY.findall(output)[-1:]) or "Only outputs would change."
-    changes = kind == "preview" and not summary.startswith("No changes.")
-    if changes and expects_none:
-        message = f"expectNoChanges is set, but there are changes. Nothing was changed or stored. {summary}"
-        raise RunFailed(runs.UNEXPECTED_CHANGES, message)
-    return summary, changes
+def _pass_arguments_to_plan(job: Job) -> None:
+    """A saved plan takes no `-target` or `-var`, so what was meant for the apply or the destroy must reach the plan."""
+    env, command = job.commands.env, {"preview": "plan", "destroy": "destroy"}.get(job.spec["type"], "apply")
+    env["TF_CLI_ARGS_apply"] = given = env.get(f"TF_CLI_ARGS_{command}", "")
+    env["TF_CLI_ARGS_plan"] = re.sub(r"(?<!\S)--?auto-approve\S*", "", given)
+
+
+def _operate(job: Job, backend: Backend) -> tuple[str, bool]:
+    """The summary, and whether a preview has found changes."""
+    guard, applying, is_orderly = job.guard, None, True
+    try:
+        guards.check_refresh(job)
+        plan = plans.make(job, can_save=not backend.is_hosted)
+        guards.check_plan(job, plan)
+        if job.spec["type"] == "preview" or (job.spec["type"] == "up" and job.spec.get("expectNoChanges")):
+            return plan.summary, plan.has_changes
+        if guard.found and not guard.found.resources and pull(job).identity != guard.found.identity:
+            raise RunFailed(runs.CONFLICT, "Something else wrote the empty state while it was being claimed.")
+        if job.spec["type"] != "refresh":
+            guard.check(plan.changes)
+        applying, is_orderly = events.Events(guard.journal, job.commands.log.say), False
+        summary, is_orderly = plans.apply(job, plan, applying), True
+        return summary, False
+    except CommandFailed as error:
+        is_orderly = applying is None or (error.code == 1 and not applying.lost_provider)
+        raise
+    finally:
+        _finish(job, backend, has_applied=applying is not None, is_orderly=is_orderly)
+
+
+def _finish(job: Job, backend: Backend, *, has_applied: bool, is_orderly: bool) -> None:
+    found = None if has_applied else job.guard.found
+    try:
+        with job.commands.finishing():
+            unsaved.rescue(job, backend.push)
+            with suppress(EbbtideError):  # The next run then goes by the journal.
+                found = found or pull(job)
+    finally:
+        job.guard.close(found, is_orderly=is_orderly)
 
 
 def _classified(error: CommandFailed) -> RunFailed:
-    if error.reason != runs.FAILED:
-        return error
     for text, field in _BAD_ADDRESSES.items():
         if f'\nError: {text} "' in error.output:
             return invalid(field, f"must be the address of an OpenTofu resource. {error}")
-    if "Error acquiring the state lock" not in error.output:
-        return error
-    lock = re.search(r"^[ \t]*ID:[ \t]+(\S+)", error.output, re.MULTILINE)
-    return RunFailed(
-        runs.STATE_LOCKED,
-        "The state is locked, perhaps by a run that was killed. Once you are sure that nothing else is running, use "
-        f"`tofu force-unlock {lock[1] if lock else 'ID'}` in the project. {error}",
-    )
+    return error

@@ -1,74 +1,169 @@
-"""Where OpenTofu's state lives, and that none is lost when that changes."""
+"""Where OpenTofu's state lives, and that the guard has admitted it before anything runs."""
 
 import json
 import shutil
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from ebbtide.agent.commands import MAX_STATE, CommandFailed
+from ebbtide.agent.engines.tofu import unsaved
 from ebbtide.agent.engines.tofu.cli import tofu, var_file, workspace_command
-from ebbtide.agent.engines.tofu.unsaved import Push, store
+from ebbtide.agent.engines.tofu.locks import unlocking
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job
-from ebbtide.agent.state import has_resources
+from ebbtide.agent.state import keeping, rules, snapshot
+from ebbtide.agent.state.guard import key_of
+from ebbtide.agent.state.server import serving
+from ebbtide.agent.state.snapshot import Snapshot
 from ebbtide.api import runs
-from ebbtide.api.objects import Obj, dig, digest
-from ebbtide.runtime.kube import ApiError
+from ebbtide.api.objects import Obj, dig
 
 _OVERRIDE = "ebbtide_override.tf.json"
 # These keep their workspaces on a server, which may have none called `default`.
 _HOSTED = ("cloud", "remote")
 
 
+@dataclass(frozen=True)
+class Backend:
+    push: unsaved.Push
+    is_hosted: bool = False
+
+
 @contextmanager
-def backend_ready(job: Job) -> Iterator[Push]:
+def backend_ready(job: Job) -> Iterator[Backend]:
     """Initialises the project with its own backend or, where it names none, with the state in the cluster."""
-    (override := job.project / _OVERRIDE).unlink(missing_ok=True)
+    (job.project / _OVERRIDE).unlink(missing_ok=True)
     if (modules := job.cache / "tofu/modules").exists():  # `init` would keep a branch or a range where it was.
         shutil.rmtree(modules)
-    with _local_states_aside(job.project):
-        backend = _init(job)
-    if backend:
-        workspace = _use_own_backend(job, backend)
-        yield partial(_push, job)
-        if workspace and backend["type"] not in _HOSTED and job.spec["type"] == "destroy" and job.spec.get("remove"):
-            workspace_command(job, "select", "default")
-            workspace_command(job, "delete", workspace)
-        return
-    state = job.cluster_state
-    state.take()
-    _adopt_local_state(job)
-    job.declare_backend(f"the Secret {state.ref.name}", None)
-    override.write_text(json.dumps({"terraform": {"backend": {"http": {}}}}))
-    try:
-        if not job.may_create_stack and not state.read():
-            raise RunFailed(runs.FAILED, f"The Secret {state.ref.name} has no state, and `create` is false.")
-        with state.served() as env:
-            job.commands.log.hide([env["TF_HTTP_PASSWORD"]])
-            # What is set for some other server, such as a lock's address, would be applied to ours.
-            job.commands.env = {k: v for k, v in job.commands.env.items() if not k.startswith("TF_HTTP_")} | env
-            with _local_states_aside(job.project):
-                _init(job)
-            yield state.push
-    finally:
-        override.unlink(missing_ok=True)
-        with suppress(ApiError):  # An empty state that stays harms nothing.
-            if job.spec["type"] == "destroy" or not state.read():
-                state.discard_if_empty()
+    found = _init(job)
+    with _own(job, found) if found else _in_cluster(job) as backend:
+        yield backend
+
+
+def pull(job: Job) -> Snapshot:
+    return snapshot.read(
+        job.commands.capture("tofu", "state", "pull", "-no-color", var_file(job), limit=MAX_STATE).encode()
+    )
 
 
 @contextmanager
-def _local_states_aside(project: Path) -> Iterator[None]:
-    """An `init` from scratch would offer to migrate them, even to the backend that they are in already."""
-    folder, aside = project / "terraform.tfstate.d", project / "terraform.tfstate.d.aside"
-    if folder.exists() and not aside.exists():  # Otherwise a run died here, and they are aside still.
-        folder.rename(aside)
+def _in_cluster(job: Job) -> Iterator[Backend]:
+    state, shipped, override = job.cluster_state, job.project / "terraform.tfstate", job.project / _OVERRIDE
+    job.declare_backend(place := f"the Secret {state.ref.name}", None)
+    try:
+        with keeping.cluster_state_taken(job):
+            _rescue_local_state(job)
+            first = shipped.read_bytes() if shipped.exists() and not state.read() else b""
+            if not job.may_create_stack and not (first or state.read()):
+                raise RunFailed(runs.FAILED, f"The Secret {state.ref.name} has no state, and `create` is false.")
+            override.write_text(json.dumps({"terraform": {"backend": {"http": {}}}}))
+            with serving(state, job.commands.log, first) as env:
+                # What is set for some other server, such as a lock's address, would be applied to ours.
+                job.commands.env = {k: v for k, v in job.commands.env.items() if not k.startswith("TF_HTTP_")} | env
+                with _aside(shipped):
+                    _init(job)
+                unsaved.store_left_over(job, state.push)
+                found = pull(job)
+                job.guard.admit(found, place, key_of(found.identity), in_cluster=True)
+                if first and job.spec["type"] != "preview":
+                    state.write(first)
+                    job.commands.log.say(f"Moved the source's terraform.tfstate to {place}.")
+                if shipped.exists() and state.read():  # After a destroy, it would be taken for the first state.
+                    shipped.rename(shipped.with_suffix(".tfstate.moved"))
+                yield Backend(state.push)
+    finally:
+        override.unlink(missing_ok=True)
+
+
+@contextmanager
+def _own(job: Job, found: Obj) -> Iterator[Backend]:
+    workspace, type_ = job.spec["stackName"].rpartition("/")[2], found["type"]
+    path = _local_state_path(job, found, workspace) if type_ == "local" else None
+    backend, place = Backend(partial(_push, job), type_ in _HOSTED), f"OpenTofu's {type_} backend"
+    is_on_pod = job.declare_backend(place, path)
+    is_chosen = not job.commands.env.get("TF_WORKSPACE") and is_chosen_by_stack(found, workspace)
+    place += f" (workspace {workspace})" * is_chosen
+    with _copied(job, path) if path and is_on_pod else nullcontext():
+        if is_chosen:
+            may_create = job.may_create_stack and not backend.is_hosted
+            unlocking(job, lambda: workspace_command(job, "select", *["-or-create"] * may_create, workspace))
+        unsaved.store_left_over(job, backend.push)
+        state = pull(job)
+        if is_chosen and not backend.is_hosted and not state.identity.resources:
+            _check_default_workspace(job, place)
+        is_new = not (state.identity.lineage or job.guard.expected(in_cluster=is_on_pod).state.resources)
+        if is_new and job.spec["type"] == "up" and not (path or backend.is_hosted):
+            state = _begin_lineage(job)
+        job.guard.admit(state, place, key_of(state.identity), in_cluster=is_on_pod)
+        if path and is_on_pod and job.spec["type"] != "preview":
+            job.pod_state.expect(job.cluster_state.ref.name, path)
+        yield backend
+    if is_chosen and not backend.is_hosted and job.spec["type"] == "destroy" and job.spec.get("remove"):
+        workspace_command(job, "select", "default")
+        workspace_command(job, "delete", workspace)
+
+
+@contextmanager
+def _copied(job: Job, path: Path) -> Iterator[None]:
+    def on_pod() -> bytes:
+        return path.read_bytes() if path.exists() else b""
+
+    with keeping.cluster_state_taken(job):
+        _rescue_local_state(job)
+        if copy := keeping.to_restore(job, on_pod()):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(copy)
+        try:
+            yield
+        finally:
+            if job.guard.found and job.spec["type"] != "preview":
+                keeping.copy_to_cluster(job, on_pod())
+
+
+def _rescue_local_state(job: Job) -> None:
+    """What a killed run left in a local backend, which the project may have dropped since."""
+    left = job.pod_state.find(job.cluster_state.ref.name)
+    if left and left.is_file() and snapshot.may_replace(state := left.read_bytes(), job.cluster_state.read()):
+        keeping.copy_to_cluster(job, state)
+
+
+def _check_default_workspace(job: Job, place: str) -> None:
+    """A project that comes from elsewhere has most often kept its state there."""
+    if job.guard.known or job.spec["type"] == "destroy":
+        return
+    before, job.commands.env = job.commands.env, job.commands.env | {"TF_WORKSPACE": "default"}
+    try:
+        is_unused = not pull(job).identity.resources
+    except CommandFailed:
+        is_unused = False
+    finally:
+        job.commands.env = before
+    if not is_unused:
+        job.guard.stop_unless_accepted(rules.beside_default(place), place, job.cluster_state.ref.namespace)
+
+
+def _begin_lineage(job: Job) -> Snapshot:
+    """So that a state can be claimed before its first resource is made."""
+    (file := job.temp / "empty.tfstate").write_text(json.dumps({"version": 4, "lineage": str(uuid.uuid4())}))
+    _push(job, file)
+    return pull(job)
+
+
+@contextmanager
+def _aside(path: Path) -> Iterator[None]:
+    """An `init` from scratch would offer to migrate local states, even to the backend that they are in already."""
+    aside = path.with_name(f"{path.name}.aside")
+    if path.exists() and not aside.exists():  # Otherwise a run died here, and it is aside still.
+        path.rename(aside)
     try:
         yield
     finally:
         if aside.exists():
-            aside.rename(folder)
+            aside.rename(path)
 
 
 def _init(job: Job) -> Obj | None:
@@ -76,29 +171,10 @@ def _init(job: Job) -> Obj | None:
     record = job.cache / "tofu/terraform.tfstate"
     for stale in (record, record.with_name("environment")):
         stale.unlink(missing_ok=True)
-    tofu(job, "init")
+    with _aside(job.project / "terraform.tfstate.d"):
+        tofu(job, "init")
     backend: Obj | None = json.loads(record.read_text()).get("backend") if record.exists() else None
     return backend
-
-
-def _use_own_backend(job: Job, backend: Obj) -> str | None:
-    """Returns the backend's workspace for the stack, if it has one of its own."""
-    workspace, type_ = job.spec["stackName"].rpartition("/")[2], backend["type"]
-    path = _local_state_path(job, backend, workspace) if type_ == "local" else None
-    earlier = job.pod_state.find(job.cluster_state.ref.name)
-    if has_resources(job.cluster_state.read()):
-        raise _moved(f"the Secret {job.cluster_state.ref.name}", type_)
-    if earlier and earlier != path:
-        raise _moved(f"the pod's file {earlier}", type_)
-    job.declare_backend(f"OpenTofu's {type_} backend", path)
-    if path:
-        job.pod_state.remember(job.cluster_state.ref.name, path)
-    if (named := job.commands.env.get("TF_WORKSPACE")) or not is_chosen_by_stack(backend, workspace):
-        return None
-    if named == "" and type_ not in _HOSTED:
-        _check_default_is_unused(job, workspace)
-    workspace_command(job, "select", *["-or-create"] * (job.may_create_stack and type_ not in _HOSTED), workspace)
-    return str(workspace)
 
 
 def is_chosen_by_stack(backend: Obj, workspace: str) -> bool:
@@ -107,25 +183,8 @@ def is_chosen_by_stack(backend: Obj, workspace: str) -> bool:
     return workspace != "default" and not has_one_state
 
 
-def _check_default_is_unused(job: Job, workspace: str) -> None:
-    """Under an empty TF_WORKSPACE, an earlier release kept the state of every stack there."""
-    if has_resources(job.commands.capture("tofu", "state", "pull", "-no-color", var_file(job)).encode()):
-        raise RunFailed(
-            runs.STATE_MOVED,
-            "TF_WORKSPACE is empty, and the backend's default workspace tracks resources, which a run might make "
-            f"again. Set it to `default` if they are this stack's, or else remove it to use the workspace {workspace}.",
-        )
-
-
-def rescue_state(job: Job) -> None:
-    """Stores the project's `errored.tfstate`, for a caller who knows that it is this stack's."""
-    if (errored := job.project / "errored.tfstate").exists():
-        job.pod_state.remember(f"unsaved-{digest(str(errored))}", errored)
-        store(errored, partial(_push, job))
-
-
 def _push(job: Job, file: Path) -> None:
-    job.commands.run("tofu", "state", "push", "-no-color", var_file(job), str(file))
+    unlocking(job, lambda: job.commands.run("tofu", "state", "push", "-no-color", var_file(job), str(file)))
 
 
 def _local_state_path(job: Job, backend: Obj, workspace: str) -> Path:
@@ -133,26 +192,3 @@ def _local_state_path(job: Job, backend: Obj, workspace: str) -> Path:
         return (job.project / (dig(backend, "config", "path") or "terraform.tfstate")).resolve()
     folder = dig(backend, "config", "workspace_dir") or "terraform.tfstate.d"
     return (job.project / folder / workspace / "terraform.tfstate").resolve()
-
-
-def _adopt_local_state(job: Job) -> None:
-    """State from a local backend that the project dropped, or from its source, moves into the cluster."""
-    shipped, state = job.project / "terraform.tfstate", job.cluster_state
-    earlier, stored = job.pod_state.find(state.ref.name), state.read()
-    if earlier and has_resources(stored):
-        raise _moved(f"the pod's file {earlier}", "cluster")
-    if earlier or (shipped.exists() and not stored):
-        state.write((earlier or shipped).read_bytes())
-        job.commands.log.say(f"Moved the local state to the Secret {state.ref.name}.")
-    for path in (earlier, shipped):
-        if path and path.exists():  # Otherwise `init` would ask whether to migrate it.
-            path.rename(path.with_suffix(".tfstate.moved"))
-    job.pod_state.forget(state.ref.name)
-
-
-def _moved(where: str, backend: str) -> RunFailed:
-    return RunFailed(
-        runs.STATE_MOVED,
-        f"The project now uses the {backend} backend, but {where} still tracks resources, which a run would make "
-        "again. Move that state with `tofu state push` and then delete it, or restore the old backend.",
-    )

@@ -20,16 +20,19 @@ def workspace_command(job: Job, action: str, *args: str) -> None:
     job.commands.run("tofu", "workspace", action, "-no-color", var_file(job), *args)
 
 
-def variables(job: Job) -> Path:
+def variables_file(job: Job) -> Path:
     """A JSON file, since there a string is never evaluated and a secret is on no command line."""
     return job.temp / "config.tfvars.json"
 
 
 def var_file(job: Job) -> str:
-    return f"-var-file={variables(job)}"
+    return f"-var-file={variables_file(job)}"
+
+
+def parallelism(job: Job) -> list[str]:
+    return [f"-parallelism={job.spec['parallel']}"] if job.spec.get("parallel", 0) > 0 else []
 
 
 def scope(job: Job) -> list[str]:
     """The flags that every kind of plan takes. A user's text follows `=`, so it is never a flag."""
-    parallel = [f"-parallelism={job.spec['parallel']}"] if job.spec.get("parallel", 0) > 0 else []
-    return parallel + [f"-target={address}" for address in job.spec.get("target", ())]
+    return parallelism(job) + [f"-target={address}" for address in job.spec.get("target", ())]

@@ -1,7 +1,6 @@
 """When the backend fails during a run, OpenTofu leaves the new state on disk. Nothing runs until it is stored."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from ebbtide.agent.failure import RunFailed
@@ -14,14 +13,12 @@ from ebbtide.api.objects import digest
 Push = Callable[[Path], None]
 
 
-@contextmanager
-def rescuing(job: Job, push: Push) -> Iterator[None]:
-    """The file is renamed after its stack, since an empty backend would accept that of any other."""
-    errored, state = job.project / "errored.tfstate", job.cluster_state.ref.name
-    ours, topic = errored.with_name(f"errored.{digest(state, length=8)}.tfstate"), f"unsaved-{state}"
+def store_left_over(job: Job, push: Push) -> None:
+    """What an earlier run could not store."""
+    errored, ours, topic = _places(job)
     for left in (job.pod_state.noted(topic), ours):  # The project's folder may have changed since, or the pod.
         if left and left.exists():
-            store(left, push)
+            _store(left, push)
     if errored.exists():
         job.pod_state.remember(f"unsaved-{digest(str(errored))}", errored)
         raise RunFailed(
@@ -29,15 +26,23 @@ def rescuing(job: Job, push: Push) -> Iterator[None]:
             f"It is not known whose state the pod's file {errored} is. Store it with `tofu state push` if it is "
             "needed, then remove it from the pod and from the source.",
         )
-    try:
-        yield
-    finally:
-        if errored.exists():
-            job.pod_state.remember(topic, ours)
-            store(errored.rename(ours), push)
 
 
-def store(file: Path, push: Push) -> None:
+def rescue(job: Job, push: Push) -> None:
+    """What this run could not store."""
+    errored, ours, topic = _places(job)
+    if errored.exists():
+        job.pod_state.remember(topic, ours)
+        _store(errored.rename(ours), push)
+
+
+def _places(job: Job) -> tuple[Path, Path, str]:
+    """The file is renamed after its stack, since an empty backend would accept that of any other."""
+    errored, state = job.project / "errored.tfstate", job.cluster_state.ref.name
+    return errored, errored.with_name(f"errored.{digest(state, length=8)}.tfstate"), f"unsaved-{state}"
+
+
+def _store(file: Path, push: Push) -> None:
     try:
         push(file)
     except EbbtideError as error:

@@ -1,0 +1,184 @@
+"""Where Pulumi's state lives, and that the guard has admitted it and the changes before anything runs."""
+
+import json
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from ebbtide.agent.commands import MAX_STATE, CommandFailed
+from ebbtide.agent.engines.pulumi import cli
+from ebbtide.agent.job import Job
+from ebbtide.agent.state import keeping, snapshot
+from ebbtide.agent.state.journal import Journal
+from ebbtide.agent.state.rules import Changes, Objection
+from ebbtide.agent.state.snapshot import Identity, Resource, Snapshot
+from ebbtide.api import pods, runs
+from ebbtide.api.errors import EbbtideError
+from ebbtide.api.objects import Obj, dig, digest
+
+_LOCK = re.compile(r": created by .*@(\S*) \(pid (\d+)\) at (\S+)")
+_ADDS = ("create", "create-replacement", "replace")
+
+
+class Backend(NamedTuple):
+    url: str
+    project: str
+    name: str
+    folder: Path | None
+    is_on_pod: bool
+
+
+def locate(job: Job, settings: Obj) -> Backend:
+    env = job.commands.env
+    url = env.get("PULUMI_BACKEND_URL") or dig(settings, "backend", "url") or _logged_in_to(env) or "https://"
+    given = pods.file_backend_path(url)
+    folder = None if given is None else (job.project / Path(given).expanduser()).resolve()
+    name = f"file://{given}" if folder else f"Pulumi's {url.partition(':')[0]} backend"
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+    return Backend(url, str(settings.get("name", "")), name, folder, job.declare_backend(name, folder))
+
+
+def logins(env: dict[str, str]) -> Path:
+    return (
+        Path(env.get("PULUMI_CREDENTIALS_PATH") or env.get("PULUMI_HOME") or "~/.pulumi").expanduser()
+        / "credentials.json"
+    )
+
+
+@contextmanager
+def admitted(job: Job, backend: Backend, select: list[str]) -> Iterator[None]:
+    guard, changes_state = job.guard, job.spec["type"] != "preview"
+    with keeping.cluster_state_taken(job) if backend.is_on_pod else nullcontext():
+        has_copy = backend.is_on_pod and bool(job.cluster_state.read())
+        job.commands.run(*select, *["--create"] * (has_copy and "--create" not in select))
+        exported = _export(job)
+        if has_copy and (copy := keeping.to_restore(job, exported)):
+            _import(job, exported := copy)
+        place = f"{backend.name} (stack {job.spec['stackName']})"
+        guard.admit(snapshot.read(exported), place, _key(job, backend), in_cluster=backend.is_on_pod)
+        if backend.folder and backend.is_on_pod and changes_state:
+            job.pod_state.expect(job.cluster_state.ref.name, backend.folder)
+        try:
+            yield
+        finally:
+            _finish(job, backend) if changes_state else guard.close(guard.found, is_orderly=True)
+
+
+def check(job: Job, backend: Backend) -> None:
+    """Pulumi notes each create in its state before it begins, so the journal needs them only if that can be lost."""
+    found, known = job.guard.found, job.guard.known
+    assert found
+    assert known
+    changes = Changes()
+    skips_checkpoints = job.commands.env.get("PULUMI_SKIP_CHECKPOINTS", "").lower() in ("1", "true")
+    may_be_lost = backend.is_on_pod or skips_checkpoints
+    if job.spec["type"] == "up" and (found.resources or known.untracked or may_be_lost):
+        changes = _preview(job, with_creates=may_be_lost)
+    if not skips_checkpoints:
+        job.guard.events().touch()
+    job.guard.check(changes)
+    if found.pending:  # They are imported, or were accepted as never made. Pulumi would keep them for ever.
+        document = json.loads(_export(job))
+        document["deployment"]["pending_operations"] = []
+        _import(job, json.dumps(document).encode())
+
+
+def operate(job: Job, argv: list[str]) -> str:
+    shown = run(job, argv)
+    if "--remove" in argv:  # There is no stack left to export.
+        known = job.guard.known
+        job.guard.close(Snapshot(Identity(serial=known.state.serial if known else 0)), is_orderly=True)
+    return shown
+
+
+def run(job: Job, argv: list[str]) -> str:
+    """For a command that takes the lock. One that is in its way is released if a dead run of ours holds it."""
+
+    def note(pid: int) -> None:
+        is_new, job.guard.journal.pid = job.guard.journal.pid != pid, pid
+        job.guard.keep_up(now=is_new)
+
+    try:
+        return job.commands.run(*argv, watch=note)
+    except CommandFailed as error:
+        if not (locks := _LOCK.findall(error.output.partition("the stack is currently locked by")[2])):
+            raise
+    job.guard.journal.pid = 0  # That process held no lock.
+    if (dead := job.guard.locker) and all(is_held_by(lock, dead) for lock in locks):
+        job.commands.log.say(f"Releasing the lock that {dead.run} left.")
+    else:
+        message = f"The state is locked by {', '.join(f'{host} since {at}' for host, _, at in locks)}."
+        otherwise = "If nothing else is running, use `pulumi cancel` on the stack. To have it done here"
+        job.guard.stop_unless_accepted(Objection(runs.STATE_LOCKED, message, otherwise), locks)
+    job.commands.run(*cli.pulumi("cancel", job.spec["stackName"], "--yes"))
+    return job.commands.run(*argv, watch=note)
+
+
+def is_held_by(lock: tuple[str, str, str], run: Journal) -> bool:
+    host, pid, at = lock
+    return (host, int(pid)) == (run.host, run.pid) and datetime.fromisoformat(at).timestamp() >= int(run.began)
+
+
+def _finish(job: Job, backend: Backend) -> None:
+    if job.guard.is_emptied:
+        return job.pod_state.forget(job.cluster_state.ref.name)
+    exported = b""
+    with job.commands.finishing(), suppress(EbbtideError):  # The next run then looks for itself.
+        exported = _export(job)
+    try:
+        if backend.is_on_pod and exported:
+            keeping.copy_to_cluster(job, exported)
+    except EbbtideError:
+        exported = b""
+        raise
+    finally:
+        job.guard.close(snapshot.read(exported) if exported else None, is_orderly=True)
+
+
+def _preview(job: Job, *, with_creates: bool) -> Changes:
+    argv = cli.operation(job.spec | {"expectNoChanges": False}, dry=True)
+    try:
+        steps = json.loads(job.commands.capture(*argv, "--json", limit=MAX_STATE)).get("steps") or []
+    except CommandFailed:
+        job.commands.run(*argv)  # For its errors as text.
+        raise
+    by_op: dict[str, list[Resource]] = {}
+    for step in steps:
+        if snapshot.is_pulumi_resource(entry := step.get("newState") or step.get("oldState") or {}):
+            by_op.setdefault(step["op"], []).append(Resource(step["urn"], entry["type"], entry.get("id", "")))
+    adds = [each for op in _ADDS for each in by_op.get(op, ())]
+    imports = by_op.get("import", []) + by_op.get("import-replacement", [])
+    return Changes(len(adds), len(by_op.get("delete", ())), adds * with_creates, imports)
+
+
+def _key(job: Job, backend: Backend) -> str:
+    """By its place, as a Pulumi state has nothing to be known by before its first resource."""
+    place, stack = re.sub(r"//[^/]*@|/+$", "//", backend.url), job.spec["stackName"].rpartition("/")[2]
+    if backend.folder:  # The same path is another folder in another pod.
+        with suppress(FileExistsError), (backend.folder / ".ebbtide-id").open("x") as file:
+            file.write(secrets.token_hex())
+        place = (backend.folder / ".ebbtide-id").read_text()
+    elif backend.url.startswith("http"):  # The organisation may follow from the token alone.
+        stacks = json.loads(job.commands.capture("pulumi", "stack", "ls", "--json", "--non-interactive"))
+        place = next((each.get("url") for each in stacks if each.get("current")), None) or ""
+    return digest(place, backend.project, stack, length=32) if place else ""
+
+
+def _export(job: Job) -> bytes:
+    return job.commands.capture(*cli.pulumi("stack export", job.spec["stackName"]), limit=MAX_STATE).encode()
+
+
+def _import(job: Job, exported: bytes) -> None:
+    (file := job.temp / "import.json").write_bytes(exported)
+    run(job, cli.pulumi("stack import", job.spec["stackName"], f"--file={file}"))
+
+
+def _logged_in_to(env: dict[str, str]) -> str | None:
+    """The backend of a `pulumi login` in the image."""
+    current: str | None = json.loads(logins(env).read_text()).get("current") if logins(env).is_file() else None
+    return current

@@ -1,0 +1,86 @@
+"""A run is a saved plan and its apply, so that what the guards have seen is what happens."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ebbtide.agent.commands import CommandFailed
+from ebbtide.agent.engines.tofu import variables
+from ebbtide.agent.engines.tofu.cli import parallelism, scope, var_file
+from ebbtide.agent.engines.tofu.events import Events
+from ebbtide.agent.engines.tofu.locks import unlocking
+from ebbtide.agent.job import Job
+from ebbtide.agent.state.rules import Changes
+
+_MODES = {"refresh": ["-refresh-only"], "destroy": ["-destroy"]}
+# From the text, which a run on a remote server has too.
+_PLANNED = re.compile(r"^Plan: .*?(\d+) to add, \d+ to change, (\d+) to destroy.*", re.MULTILINE)
+_APPLIED = re.compile(r"^(?:Apply|Destroy) complete!.*?(\d+) destroyed.*", re.MULTILINE)
+_NO_CHANGES = "No changes. Your infrastructure matches the configuration."
+
+
+@dataclass(frozen=True)
+class Plan:
+    summary: str
+    changes: Changes
+    deleted: list[str]
+    #: None where the backend cannot save one.
+    file: Path | None
+
+    @property
+    def has_changes(self) -> bool:
+        return self.summary != _NO_CHANGES
+
+
+def make(job: Job, *, can_save: bool) -> Plan:
+    file, events, start = job.temp / "run.tfplan" if can_save else None, _events(job), job.commands.log.position
+    try:
+        output = _follow(job, events, "plan", *_what(job), *[f"-out={file}"] * can_save)
+    except CommandFailed:
+        _check_variables(job, job.commands.log.since(start))  # A misspelt key also leaves a variable without a value.
+        raise
+    _check_variables(job, output)
+    counts = _PLANNED.search(output)
+    adds, deletes = map(int, counts.groups()) if counts else (0, 0)
+    summary = "Only outputs would change." if events.changes_outputs else _NO_CHANGES
+    if counts and (events.planned or adds or deletes):
+        summary = counts[0]
+    if file and summary != _NO_CHANGES:
+        job.commands.run("tofu", "show", "-no-color", var_file(job), str(file))
+    deleted = [address for address, action in events.planned.items() if action == "delete"]
+    return Plan(summary, Changes(adds, deletes, events.creates, events.imports), deleted, file)
+
+
+def drift(job: Job) -> list[str]:
+    _follow(job, events := _events(job), "plan", "-refresh-only", *scope(job))
+    return events.drifted
+
+
+def apply(job: Job, plan: Plan, events: Events) -> str:
+    """Returns the summary."""
+    what = [*parallelism(job), str(plan.file)] if plan.file else _what(job)
+    if not (done := _APPLIED.search(_follow(job, events, "apply", "-auto-approve", *what))):
+        return "Apply complete!"
+    return f"Destroy complete! Resources: {done[1]} destroyed." if job.spec["type"] == "destroy" else done[0]
+
+
+def _events(job: Job) -> Events:
+    return Events(job.guard.journal, job.commands.log.say)
+
+
+def _what(job: Job) -> list[str]:
+    replace = [f"-replace={address}" for address in job.spec.get("replace", ()) if job.spec["type"] != "destroy"]
+    return [*_MODES.get(job.spec["type"], ()), *scope(job), *replace]
+
+
+def _check_variables(job: Job, output: str) -> None:
+    """A destroy may be at an earlier commit, which the present config is not for."""
+    if job.spec["type"] != "destroy":
+        variables.check(job, output)
+
+
+def _follow(job: Job, events: Events, command: str, *args: str) -> str:
+    argv, guard = ["tofu", command, "-json", var_file(job), *args], job.guard
+    return unlocking(
+        job, lambda: job.commands.follow(*argv, file=guard.events(), read=events.read, watch=lambda _: guard.keep_up())
+    )

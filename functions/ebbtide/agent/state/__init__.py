@@ -1,0 +1,1 @@
+"""An engine's state: where it is kept in the cluster, and the guards that keep a run from losing track of resources."""

@@ -1,0 +1,79 @@
+"""A state that is too large for one Secret, spread over several. Only the run that a set is named after writes it."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from ebbtide.agent.patience import patiently
+from ebbtide.api import asks, names
+from ebbtide.api.errors import EbbtideError, TooLarge
+from ebbtide.api.kinds import SECRET, Ref
+from ebbtide.api.objects import Obj, encode_data, secret_data
+from ebbtide.runtime.kube import ApiError, Kube
+
+#: A Secret holds 1 MiB.
+SIZE = 2**20 - 1024
+#: Sees to it that the Secrets of these sets exist and may be used. It is given the count of each by its token.
+Provide = Callable[[dict[str, int]], None]
+
+
+class PartSet(NamedTuple):
+    token: str
+    parts: int
+    sha256: str
+
+
+def count_for(size: int) -> int:
+    if (count := math.ceil(size / SIZE)) > asks.MAX_PARTS:
+        raise TooLarge(f"the state is larger than {asks.MAX_PARTS} MiB after compression")
+    return count
+
+
+class Parts:
+    def __init__(self, kube: Kube, state: Ref, provide: Provide) -> None:
+        self._kube, self._state, self._provide = kube, state, provide
+        self._provided: dict[str, int] = {}
+
+    def need(self, sets: dict[str, int]) -> None:
+        if more := {token: count for token, count in sets.items() if count > self._provided.get(token, 0)}:
+            self._provide(self._provided | more)
+            self._provided |= more
+
+    def read(self, stored: PartSet) -> bytes:
+        found = [patiently(partial(self._kube.get, ref)) for ref in self._refs(stored.token, stored.parts)]
+        data = b"".join(secret_data(secret or {}).get("part", b"") for secret in found)
+        if hashlib.sha256(data).hexdigest() != stored.sha256:
+            raise EbbtideError(
+                f"a Secret {self._state.name}.{stored.token}.* is missing or damaged; see `ebbtide state history`"
+            )
+        return data
+
+    def write(self, token: str, data: bytes) -> PartSet:
+        annotations = {names.FORMAT: "2", names.KEEP: "true"}
+        metadata = {"ownerReferences": None, "annotations": annotations, "finalizers": [names.STATE_FINALIZER]}
+        for number, ref in enumerate(self._refs(token, count := count_for(len(data)))):
+            part = encode_data({"part": data[number * SIZE : (number + 1) * SIZE]})
+            patiently(partial(self._kube.patch, ref, {"metadata": metadata, "data": part}))
+        return PartSet(token, count, hashlib.sha256(data).hexdigest())
+
+    def hold(self, token: str, count: int, *, held: bool) -> None:
+        for ref in self._refs(token, count):
+            self._unless_gone("PATCH", ref, {"metadata": {"finalizers": [names.STATE_FINALIZER] * held}})
+
+    def delete(self, token: str, count: int) -> None:
+        for ref in self._refs(token, count):
+            self._unless_gone("PATCH", ref, {"metadata": {"finalizers": None}, "data": None})
+            self._unless_gone("DELETE", ref, {})
+
+    def _refs(self, token: str, count: int) -> list[Ref]:
+        self.need({token: count})
+        return [SECRET.ref(self._state.namespace, name) for name in names.state_parts(self._state.name, token, count)]
+
+    def _unless_gone(self, method: str, ref: Ref, patch: Obj) -> None:
+        try:
+            patiently(lambda: self._kube.patch(ref, patch) if patch else self._kube.request(method, ref.path))
+        except ApiError as error:
+            if not error.is_absence_of(ref):
+                raise
