@@ -169,6 +169,14 @@ rules:
   resourceNames:
   - ebbtide-run-slots
 - apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+  resourceNames:
+  - stacks.pulumi.com
+- apiGroups:
   - ''
   resources:
   - events

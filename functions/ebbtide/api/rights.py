@@ -4,6 +4,7 @@ from ebbtide.api import names
 from ebbtide.api.kinds import (
     CLEANUP_POLICY,
     CONFIG_MAP,
+    CRD,
     DISRUPTION_BUDGET,
     EVENT,
     FLUX_SOURCES,
@@ -49,6 +50,7 @@ RULES = {
         _rule(SECRET, *_KEEP),
         *(_rule(kind, "get") for kind in (PROGRAM, *FLUX_SOURCES)),
         _rule(CONFIG_MAP, "get", "create", "patch") | {"resourceNames": [names.LEDGER]},
+        _rule(CRD, "get") | {"resourceNames": [f"{STACK.plural}.{STACK.group}"]},
         _rule(EVENT, "create"),
     ],
     # Kubernetes lets an account grant only what it holds, so these include all that an agent gets.
@@ -96,5 +98,5 @@ RULES = {
 
 def in_one_namespace() -> list[Obj]:
     rules = [rule for part in ("stack", "workspace", "sizing", "forwarder") for rule in RULES[part]]
-    beyond = {kind.plural for kind in (*_CLUSTER_WIDE, NODE)}
+    beyond = {kind.plural for kind in (*_CLUSTER_WIDE, NODE, CRD)}
     return [rule for rule in rules if rule["resources"][0].partition("/")[0] not in beyond]

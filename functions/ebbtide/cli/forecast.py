@@ -41,6 +41,6 @@ def _foresee(context: Context, ref: Ref) -> Obj | None:
         would = "reclaim the workspace" if then["workspace"] == "Reclaiming" else "check for drift"
     else:
         would = "stall" if then["state"] == "Stalled" else "do nothing"
-    if is_deleting(seen.stack) and not destroys_on_finalize(seen.stack):
+    if is_deleting(seen.stack) and (seen.uninstalled or not destroys_on_finalize(seen.stack)):
         would, then["message"] = "let it go", "It is being deleted, and its resources stay."
     return {"namespace": ref.namespace, "name": ref.name, "would": would, "why": then["message"]}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ebbtide.api.errors import BadInput
-from ebbtide.api.kinds import Kind, api_path
+from ebbtide.api.kinds import CRD, Kind, Ref, api_path
 from ebbtide.api.objects import Obj
 from ebbtide.runtime.kube import ApiError, Kube
 
@@ -28,6 +28,18 @@ def find_kind(kube: Kube, api_version: str, name: str) -> Kind:
 
 def has_resource(kube: Kube, api_version: str, name: str) -> bool:
     return any(resource["name"] == name for resource in kube.request("GET", api_path(api_version))["resources"])
+
+
+def definition_of(kind: Kind) -> Ref:
+    return CRD.ref("", f"{kind.plural}.{kind.group}")
+
+
+def verbs(kube: Kube, kind: Kind) -> list[str]:
+    """What the cluster allows on a custom kind: nothing, if it is not served. That is never concluded from a 404."""
+    groups = kube.request("GET", "/apis")["groups"]
+    if not any(version["groupVersion"] == kind.api_version for group in groups for version in group["versions"]):
+        return []
+    return next((each["verbs"] for each in _resources(kube, kind.api_version) if each["name"] == kind.plural), [])
 
 
 def deletable_kinds(kube: Kube, on_failure: Callable[[str], None]) -> list[Kind]:

@@ -26,6 +26,8 @@ def decide(seen: Seen) -> Plan:
     stored = seen.stack
     if is_deleting(stored) and names.STACK_FINALIZER not in finalizers(stored):
         return Plan()
+    if seen.uninstalled:  # A run in progress is held by its Workspace.
+        return marks.remove(stored)
     results: list[Notice] = []
     wakes = []
     if (current := fold.current_update(stored)) and seen.update and runs.is_complete(seen.update):

@@ -8,8 +8,9 @@ from ebbtide.api.kinds import STACK, UPDATE, Ref
 from ebbtide.api.objects import Obj, dig, finalizers, is_deleting, label
 from ebbtide.api.times import parse_duration, parse_time
 from ebbtide.api.update import problem_with
-from ebbtide.runtime import plan
+from ebbtide.runtime import discovery, plan
 from ebbtide.runtime.function import Context
+from ebbtide.runtime.kube import ApiError
 from ebbtide.runtime.plan import Plan, Write
 
 NAME = "history"
@@ -20,7 +21,12 @@ def reconcile(context: Context, ref: Ref) -> Plan:
     if (update := context.kube.get(ref)) is None:
         return Plan()
     owner = STACK.owner_of(update)
-    stack = context.kube.get(STACK.ref(ref.namespace, owner["name"])) if owner else None
+    try:
+        stack = context.kube.get(STACK.ref(ref.namespace, owner["name"])) if owner else None
+    except ApiError as error:
+        if error.code != 404 or not is_deleting(update) or discovery.verbs(context.kube, STACK):
+            raise
+        stack = None  # It went with its CRD, and that of the Updates may be waiting for this one.
     return decide(update, dig(stack, "status", "currentUpdate", "name") == ref.name, time.time())
 
 

@@ -8,11 +8,12 @@ from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import SECRET, UPDATE, WORKSPACE, Ref, is_name
 from ebbtide.api.objects import Obj, dig, is_deleting
 from ebbtide.api.pods import env_sources
-from ebbtide.concerns.stack import prerequisites, slots, sources, usage
+from ebbtide.concerns.stack import prerequisites, slots, sources, uninstall, usage
 from ebbtide.concerns.stack.prerequisites import Stacks
 from ebbtide.concerns.stack.wish import Wish, destroys_on_finalize, read_wish
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.git.credentials import SourceError
+from ebbtide.runtime.kube import ApiError
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,33 @@ class Seen:
     #: None if runs are not capped.
     has_slot: bool | None = None
     sizing: usage.Sizing = field(default_factory=usage.Sizing)
+    #: Whether the Stack is deleted only because its CRD is. Little else is then read.
+    uninstalled: bool = False
 
 
 def observe(context: Context, ref: Ref) -> Seen | None:
+    try:
+        return _observe(context, ref)
+    except ApiError as error:
+        # The CRDs of its children may have gone first.
+        if error.code == 404 and (stack := context.kube.get(ref)) and uninstall.is_cause(context.kube, stack):
+            return _uninstalled(stack)
+        raise
+
+
+def _uninstalled(stack: Obj) -> Seen:
+    return Seen(time.time(), stack, BadInput("its CRD is deleted"), uninstalled=True)
+
+
+def _observe(context: Context, ref: Ref) -> Seen | None:
     kube, workspace_ref = context.kube, WORKSPACE.ref(ref.namespace, ref.name)
     # Children first: a write that is guarded by a child's version then cannot carry an older Stack's wishes.
     workspace, inline_ref = kube.get(workspace_ref), SECRET.ref(ref.namespace, names.inline_secrets(ref.name))
     inline = kube.get(inline_ref) if (SECRET, inline_ref.name) in env_sources(dig(workspace, "spec") or {}) else None
     if (stack := kube.get(ref)) is None:
         return None
+    if uninstall.is_cause(kube, stack):
+        return _uninstalled(stack)
     update = outputs = None
     if current := dig(stack, "status", "currentUpdate", "name"):
         update = kube.get(UPDATE.ref(ref.namespace, current))
