@@ -65,6 +65,12 @@ rules:
   - patch
   - delete
 - apiGroups:
+  - ''
+  resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
   - pulumi.com
   resources:
   - programs
@@ -93,7 +99,6 @@ rules:
   resources:
   - configmaps
   verbs:
-  - get
   - create
   - patch
   resourceNames:

@@ -135,6 +135,12 @@ rules:
   - patch
   - delete
 - apiGroups:
+  - ''
+  resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
   - pulumi.com
   resources:
   - programs
@@ -163,7 +169,6 @@ rules:
   resources:
   - configmaps
   verbs:
-  - get
   - create
   - patch
   resourceNames:

@@ -3,7 +3,7 @@
 from ebbtide.api import conditions, names, runs
 from ebbtide.api.kinds import FLUX_SOURCES, PROGRAM, STACK, UPDATE, WORKSPACE, Kind, Ref
 from ebbtide.api.objects import Obj, annotation, dig, is_deleting, label
-from ebbtide.concerns.stack import history, polls, prerequisites, schedule, slots
+from ebbtide.concerns.stack import history, inputs, polls, prerequisites, schedule, slots
 from ebbtide.concerns.stack.decide import decide
 from ebbtide.concerns.stack.observe import observe
 from ebbtide.concerns.stack.wish import published_key
@@ -13,7 +13,7 @@ from ebbtide.runtime.plan import Plan
 
 def reconcile(context: Context, ref: Ref) -> Plan:
     seen = observe(context, ref)
-    return decide(seen) if seen else Plan()
+    return decide(seen) if seen else inputs.drop_leftover(context.kube, ref)
 
 
 def _wishes(stack: Obj) -> object:

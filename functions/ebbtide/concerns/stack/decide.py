@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ebbtide.api import conditions, names, runs
 from ebbtide.api.errors import BadInput
-from ebbtide.api.kinds import STACK
+from ebbtide.api.kinds import SECRET, STACK
 from ebbtide.api.objects import Obj, dig, finalizers, is_deleting, is_observed
 from ebbtide.api.times import parse_time
 from ebbtide.concerns.stack import destroying, fold, history, marks, prerequisites, render, resting, running, schedule
@@ -27,7 +27,7 @@ def decide(seen: Seen) -> Plan:
     if is_deleting(stored) and names.STACK_FINALIZER not in finalizers(stored):
         return Plan()
     if seen.uninstalled:  # A run in progress is held by its Workspace.
-        return marks.remove(stored)
+        return marks.remove(seen)
     results: list[Notice] = []
     wakes = []
     if (current := fold.current_update(stored)) and seen.update and runs.is_complete(seen.update):
@@ -40,7 +40,7 @@ def decide(seen: Seen) -> Plan:
 
     def settle(verdict: Verdict, marked: Plan) -> Plan:
         if _may_go(seen, verdict):
-            released = marks.remove(stored)
+            released = marks.remove(seen)
             return Plan(released.writes, results, [*wakes, *released.wakes])
         if is_deleting(stored) and (verdict.state == "Stalled" or verdict.wake_at):
             verdict = replace(verdict, message=verdict.message[:1800].rstrip(".") + "." + _GIVE_UP)
@@ -147,4 +147,5 @@ def _refused(write: Write, error: ApiError, now: float) -> Verdict:
         reason = "WorkspaceFailed" if error.code == 403 else runs.SPEC_INVALID
     message = f"{_REFUSED} {write.verb} the {write.ref.kind.name}: {error}"
     stalled = Verdict("Stalled", reason, message, wake_at=now + RETRY_STALLED)
-    return replace(stalled, fields={"currentUpdate": None}, anew=True) if write.verb == "create" else stalled
+    cannot_start = write.verb == "create" or write.ref.kind == SECRET
+    return replace(stalled, fields={"currentUpdate": None}, anew=True) if cannot_start else stalled

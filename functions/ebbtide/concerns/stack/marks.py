@@ -3,7 +3,7 @@
 from ebbtide.api import names
 from ebbtide.api.kinds import STACK
 from ebbtide.api.objects import Obj, annotation, compact, finalizers, label
-from ebbtide.concerns.stack import polls, slots, sources
+from ebbtide.concerns.stack import inputs, polls, slots, sources
 from ebbtide.concerns.stack.observe import Seen
 from ebbtide.concerns.stack.verdict import Verdict
 from ebbtide.concerns.stack.wish import Wish
@@ -28,9 +28,12 @@ def keep(seen: Seen, verdict: Verdict) -> Plan:
     return _change(stack, labels, notes, [*dict.fromkeys([*finalizers(stack), names.STACK_FINALIZER])])
 
 
-def remove(stack: Obj) -> Plan:
+def remove(seen: Seen) -> Plan:
+    """The recorded inputs go first, as no sweep would find them once the Stack has gone."""
+    stack = seen.stack
     others = [finalizer for finalizer in finalizers(stack) if finalizer != names.STACK_FINALIZER]
-    return _change(stack, dict.fromkeys([names.SOURCE, names.TICKET, names.WAITS_FOR]), {}, others)
+    released = _change(stack, dict.fromkeys([names.SOURCE, names.TICKET, names.WAITS_FOR]), {}, others)
+    return Plan([*inputs.drop(stack, seen.inputs), *released.writes], wakes=released.wakes)
 
 
 def _change(stack: Obj, labels: Obj, notes: Obj, held_by: list[str]) -> Plan:

@@ -8,12 +8,13 @@ from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import SECRET, UPDATE, WORKSPACE, Ref, is_name
 from ebbtide.api.objects import Obj, dig, is_deleting
 from ebbtide.api.pods import env_sources
-from ebbtide.concerns.stack import prerequisites, slots, sources, uninstall, usage
+from ebbtide.concerns.stack import inputs, prerequisites, slots, sources, uninstall, usage
+from ebbtide.concerns.stack.inputs import Inputs
 from ebbtide.concerns.stack.prerequisites import Stacks
 from ebbtide.concerns.stack.wish import Wish, destroys_on_finalize, read_wish
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.git.credentials import SourceError
-from ebbtide.runtime.kube import ApiError
+from ebbtide.runtime.kube import ApiError, Kube
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Seen:
     looked_up: bool = False
     #: The Secret that holds the Stack's inline secrets.
     inline_secrets: Obj | None = None
+    inputs: Inputs = field(default_factory=Inputs)
     prerequisites: Stacks = field(default_factory=dict)
     #: None if runs are not capped.
     has_slot: bool | None = None
@@ -45,12 +47,13 @@ def observe(context: Context, ref: Ref) -> Seen | None:
     except ApiError as error:
         # The CRDs of its children may have gone first.
         if error.code == 404 and (stack := context.kube.get(ref)) and uninstall.is_cause(context.kube, stack):
-            return _uninstalled(stack)
+            return _uninstalled(context.kube, stack)
         raise
 
 
-def _uninstalled(stack: Obj) -> Seen:
-    return Seen(time.time(), stack, BadInput("its CRD is deleted"), uninstalled=True)
+def _uninstalled(kube: Kube, stack: Obj) -> Seen:
+    record = inputs.read_record(kube, stack)
+    return Seen(time.time(), stack, BadInput("its CRD is deleted"), inputs=record, uninstalled=True)
 
 
 def _observe(context: Context, ref: Ref) -> Seen | None:
@@ -61,7 +64,7 @@ def _observe(context: Context, ref: Ref) -> Seen | None:
     if (stack := kube.get(ref)) is None:
         return None
     if uninstall.is_cause(kube, stack):
-        return _uninstalled(stack)
+        return _uninstalled(kube, stack)
     update = outputs = None
     if current := dig(stack, "status", "currentUpdate", "name"):
         update = kube.get(UPDATE.ref(ref.namespace, current))
@@ -81,7 +84,10 @@ def _observe(context: Context, ref: Ref) -> Seen | None:
     )
     busy = update is not None and not runs.is_complete(update)
     if isinstance(wish, BadInput) or busy or wish.suspended or (is_deleting(stack) and not destroys_on_finalize(stack)):
-        return seen
+        return replace(seen, inputs=inputs.read_record(kube, stack)) if is_deleting(stack) and not busy else seen
+    if workspace or is_deleting(stack):  # Otherwise no run starts in this pass.
+        wish, found = inputs.read(kube, stack, wish)
+        seen = replace(seen, wish=wish, inputs=found)
     if wish.inline_secrets and inline is None:  # The Workspace does not name it yet, so only the Stack could tell.
         seen = replace(seen, inline_secrets=kube.get(inline_ref))
     return replace(_with_source(context, seen, wish), prerequisites=prerequisites.read(kube, stack), now=time.time())

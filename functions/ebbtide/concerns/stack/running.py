@@ -7,7 +7,7 @@ from ebbtide.api.kinds import SECRET, STACK, UPDATE, WORKSPACE
 from ebbtide.api.objects import Obj, compact, is_deleting, is_observed
 from ebbtide.api.stack import CurrentUpdate
 from ebbtide.api.workspace import SOURCES
-from ebbtide.concerns.stack import history, render
+from ebbtide.concerns.stack import history, inputs, render
 from ebbtide.concerns.stack.observe import Seen
 from ebbtide.concerns.stack.schedule import Run
 from ebbtide.concerns.stack.verdict import Verdict, working
@@ -27,7 +27,8 @@ def start(seen: Seen, wish: Wish, wanted: Obj, revision: str, run: Run) -> Verdi
         return obstacle
     essential = {key: wanted["spec"].get(key) for key in _ESSENTIAL}
     fits = workspace and children.is_current(wanted, workspace) and children.contains(workspace["spec"], essential)
-    secrets, waiting = _keep_inline_secrets(seen, wish), _unready(workspace) if workspace and fits else None
+    secrets = [*_keep_inline_secrets(seen, wish), *(plan.create(SECRET, each) for each in seen.inputs.missing)]
+    waiting = _unready(workspace) if workspace and fits else None
     if waiting and waiting.state == "Stalled" and not secrets:
         return waiting  # Before the cap, as a workspace that cannot run must hold no slot.
     if seen.has_slot is False:
@@ -54,7 +55,7 @@ def start(seen: Seen, wish: Wish, wanted: Obj, revision: str, run: Run) -> Verdi
     return replace(
         _under_way(update),
         fields={"currentUpdate": current},
-        after=[plan.create(UPDATE, update)],
+        after=[*inputs.keep(stack, wish, seen.inputs), plan.create(UPDATE, update)],
         notices=[Notice(STACK, stack, "StackUpdateDetected", detected)],
     )
 
@@ -73,7 +74,9 @@ def follow(seen: Seen, current: CurrentUpdate) -> Verdict:
         wanted = seen.sizing.applied_to(wish.workspace_at(current.commit, seen.artifact))
         if update is None and children.is_current(wanted, workspace):
             update = render.update(stack, wish.spec, current.name, workspace)
-            return replace(_under_way(update), before=[plan.create(UPDATE, update)])
+            return replace(
+                _under_way(update), before=[*inputs.keep(stack, wish, seen.inputs), plan.create(UPDATE, update)]
+            )
     dropping = replace(working("Dropping a run that is outdated before it began."), again=True)
     if update is None:
         return replace(dropping, fields={"currentUpdate": None})
@@ -82,7 +85,9 @@ def follow(seen: Seen, current: CurrentUpdate) -> Verdict:
 
 def _obstacle(seen: Seen, wish: Wish) -> Verdict | None:
     name, workspace = seen.stack["metadata"]["name"], seen.workspace
-    for kind, child in ((WORKSPACE, workspace), (SECRET, seen.inline_secrets if wish.inline_secrets else None)):
+    inline = seen.inline_secrets if wish.inline_secrets else None
+    record = seen.inputs.secret if seen.inputs.found else None
+    for kind, child in ((WORKSPACE, workspace), (SECRET, inline), (SECRET, record)):
         if child and children.is_foreign(child, STACK, name, names.STACK_LABEL):
             message = f"A {kind.name} named {child['metadata']['name']} exists, and is not this Stack's."
             return Verdict("Stalled", "WorkspaceFailed", message)
