@@ -419,7 +419,7 @@ spec:
                 description: Takes the project from a Program in the Stack's namespace.
               backend:
                 type: string
-                description: Pulumi's state backend.
+                description: Pulumi's state backend. A URL that may hold a password is treated as a secret.
               config:
                 type: object
                 description: Pulumi configuration, or OpenTofu variables.
@@ -1135,7 +1135,7 @@ spec:
                 description: Takes the project from a Program in the Stack's namespace.
               backend:
                 type: string
-                description: Pulumi's state backend.
+                description: Pulumi's state backend. A URL that may hold a password is treated as a secret.
               config:
                 type: object
                 description: Pulumi configuration, or OpenTofu variables.

@@ -15,6 +15,8 @@ _USER = r"(?:(?P<user>\w[-\w.]*)@)?"
 _PATH = r"[-\w.~/%+@=,]+"
 _URL = re.compile(rf"(?P<scheme>(?i:https?|ssh|git))://{_USER}{_HOST}(?::(?P<port>[0-9]{{1,5}}))?(?P<path>/{_PATH})")
 _SCP_LIKE = re.compile(rf"{_USER}{_HOST}:(?P<path>(?!-|//){_PATH})")
+# The last is USER:PASSWORD@HOST/PATH with no scheme, which would otherwise pass for HOST:PATH.
+_CREDENTIALS = re.compile(r"(?i)(https?|git)://[^/]*@|\w+://[^/:]*:[^/]*@|[^/:@]*:[^/@]*@")
 _BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(/|$)")
 
 
@@ -29,7 +31,7 @@ class GitUrl(NamedTuple):
 def parse_url(text: str) -> GitUrl:
     """The message never repeats the URL, which may hold a password."""
     text = text.strip()
-    if re.match(r"(?i)(https?|git)://[^/]*@|\w+://[^/:]*:[^/]*@", text):
+    if _CREDENTIALS.match(text):
         raise BadInput("credentials do not belong in the URL; put them in a Secret and name it in gitAuth")
     if len(text) > _MAX_URL or not (match := _URL.fullmatch(text) or _SCP_LIKE.fullmatch(text)):
         raise BadInput(

@@ -166,7 +166,7 @@ class StackSpec(Model):
     program_ref: ProgramRef | None = None
     """Takes the project from a Program in the Stack's namespace."""
     backend: str = ""
-    """Pulumi's state backend."""
+    """Pulumi's state backend. A URL that may hold a password is treated as a secret."""
     config: dict[str, Any] = {}
     """Pulumi configuration, or OpenTofu variables."""
     config_ref: dict[str, ConfigMapEntry] = {}

@@ -6,6 +6,7 @@ from ebbtide.api.kinds import SECRET, WORKSPACE
 from ebbtide.api.merge import merge
 from ebbtide.api.objects import Obj, annotation, compact, digest, encode_data
 from ebbtide.api.stack import ResourceRef, StackSpec
+from ebbtide.concerns.stack.render import backend
 from ebbtide.concerns.stack.render.metadata import child_metadata
 
 _PULUMI_ONLY = ("backend", "access_token_secret", "secrets_provider", "environment", "run_program")
@@ -37,7 +38,7 @@ def workspace(stack: Obj, spec: StackSpec, *, reclaimable: bool) -> Obj:
     base = compact(
         serviceAccountName=spec.service_account_name,
         git=git if spec.project_repo else None,
-        env=[*_env(spec, namespace), *config_env],
+        env=[*_env(stack, spec), *config_env],
         envFrom=[
             *({"configMapRef": {"name": name}} for name in spec.envs),
             *({"secretRef": {"name": name}} for name in spec.env_secrets),
@@ -65,19 +66,24 @@ def inline_secrets(stack: Obj, spec: StackSpec) -> Obj | None:
     """The Secret for the values that stand in the Stack itself."""
     values = spec.secrets | {key: ref.text for key, ref in spec.secrets_ref.items()}
     data = {digest(key): value.encode() for key, value in values.items() if value is not None}
+    if url := backend.secret_url(spec):
+        data[backend.VARIABLE] = url.encode()
     if not data:
         return None
     metadata = child_metadata(stack, None, labels={}, annotations={})
     return SECRET.new(metadata | {"name": names.inline_secrets(metadata["name"])}, data=encode_data(data))
 
 
-def _env(spec: StackSpec, namespace: str) -> list[Obj]:
-    env: dict[str, Obj] = {"PULUMI_BACKEND_URL": {"value": spec.backend}} if spec.backend else {}
+def _env(stack: Obj, spec: StackSpec) -> list[Obj]:
+    namespace, inline = stack["metadata"]["namespace"], names.inline_secrets(stack["metadata"]["name"])
+    env: dict[str, Obj] = {backend.VARIABLE: {"value": spec.backend}} if spec.backend else {}
     if spec.access_token_secret:
         env["PULUMI_ACCESS_TOKEN"] = _from_secret({"name": spec.access_token_secret, "key": "accessToken"})
     for name, ref in sorted(spec.env_refs.items()):
         literal = ref.text is not None
         env[name] = {"value": ref.text} if literal else _from_secret(_selector(ref, namespace, f"envRefs.{name}"))
+    if backend.secret_url(spec):
+        env[backend.VARIABLE] = _from_secret({"name": inline, "key": backend.VARIABLE})
     return [{"name": name} | source for name, source in env.items()]
 
 
