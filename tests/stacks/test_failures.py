@@ -101,7 +101,7 @@ def test_a_pod_that_is_deleted_stops_its_engine_politely_and_loses_no_state(live
     assert "1 added" in live.ended()["lastUpdate"]["message"]
 
 
-def test_a_lock_left_in_the_projects_own_backend_has_its_own_reason_and_is_not_broken(live):
+def test_the_lock_that_a_killed_run_left_in_the_kubernetes_backend_is_released(live):
     backend = {"secret_suffix": "own", "namespace": live.namespace, "config_path": str(live.site.cluster.kubeconfig)}
     files = {"main.tf": PROBE, "backend.tf.json": json.dumps({"terraform": {"backend": {"kubernetes": backend}}})}
     live.commit = live.repository.commit(files)
@@ -109,8 +109,10 @@ def test_a_lock_left_in_the_projects_own_backend_has_its_own_reason_and_is_not_b
     live.stack()
     live.until(live.runs)
     os.kill(agent_pid(live), signal.SIGKILL)
-    assert "tofu force-unlock " in live.condition("Stalled", "StateLocked").message
-    assert live.runs() == ["one"]
+    live.until(lambda: outcomes(live))
+    live.switch("hold", False)
+    live.ended()
+    assert "Releasing the lock" in live.cli("logs", "app").stdout
 
 
 def test_a_deadline_ends_a_program_that_hangs(live):

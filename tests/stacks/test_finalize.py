@@ -38,7 +38,7 @@ def test_turning_the_destroy_off_lets_a_stack_go_and_keeps_its_state(live):
     assert "destroyOnFinalize to false" in live.condition("Reconciling", "RetryingAfterFailure").message
     live.patch(STACK, spec={"destroyOnFinalize": False})
     live.gone(STACK)
-    live.until(lambda: [secret["metadata"]["name"][:7] for secret in live.all(SECRET)] == ["tfstate"])
+    live.until(lambda: [secret["metadata"]["name"][:7] for secret in live.all(SECRET)] == ["tfstate"] * 2)
 
 
 def test_the_destroy_uses_the_commit_that_made_the_resources(live):

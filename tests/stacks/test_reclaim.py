@@ -1,22 +1,19 @@
 """A workspace is retained or reclaimed, and state is never lost with it."""
 
-import base64
 import gzip
 import json
-import random
 import subprocess
 import time
 from contextlib import suppress
 
 import pytest
 
-from ebbtide.api import conditions, names
-from ebbtide.api.kinds import EVENT, POD, ROLE, SECRET, SERVICE, SERVICE_ACCOUNT, STACK, STATEFUL_SET, UPDATE, WORKSPACE
+from ebbtide.api import names
+from ebbtide.api.kinds import ROLE, SECRET, SERVICE, SERVICE_ACCOUNT, STACK, STATEFUL_SET, UPDATE, WORKSPACE
 from ebbtide.api.objects import dig, is_deleting, secret_data
 from ebbtide.api.times import parse_time
 from ebbtide.runtime.kube import ApiError
 from tests.support.waiting import stays
-from tests.support.world import PROBE
 
 STATE = names.state_secret("app", "dev")
 LOCAL_BACKEND = 'terraform {\n  backend "local" {}\n}\n'
@@ -115,7 +112,7 @@ def test_state_outlives_the_stack_and_plain_opentofu_opens_it(live, programs):
     first = live.ended()["outputs"]["id"]
     live.delete(STACK)
     live.gone(STACK)
-    live.until(lambda: [secret["metadata"]["name"] for secret in live.all(SECRET)] == [STATE])
+    live.until(lambda: [secret["metadata"]["name"] for secret in live.all(SECRET)] == [STATE, f"{STATE}.history"])
 
     backend = {
         "secret_suffix": names.state_suffix("app", "dev"),
@@ -132,88 +129,22 @@ def test_state_outlives_the_stack_and_plain_opentofu_opens_it(live, programs):
     assert live.ended()["outputs"]["id"] == first
 
 
-def test_a_local_backend_gets_a_warning_under_retain_and_stalls_a_reclaim(live):
-    live.commit = live.repository.commit({"main.tf": PROBE, "backend.tf": LOCAL_BACKEND})
+def test_a_project_may_take_and_drop_a_local_backend_and_keeps_its_state(live):
     live.stack()
     first = live.ended()["outputs"]["id"]
-    live.until(lambda: "StateAtRisk" in live.reasons())
-    live.ask_for_run("again")
-    assert live.ended()["outputs"]["id"] == first
-    pod = live.pod()["metadata"]["uid"]
-
-    live.patch(STACK, spec={"workspaceReclaimPolicy": "Delete"})
-    assert "remote backend" in live.condition("Stalled", "StateAtRisk").message
-    stays(lambda: live.pod()["metadata"]["uid"] == pod)
-
-    live.patch(STACK, spec={"commit": live.repository.commit({"backend.tf": None})})
-    assert live.ended()["outputs"]["id"] == first
-    live.gone(WORKSPACE)
-    assert not any("earlier run" in event["message"] for event in live.all(EVENT))
-
-
-def test_the_state_of_an_earlier_stack_name_keeps_the_workspace(live):
-    live.commit = live.repository.commit({"main.tf": PROBE, "backend.tf": LOCAL_BACKEND})
-    live.stack()
-    live.ended()
-    moved_on = live.repository.commit({"backend.tf": None})
-    live.patch(STACK, spec={"stack": "prod", "commit": moved_on, "workspaceReclaimPolicy": "Delete"})
-    live.ended()
-    assert "terraform.tfstate.d/dev" in live.condition("Stalled", "StateAtRisk").message
-    stays(live.pod)
-
-
-def test_a_destroy_does_not_pass_for_done_when_the_state_went_with_the_pod(live):
-    live.commit = live.repository.commit({"main.tf": PROBE, "backend.tf": LOCAL_BACKEND})
-    live.stack(destroyOnFinalize=True)
-    live.ended()
-    live.delete(POD, "app" + names.POD_SUFFIX)
-    live.delete(STACK)
-    assert "ebbtide reconcile" in live.condition("Stalled", "StateLost").message
-    live.ask_for_run("accepted")
-    live.gone(STACK)
+    for backend in (LOCAL_BACKEND, None):
+        live.patch(STACK, spec={"commit": live.repository.commit({"backend.tf": backend})})
+        assert live.ended()["outputs"]["id"] == first
 
 
 def test_state_that_the_cluster_refuses_keeps_its_pod(live):
-    large = 'resource "terraform_data" "large" {\n  input = sensitive(file("noise"))\n}\n'
-    noise = base64.b64encode(random.Random(0).randbytes(1_200_000)).decode()
-    live.commit = live.repository.commit({"main.tf": PROBE, "large.tf": large, "noise": noise})
+    live.switch("hold", True)
     live.stack(workspaceReclaimPolicy="Delete", retryMaxBackoffDurationSeconds=None)
+    live.until(live.runs)
+    live.patch(SECRET, STATE, immutable=True)
+    live.switch("hold", False)
     assert "do not delete the pod" in live.condition("Reconciling", "StateNotSaved").message
-    pod = live.pod()["metadata"]["uid"]
-    live.patch(STACK, spec={"workspaceTemplate": {"spec": {"image": "another"}}})
-    live.condition("Stalled", "StateAtRisk")
-    stays(lambda: live.pod()["metadata"]["uid"] == pod)
-
-
-def test_a_local_backend_never_runs_under_a_policy_that_reclaims(live):
-    live.commit = live.repository.commit({"main.tf": PROBE, "backend.tf": LOCAL_BACKEND})
-    live.stack(annotations={names.RETAIN_FOR: "1h"})
-    live.condition("Stalled", "StateAtRisk")
-    assert live.runs() == []
-    live.annotate(names.RETAIN_FOR, None)
-    live.ended()
-
-
-def test_a_pod_with_the_only_copy_of_the_state_is_not_replaced(live):
-    live.commit = live.repository.commit({"main.tf": PROBE, "backend.tf": LOCAL_BACKEND})
-    live.stack()
-    live.ended()
     pod = live.pod()["metadata"]["uid"]
     live.patch(STACK, spec={"workspaceTemplate": {"spec": {"image": "another"}}})
     assert "only copy of the state" in live.condition("Stalled", "StateAtRisk").message
     stays(lambda: live.pod()["metadata"]["uid"] == pod)
-
-
-def test_a_pulumi_file_backend_is_stalled_before_any_workspace_exists(live):
-    live.stack(backend="file:///state", workspaceReclaimPolicy="Delete")
-    assert "workspaceReclaimPolicy to Retain" in live.condition("Stalled", "StateAtRisk").message
-    assert live.get(WORKSPACE) is None
-
-
-def test_a_new_backend_does_not_make_the_resources_again(live):
-    live.stack()
-    live.ended()
-    live.patch(STACK, spec={"commit": live.repository.commit({"backend.tf": LOCAL_BACKEND})})
-    status = live.ended("failed")
-    assert conditions.find({"status": status}, "LastUpdateSucceeded").reason == "StateMoved"
-    assert live.runs() == ["one"]

@@ -60,6 +60,7 @@ class Asking:
             raise EbbtideError(f"the workspace function made no Secrets for a large state: {error}") from None
 
     def _fresh(self) -> Obj:
-        if (update := self._kube.get(self._ref)) is None or runs.is_complete(update):
+        update = self._kube.get(self._ref)
+        if not update or update["metadata"]["uid"] != self._update["metadata"]["uid"] or runs.is_complete(update):
             raise RunFailed(runs.DELETED, "The Update was deleted, or declared over, during its run.")
         return update

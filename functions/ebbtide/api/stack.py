@@ -253,7 +253,7 @@ class StackAnnotations(RunAnnotations):
     @model_validator(mode="after")
     def _none_misspelt(self) -> Self:
         for key in self.model_extra or ():
-            if key.startswith(names.PREFIX) and key not in (names.KEEP, names.REVISION, names.USAGE):
+            if key.startswith(names.PREFIX) and key not in (names.ACCEPT, names.KEEP, names.REVISION, names.USAGE):
                 raise BadField(key, "unknown annotation")
         return self
 

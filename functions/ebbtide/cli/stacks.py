@@ -80,6 +80,7 @@ def _story(account: Obj) -> str:
         rows.append(("Last run", ": ".join(filter(None, (ran.strip(), last.get("message", "").partition("\n\n")[0])))))
         rows.append(("Commit", last.get("lastAttemptedCommit")))
     rows += [("Drift", account["drift"]), ("Sizing", account["sizing"]), ("Storage", account["stateStorage"])]
+    rows.append(("Tracks", account["tracks"]))
     rows += [("Output", f"{key} = {json.dumps(value)[:200]}") for key, value in account["outputs"].items()]
     for step in account["next"]:
         rows.append(

@@ -7,6 +7,7 @@ from typing import Self
 
 from ebbtide.agent.state import snapshot
 from ebbtide.agent.state.history import Version
+from ebbtide.agent.state.parts import delete_held
 from ebbtide.agent.state.store import ClusterState
 from ebbtide.api import names, runs
 from ebbtide.api.errors import BadInput, EbbtideError
@@ -28,8 +29,7 @@ class StoredState:
         workspace = WORKSPACE.ref(stack.namespace, stack.name)
         if stack_name := stack_name or dig(kube.get(stack), "spec", "stack"):
             return cls(kube, workspace, SECRET.ref(stack.namespace, names.state_secret(stack.name, stack_name)))
-        listed = kube.items(SECRET, stack.namespace, labels=f"{names.WORKSPACE_LABEL}={stack.name}", metadata_only=True)
-        found = {each["metadata"]["name"].partition(".")[0] for each in listed}
+        found = {name.partition(".")[0] for name in _secrets_of(kube, workspace)}
         if not (found := {name for name in found if name.startswith(names.STATE_PREFIX)}):
             raise EbbtideError(
                 f"there is no Stack {stack.name} in the namespace {stack.namespace}, and no state of one"
@@ -69,9 +69,12 @@ class StoredState:
             self.store.settle(is_needed=is_needed)
 
     def discard(self) -> None:
+        """By their label, as the history that lists the parts goes first when a namespace is deleted."""
         if self.kube.get(self.ref):
             self._idle()
-        self.store.discard()
+        for name in sorted(_secrets_of(self.kube, self.workspace), reverse=True):
+            if name.partition(".")[0] == self.ref.name:
+                delete_held(self.kube, SECRET.ref(self.ref.namespace, name))
 
     def unlock(self, *, force: bool) -> str | None:
         """Returns who had it."""
@@ -106,3 +109,10 @@ class StoredState:
         }
         if self.kube.get(SECRET.ref(self.ref.namespace, name)) is None:
             self.kube.create(SECRET, SECRET.new(metadata, type="Opaque"))
+
+
+def _secrets_of(kube: Kube, workspace: Ref) -> list[str]:
+    listed = kube.items(
+        SECRET, workspace.namespace, labels=f"{names.WORKSPACE_LABEL}={workspace.name}", metadata_only=True
+    )
+    return [each["metadata"]["name"] for each in listed]

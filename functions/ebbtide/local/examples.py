@@ -28,7 +28,7 @@ def served(folder: Path) -> Iterator[Path]:
         with TCPGitServer(DictBackend(repositories), "127.0.0.1", 0) as server:
             del server.handlers[b"git-receive-pack"]  # A push would let any local user run code as us.
             url = f"git://127.0.0.1:{server.server_address[1]}/examples"
-            for manifest in folder.glob("stacks/*.yaml"):
+            for manifest in folder.glob("*/*.yaml"):
                 manifest.write_text(manifest.read_text().replace(_PLACEHOLDER, url))
             threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
             try:

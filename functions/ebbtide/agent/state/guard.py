@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 
-from ebbtide.agent.failure import Finding
+from ebbtide.agent.failure import Finding, RunFailed
 from ebbtide.agent.log import RunLog
 from ebbtide.agent.state import journal, rules, snapshot
 from ebbtide.agent.state.journal import Create, Journal
@@ -62,6 +62,8 @@ class Guard:
 
     def recover(self, replay: Callable[[Path, Journal], None] = lambda events, journal: None) -> None:
         """Works out what a run that was killed may have left."""
+        if self._is_stacks and self.known and self.known.run == self.journal.run:
+            raise RunFailed(runs.DELETED, "An Update of this name has run already, and was deleted.")
         if (known := self.known) and (dead := known.journal):
             if is_whole := (events := self.events(dead.run)).exists():
                 replay(events, dead)

@@ -60,20 +60,28 @@ class Parts:
 
     def hold(self, token: str, count: int, *, held: bool) -> None:
         for ref in self._refs(token, count):
-            self._unless_gone("PATCH", ref, {"metadata": {"finalizers": [names.STATE_FINALIZER] * held}})
+            _unless_gone(
+                ref, partial(self._kube.patch, ref, {"metadata": {"finalizers": [names.STATE_FINALIZER] * held}})
+            )
 
-    def delete(self, token: str, count: int) -> None:
-        for ref in self._refs(token, count):
-            self._unless_gone("PATCH", ref, {"metadata": {"finalizers": None}, "data": None})
-            self._unless_gone("DELETE", ref, {})
+    def delete(self, sets: dict[str, int]) -> None:
+        self.need(sets)
+        for ref in (ref for token, count in sets.items() for ref in self._refs(token, count)):
+            delete_held(self._kube, ref)
 
     def _refs(self, token: str, count: int) -> list[Ref]:
         self.need({token: count})
         return [SECRET.ref(self._state.namespace, name) for name in names.state_parts(self._state.name, token, count)]
 
-    def _unless_gone(self, method: str, ref: Ref, patch: Obj) -> None:
-        try:
-            patiently(lambda: self._kube.patch(ref, patch) if patch else self._kube.request(method, ref.path))
-        except ApiError as error:
-            if not error.is_absence_of(ref):
-                raise
+
+def delete_held(kube: Kube, ref: Ref) -> None:
+    _unless_gone(ref, lambda: kube.patch(ref, {"metadata": {"finalizers": None}, "data": None}))
+    _unless_gone(ref, lambda: kube.request("DELETE", ref.path))
+
+
+def _unless_gone(ref: Ref, request: Callable[[], Obj]) -> None:
+    try:
+        patiently(request)
+    except ApiError as error:
+        if not error.is_absence_of(ref):
+            raise

@@ -22,10 +22,11 @@ from ebbtide.api.kinds import SECRET, Ref
 from ebbtide.api.objects import Obj, annotation, digest, encode_data, finalizers, is_deleting, secret_data
 from ebbtide.api.times import format_time
 from ebbtide.runtime import logs
-from ebbtide.runtime.kube import ApiError, Kube, preconditions
+from ebbtide.runtime.kube import Kube, preconditions
 
 # In place of the state. Whatever does not know of parts then fails, and does not take the state for empty.
 _IN_PARTS = b"This state is in parts. Use `ebbtide state pull`."
+_DESCRIPTION = "Held while it tracks resources. `ebbtide state pull` saves it, and `ebbtide state forget` deletes it."
 
 
 class ClusterState:
@@ -60,6 +61,7 @@ class ClusterState:
             "app.kubernetes.io/managed-by": "terraform",
         }
         annotations = {"encoding": "gzip", names.KEEP: "true", names.HOLDER: self._holder}
+        annotations["kubernetes.io/description"] = _DESCRIPTION
         metadata = {"ownerReferences": None, "labels": labels, "annotations": annotations}
         if unless_changed:
             self._kube.patch(self.ref, {"metadata": metadata | preconditions(unless_changed)})
@@ -101,7 +103,8 @@ class ClusterState:
             return
         if held and (stored := _parts_of(secret)):
             self._parts.hold(stored.token, stored.parts, held=True)
-        for token, count in {} if held else self.history().sets.items():
+        self._parts.need(released := {} if held else self.history().sets)
+        for token, count in released.items():
             self._parts.hold(token, count, held=False)
         others = [each for each in finalizers(secret) if each != names.STATE_FINALIZER]
         patch = {"metadata": {"finalizers": others + [names.STATE_FINALIZER] * held}}
@@ -119,22 +122,15 @@ class ClusterState:
                 self._remove_unused_parts(secret)
             self._patch_if_ours({"op": "add", "path": _annotation_path(names.HOLDER), "value": ""})
             if not secret.get("data"):
-                self._delete()
+                parts.delete_held(self._kube, self.ref)
             elif not is_needed:
                 self.hold(held=False)
 
     def discard(self) -> None:
-        """The state and all its versions. Retried, since nothing else would remove them."""
-        for token, count in self.history().sets.items():
-            self._parts.delete(token, count)
-        with _unless_gone():
-            patiently(lambda: self._kube.request("DELETE", self.history_ref.path))
-        self._delete()
-
-    def _delete(self) -> None:
-        with _unless_gone():
-            patiently(lambda: self._kube.patch(self.ref, {"metadata": {"finalizers": None}}))
-            patiently(lambda: self._kube.request("DELETE", self.ref.path))
+        """The state and all its versions."""
+        self._parts.delete(self.history().sets)
+        for ref in (self.history_ref, self.ref):
+            parts.delete_held(self._kube, ref)
 
     def _archive(self, secret: Obj, token: str, by: str) -> None:
         """Makes what the Secret holds the newest version, unless it is that already."""
@@ -154,6 +150,7 @@ class ClusterState:
                     now = format_time(time.time())
                     found.versions.append(Version(number, now, by, identity, len(state), sha256, stored))
                     found.inline[number] = packed
+                    found.sets = ({stored.token: stored.parts} if stored else {}) | found.sets
 
             history.edit(self._kube, self.history_ref, add)
 
@@ -180,9 +177,7 @@ class ClusterState:
             later.sets = {token: count for token, count in later.sets.items() if token not in unused}
 
         if unused:
-            self._parts.need(unused)
-            for token, count in unused.items():
-                self._parts.delete(token, count)
+            self._parts.delete(unused)
             history.edit(self._kube, self.history_ref, forget)
 
     def _packed(self, secret: Obj) -> bytes:
@@ -219,12 +214,3 @@ def _as_upkeep() -> Iterator[None]:
         yield
     except (EbbtideError, ValueError, OSError, EOFError) as error:
         logs.failure("could not keep the state's history", error)
-
-
-@contextmanager
-def _unless_gone() -> Iterator[None]:
-    try:
-        yield
-    except ApiError as error:
-        if error.code != 404:
-            raise

@@ -1,6 +1,6 @@
 """The `stack` function: runs a Stack when it is due, and retains or reclaims its workspace."""
 
-from ebbtide.api import conditions, names, runs
+from ebbtide.api import asks, conditions, names, runs
 from ebbtide.api.kinds import FLUX_SOURCES, PROGRAM, STACK, UPDATE, WORKSPACE, Kind, Ref
 from ebbtide.api.objects import Obj, annotation, dig, is_deleting, label
 from ebbtide.concerns.stack import history, inputs, polls, prerequisites, schedule, slots
@@ -30,7 +30,8 @@ def _availability(workspace: Obj) -> object:
 
 
 def _progress(update: Obj) -> object:
-    return runs.is_running(update), runs.is_complete(update), is_deleting(update), dig(update, "spec")
+    asked = asks.claim_of(update, granted=False)
+    return runs.is_running(update), runs.is_complete(update), is_deleting(update), dig(update, "spec"), asked
 
 
 def _reclaimable(workspace: Obj, now: float) -> float | None:

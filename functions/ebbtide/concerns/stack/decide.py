@@ -43,7 +43,8 @@ def decide(seen: Seen) -> Plan:
             released = marks.remove(seen)
             return Plan(released.writes, results, [*wakes, *released.wakes])
         if is_deleting(stored) and (verdict.state == "Stalled" or verdict.wake_at):
-            verdict = replace(verdict, message=verdict.message[:1800].rstrip(".") + "." + _GIVE_UP)
+            why, gap, details = verdict.message.partition("\n\n")
+            verdict = replace(verdict, message=why[:1800].rstrip(".") + "." + _GIVE_UP + gap + details)
         verdict = replace(verdict, facts=[*verdict.facts, *filter(None, [seen.sizing.condition])])
         status = status_for(seen.stack, verdict, seen.workspace, seen.now)
         return Plan(
@@ -55,7 +56,7 @@ def decide(seen: Seen) -> Plan:
         )
 
     def refused(write: Write, error: ApiError) -> Plan:
-        verdict = _refused(write, error, seen.now)
+        verdict = _refused(seen.stack, write, error, seen.now)
         return settle(verdict, marks.keep(seen, verdict) if seen.has_slot and write.ref.kind != STACK else Plan())
 
     verdict = _judge(seen)
@@ -77,22 +78,18 @@ def _judge(seen: Seen) -> Verdict:
         return Verdict("Suspended", "Suspended", f"{waits} until {names.SUSPEND} is removed.")
     if not seen.has_slot and (refusal := _recent_refusal(seen)):
         return refusal
-    risk = wish.declared_risk()
-    verdict = _judge_sync(seen, wish, risk)
-    return replace(verdict, facts=[risk]) if risk else verdict
+    return _judge_sync(seen, wish)
 
 
-def _judge_sync(seen: Seen, wish: Wish, declared_risk: conditions.Condition | None) -> Verdict:
+def _judge_sync(seen: Seen, wish: Wish) -> Verdict:
     deleting = is_deleting(seen.stack)
     reclaims = wish.retain_for is not None and not deleting
-    if reclaims and declared_risk:
-        return Verdict("Stalled", runs.STATE_AT_RISK, f"{declared_risk.message} {runs.AT_RISK_REMEDY}")
     source = destroying.source(seen, wish) if deleting else _source(seen, wish)
     if isinstance(source, SourceError):
         return Verdict("Stalled", runs.SOURCE_UNAVAILABLE, str(source), wake_at=seen.now + RETRY_STALLED)
     revision, workspace = source[0], seen.sizing.applied_to(source[1])
     run = schedule.next_run(seen.stack, wish, revision)
-    # Only a run can tell whether a change removed the risk, and the agent refuses it if not.
+    # A run copies the state to the cluster, and so removes the risk.
     changed = run is not None and run.at == 0
     if reclaims and not changed and (risk := resting.found_risk(seen)):
         return Verdict("Stalled", runs.STATE_AT_RISK, f"{risk.message} {runs.AT_RISK_REMEDY}")
@@ -138,14 +135,19 @@ def _recent_refusal(seen: Seen) -> Verdict | None:
     return verdict if seen.now < retry_at else None
 
 
-def _refused(write: Write, error: ApiError, now: float) -> Verdict:
+def _refused(stack: Obj, write: Write, error: ApiError, now: float) -> Verdict:
     if write.ref.kind == STACK and write.verb == "status":
         raise error
+    reason, cause = "WorkspaceFailed" if error.code == 403 else runs.SPEC_INVALID, str(error)
     if "NamespaceTerminating" in str(error.status):
+        durable, name = conditions.find(stack, runs.STATE_DURABLE), stack["metadata"]["name"]
         reason = "NamespaceTerminating"
-    else:
-        reason = "WorkspaceFailed" if error.code == 403 else runs.SPEC_INVALID
-    message = f"{_REFUSED} {write.verb} the {write.ref.kind.name}: {error}"
+        cause = (
+            f"its namespace is being deleted, so nothing can run there. {durable.message if durable else ''} A state "
+            f"in the cluster is kept, and holds the namespace, until you save it with `ebbtide state pull {name}` and "
+            f"release it with `ebbtide state forget {name}`."
+        )
+    message = f"{_REFUSED} {write.verb} the {write.ref.kind.name}: {cause}"
     stalled = Verdict("Stalled", reason, message, wake_at=now + RETRY_STALLED)
     cannot_start = write.verb == "create" or write.ref.kind == SECRET
     return replace(stalled, fields={"currentUpdate": None}, anew=True) if cannot_start else stalled

@@ -36,6 +36,7 @@ def explain(stack: Obj, now: float) -> Obj:
     return summary(stack) | {
         "lastUpdate": dig(stack, "status", "lastUpdate"),
         "stateStorage": storage.message if storage else None,
+        "tracks": tracks.message if (tracks := conditions.find(stack, runs.TRACKS_RESOURCES)) else None,
         "sizing": sized.message if (sized := conditions.find(stack, usage.SIZED)) else None,
         "outputs": dig(stack, "status", "outputs") or {},
         "next": [{"what": what, "at": format_time(at) if at else None} for what, at in _next(stack, now)],

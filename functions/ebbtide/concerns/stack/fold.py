@@ -1,6 +1,6 @@
 """Takes the result of a finished Update into its Stack's status."""
 
-from ebbtide.api import conditions, names, runs
+from ebbtide.api import asks, conditions, findings, names, runs
 from ebbtide.api.conditions import Condition
 from ebbtide.api.kinds import STACK
 from ebbtide.api.objects import Obj, annotation, compact, dig, secret_data
@@ -13,7 +13,7 @@ from ebbtide.runtime.plan import Notice
 
 # Every reader of the Stack pays for its status, so large outputs stay in their Secret.
 MAX_OUTPUT_BYTES = 128 * 1024
-_ABOUT_STATE = (runs.STATE_DURABLE, runs.STATE_ON_POD)
+_ABOUT_STATE = (runs.STATE_DURABLE, runs.STATE_ON_POD, runs.TRACKS_RESOURCES, findings.TYPE)
 
 
 def current_update(stack: Obj) -> CurrentUpdate | None:
@@ -56,11 +56,14 @@ def fold(stack: Obj, current: CurrentUpdate, update: Obj, outputs: Obj | None, n
         Condition(runs.LAST_SUCCEEDED, succeeded, reason),
         drift.found_by(update),
         *(conditions.find(update, type_) for type_ in _ABOUT_STATE),
+        asks.claimed(key) if (key := asks.claim_of(update, granted=True)) else None,
     ]
     status = stack["status"] | compact(
         lastUpdate=last,
         projectInfo=result.get("projectInfo"),
-        conditions=conditions.merged(stack, filter(None, facts), now, drop=[drift.DRIFTED] if succeeded else []),
+        conditions=conditions.merged(
+            stack, filter(None, facts), now, drop=[findings.TYPE, *[drift.DRIFTED] * succeeded]
+        ),
     )
     if succeeded and outputs is not None:
         status["outputs"] = _shown(outputs)

@@ -1,7 +1,7 @@
 """The finalizer, labels and annotations that the function keeps on a Stack, so that the others can find it."""
 
-from ebbtide.api import names
-from ebbtide.api.kinds import STACK
+from ebbtide.api import asks, names
+from ebbtide.api.kinds import SECRET, STACK
 from ebbtide.api.objects import Obj, annotation, compact, finalizers, label
 from ebbtide.concerns.stack import inputs, polls, slots, sources
 from ebbtide.concerns.stack.observe import Seen
@@ -20,6 +20,7 @@ def keep(seen: Seen, verdict: Verdict) -> Plan:
         names.SOURCE: active.source_key if active else label(stack, names.SOURCE),
         names.TICKET: ticket if verdict.needs_slot and seen.has_slot is not None else None,
         names.WAITS_FOR: verdict.waits_for,
+        names.STATE_CLAIM: verdict.claims or asks.claim_of(stack, granted=True),
     }
     note = annotation(stack, names.REVISION) if active and active.follows_branch else None
     if seen.looked_up:
@@ -29,11 +30,18 @@ def keep(seen: Seen, verdict: Verdict) -> Plan:
 
 
 def remove(seen: Seen) -> Plan:
-    """The recorded inputs go first, as no sweep would find them once the Stack has gone."""
+    """The records go first, as no sweep would find them once the Stack has gone."""
     stack = seen.stack
     others = [finalizer for finalizer in finalizers(stack) if finalizer != names.STACK_FINALIZER]
-    released = _change(stack, dict.fromkeys([names.SOURCE, names.TICKET, names.WAITS_FOR]), {}, others)
-    return Plan([*inputs.drop(stack, seen.inputs), *released.writes], wakes=released.wakes)
+    released = _change(
+        stack, dict.fromkeys([names.SOURCE, names.TICKET, names.WAITS_FOR, names.STATE_CLAIM]), {}, others
+    )
+    # What a killed run left untracked is still there when someone applies the Stack again.
+    is_done = (
+        seen.record and annotation(seen.record, names.HOLDER) and annotation(seen.record, names.UNTRACKED) != "true"
+    )
+    forgotten = [plan.delete(SECRET, seen.record)] if seen.record and is_done else []
+    return Plan([*inputs.drop(stack, seen.inputs), *forgotten, *released.writes], wakes=released.wakes)
 
 
 def _change(stack: Obj, labels: Obj, notes: Obj, held_by: list[str]) -> Plan:

@@ -8,7 +8,7 @@ from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import SECRET, UPDATE, WORKSPACE, Ref, is_name
 from ebbtide.api.objects import Obj, dig, is_deleting
 from ebbtide.api.pods import env_sources
-from ebbtide.concerns.stack import inputs, prerequisites, slots, sources, uninstall, usage
+from ebbtide.concerns.stack import claims, inputs, prerequisites, slots, sources, uninstall, usage
 from ebbtide.concerns.stack.inputs import Inputs
 from ebbtide.concerns.stack.prerequisites import Stacks
 from ebbtide.concerns.stack.wish import Wish, destroys_on_finalize, read_wish
@@ -37,6 +37,9 @@ class Seen:
     #: None if runs are not capped.
     has_slot: bool | None = None
     sizing: usage.Sizing = field(default_factory=usage.Sizing)
+    #: The state record, if the Stack is being deleted.
+    record: Obj | None = None
+    claim: claims.Claim | None = None
     #: Whether the Stack is deleted only because its CRD is. Little else is then read.
     uninstalled: bool = False
 
@@ -67,7 +70,7 @@ def _observe(context: Context, ref: Ref) -> Seen | None:
         return _uninstalled(kube, stack)
     update = outputs = None
     if current := dig(stack, "status", "currentUpdate", "name"):
-        update = kube.get(UPDATE.ref(ref.namespace, current))
+        update = kube.get(UPDATE.ref(ref.namespace, current)) or _as_deleted(kube, stack, current)
         if update is None or runs.is_waiting(update):
             workspace = kube.get(workspace_ref)  # Only judged now, so it must be no older than the Update.
         elif runs.is_complete(update) and is_name(secret := dig(update, "status", "outputs") or ""):
@@ -82,6 +85,8 @@ def _observe(context: Context, ref: Ref) -> Seen | None:
     seen = Seen(
         time.time(), stack, wish, workspace, update, outputs, inline_secrets=inline, has_slot=has_slot, sizing=sizing
     )
+    record = kube.get(_record_of(stack)) if is_deleting(stack) else None
+    seen = replace(seen, record=record, claim=claims.read(context, stack, update))
     busy = update is not None and not runs.is_complete(update)
     if isinstance(wish, BadInput) or busy or wish.suspended or (is_deleting(stack) and not destroys_on_finalize(stack)):
         return replace(seen, inputs=inputs.read_record(kube, stack)) if is_deleting(stack) and not busy else seen
@@ -91,6 +96,24 @@ def _observe(context: Context, ref: Ref) -> Seen | None:
     if wish.inline_secrets and inline is None:  # The Workspace does not name it yet, so only the Stack could tell.
         seen = replace(seen, inline_secrets=kube.get(inline_ref))
     return replace(_with_source(context, seen, wish), prerequisites=prerequisites.read(kube, stack), now=time.time())
+
+
+def _as_deleted(kube: Kube, stack: Obj, name: str) -> Obj | None:
+    """In place of an Update that someone deleted once it had begun. One that had not may be made again."""
+    if not runs.has_begun(kube.get(_record_of(stack)), name):
+        return None
+    is_destroy = (
+        is_deleting(stack) and stack["status"]["currentUpdate"].get("generation") == stack["metadata"]["generation"]
+    )
+    update = UPDATE.new({"name": name, "generation": 1}, spec={"type": "destroy" if is_destroy else "up"})
+    message = (
+        "It was deleted during its run, so its result is not known. The run goes on to its end and saves its state."
+    )
+    return update | {"status": runs.finished(update, runs.DELETED, message, time.time())}
+
+
+def _record_of(stack: Obj) -> Ref:
+    return SECRET.ref(stack["metadata"]["namespace"], names.state_record(stack["metadata"]["name"]))
 
 
 def _with_source(context: Context, seen: Seen, wish: Wish) -> Seen:

@@ -36,17 +36,14 @@ def still_ready(seen: Seen, checking: Verdict) -> Verdict:
 
 
 def found_risk(seen: Seen) -> Condition | None:
-    """State on the pod's disk, as an agent has reported it."""
-    if schedule.failure_reason(seen.stack) in (runs.STATE_NOT_SAVED, runs.STATE_LOST):
-        return None  # These have remedies of their own, and a failure reclaims nothing.
-    durable = conditions.find(seen.stack, runs.STATE_DURABLE)
-    if durable and not durable.status:
-        return durable
+    """State on the pod's disk of which the cluster has no copy. After a failure nothing is reclaimed anyway."""
+    last = last_update(seen.stack)
     # While an assignment stands nothing is reclaimed, and the note may be about to go.
-    if annotation(seen.workspace, names.STATE_ON_POD) and not runs.Assignment.of(seen.workspace):
-        left = conditions.find(seen.stack, runs.STATE_ON_POD)
-        return left if left and left.status else runs.on_pod_disk("from an earlier run")
-    return None
+    is_noted = annotation(seen.workspace, names.STATE_ON_POD) and not runs.Assignment.of(seen.workspace)
+    if not (is_noted and last and last.state == "succeeded"):
+        return None
+    left = conditions.find(seen.stack, runs.STATE_ON_POD)
+    return left if left and left.status else runs.on_pod_disk("from an earlier run")
 
 
 def _in_sync(last: LastUpdate) -> Verdict:
@@ -63,7 +60,7 @@ def _after_failure(last: LastUpdate, reason: str, retry: Run | None) -> Verdict:
     if (last.type, reason) == ("destroy", runs.SOURCE_UNAVAILABLE):
         message = f"{last.message.rstrip('.')}. The destroy needs the source, so restore it"
         return Verdict("Stalled", reason, message, _DEBUGGING, wake_at=retry.at)
-    if reason not in (runs.STATE_LOCKED, runs.STATE_NOT_SAVED, runs.STATE_MOVED, runs.CONFLICT):
+    if reason not in (runs.STATE_LOCKED, runs.STATE_NOT_SAVED, runs.CONFLICT):
         reason = "PreviewFailed" if last.type == "preview" else "RetryingAfterFailure"
     message = f"{failed}, and is retried at {format_time(retry.at)}: {last.message}"
     return Verdict("Reconciling", reason, message, _DEBUGGING, wake_at=retry.at)

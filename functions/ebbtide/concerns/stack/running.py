@@ -7,7 +7,7 @@ from ebbtide.api.kinds import SECRET, STACK, UPDATE, WORKSPACE
 from ebbtide.api.objects import Obj, compact, is_deleting, is_observed
 from ebbtide.api.stack import CurrentUpdate
 from ebbtide.api.workspace import SOURCES
-from ebbtide.concerns.stack import history, inputs, render
+from ebbtide.concerns.stack import claims, history, inputs, render
 from ebbtide.concerns.stack.observe import Seen
 from ebbtide.concerns.stack.schedule import Run
 from ebbtide.concerns.stack.verdict import Verdict, working
@@ -64,7 +64,9 @@ def follow(seen: Seen, current: CurrentUpdate) -> Verdict:
     """A run that has started is always awaited. One that has not is dropped once it is outdated."""
     stack, wish, update, workspace = seen.stack, seen.wish, seen.update, seen.workspace
     if update and runs.is_running(update):
-        return _under_way(update)
+        return (
+            claims.answer(stack, update, seen.claim, _under_way(update), seen.now) if seen.claim else _under_way(update)
+        )
     unchanged = is_for_present_spec(stack, current)
     if unchanged and isinstance(wish, Wish) and not wish.suspended and workspace and not is_deleting(workspace):
         if update and runs.fits(update, workspace):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ebbtide.api import conditions, names, programs, runs
+from ebbtide.api import conditions, findings, names, programs, runs
 from ebbtide.api.errors import BadInput
 from ebbtide.api.objects import Obj, dig, finalizers, is_deleting, is_observed, label
 from ebbtide.api.stack import LastUpdate
@@ -14,7 +14,10 @@ from ebbtide.runtime.git.credentials import SourceError
 MAX_RETRIES = 3
 RECLAIMED = "WorkspaceReclaimed"
 _LONGEST_CONFLICT_WAIT = 300
-_NEED_A_PERSON = (runs.SPEC_INVALID, runs.STATE_AT_RISK, runs.STATE_LOST, runs.VERSION_TOO_LOW)
+_NEED_A_PERSON = (
+    *(runs.SPEC_INVALID, runs.VERSION_TOO_LOW, runs.DELETED, runs.DELETES_EVERYTHING, runs.RESOURCES_UNTRACKED),
+    *(runs.STATE_AT_RISK, runs.STATE_LOST, runs.STATE_MISMATCH, runs.STATE_MOVED, runs.STATE_SHARED),
+)
 
 
 class Run(NamedTuple):
@@ -41,8 +44,6 @@ def next_run(stack: Obj, wish: Wish, revision: str | None) -> Run | None:
     cooldown = min(10 * 3 ** min(last.failures, 20), ceiling if ceiling > 0 else 86400)
     if wish.spec.retry_on_update_conflict and reason in (runs.CONFLICT, runs.STATE_LOCKED):
         return Run(ended(last) + min(cooldown, _LONGEST_CONFLICT_WAIT), f"retry {last.failures + 1} after a conflict")
-    if reason == runs.STATE_AT_RISK and wish.retain_for is None and last.failures < MAX_RETRIES:
-        return Run(0, "the workspace is now retained")
     # A destroy never gives up, as the Stack could not go otherwise.
     if reason in _NEED_A_PERSON or (last.failures >= MAX_RETRIES and not is_deleting(stack)):
         return None
@@ -112,6 +113,8 @@ def _change(stack: Obj, last: LastUpdate, revision: str | None) -> str | None:
         return "its spec changed"
     if last.reconcile_request != request_of(stack):
         return "a run was requested"
+    if findings.pending(stack) in findings.accepted(stack):
+        return "what stopped its last run was accepted"
     if revision is not None and not programs.is_same_revision(last.last_attempted_commit, revision):
         return "its source changed"
     return None

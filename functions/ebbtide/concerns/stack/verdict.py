@@ -37,6 +37,8 @@ class Verdict:
     needs_slot: bool = False
     #: A prerequisite whose success should wake the Stack.
     waits_for: str | None = None
+    #: The key of a state that a run asks for. Otherwise the Stack keeps the one that it has.
+    claims: str | None = None
     #: Whether the state counts as just entered, even if the status showed it before.
     anew: bool = False
 
@@ -79,7 +81,4 @@ def warnings(stack: Obj, status: Obj) -> list[Notice]:
     if (stalled := conditions.find(after, "Stalled")) and stalled != conditions.find(stack, "Stalled"):
         reason = "StackConfigInvalid" if stalled.reason == runs.SPEC_INVALID else stalled.reason
         notices.append(Notice(STACK, stack, reason, stalled.message, warning=True))
-    durable = conditions.find(after, runs.STATE_DURABLE)
-    if durable and not durable.status and not stalled and durable != conditions.find(stack, runs.STATE_DURABLE):
-        notices.append(Notice(STACK, stack, runs.STATE_AT_RISK, durable.message, warning=True))
     return notices

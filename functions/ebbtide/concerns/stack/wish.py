@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ebbtide.api import names, runs
-from ebbtide.api.conditions import Condition
+from ebbtide.api import names
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import PROGRAM
 from ebbtide.api.model import check_workspace_name
@@ -69,9 +68,6 @@ class Wish:
     def workspace_without_source(self, project: Obj) -> Obj:
         spec = {key: value for key, value in self.workspace["spec"].items() if key not in SOURCES}
         return self.workspace | {"spec": spec | {"projectInfo": project}}
-
-    def declared_risk(self) -> Condition | None:
-        return runs.declared_risk(self.workspace["spec"])
 
 
 def read_wish(stack: Obj) -> Wish:

@@ -1,10 +1,10 @@
 """A Stack's Updates."""
 
-from ebbtide.api import conditions, names, runs
+from ebbtide.api import asks, conditions, names, runs
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import STACK, UPDATE, WORKSPACE
 from ebbtide.api.merge import merge
-from ebbtide.api.objects import Obj, annotation, compact, dig, digest, is_deleting
+from ebbtide.api.objects import Obj, annotation, compact, digest, is_deleting
 from ebbtide.api.stack import StackSpec
 from ebbtide.api.update import UpdateSpec
 from ebbtide.concerns.stack.render.metadata import child_metadata
@@ -38,6 +38,8 @@ def update(stack: Obj, spec: StackSpec, name: str, runs_in: Obj) -> Obj:
     annotations = {
         names.PINNED_TO: runs.pin(runs_in),
         names.EXPECTS_STATE: "true" if _expects_state(stack) else None,
+        names.CLAIMED_STATE: asks.claim_of(stack, granted=True),
+        names.ACCEPT: annotation(stack, names.ACCEPT),
         names.EXPECTS_NO_REFRESH_CHANGES: "true" if guards_refresh else None,
     }
     labels = {names.PENDING_ON: runs_in["metadata"]["name"]}
@@ -70,7 +72,5 @@ def update_spec(stack: Obj, spec: StackSpec, *, drift_check: bool = False) -> Ob
 
 
 def _expects_state(stack: Obj) -> bool:
-    """A request that follows the report of a loss is the user's consent to go on without that state."""
-    last, request = conditions.find(stack, runs.LAST_SUCCEEDED), annotation(stack, names.RECONCILE_REQUEST)
-    asked_again = request != dig(stack, "status", "lastUpdate", "reconcileRequest")
-    return conditions.holds(stack, runs.STATE_ON_POD) and not (last and last.reason == runs.STATE_LOST and asked_again)
+    """The agent goes by its record. This is for when that is lost too, or the Stack ran before there was one."""
+    return conditions.holds(stack, runs.TRACKS_RESOURCES) or conditions.holds(stack, runs.STATE_ON_POD)
