@@ -57,6 +57,8 @@ class Connection:
     authorization: Callable[[], str | None]
     ca_file: str | None = None
     verified: bool = True
+    #: Called after a 401, with the request's `time.monotonic()`. Says whether there are newer credentials to try.
+    renew: Callable[[float], bool] = lambda sent_at: False
 
 
 class Kube:
@@ -191,6 +193,7 @@ class Kube:
             if (pause := self._limit.paused_for()) > _LONGEST_WAIT:
                 raise ApiError(429, "the API server asked for a pause", retry_after=pause)
             time.sleep(self._limit.reserve())
+            sent_at = time.monotonic()
             with self._transport_errors():
                 response = self.connection.pool.urlopen(
                     method,
@@ -208,6 +211,8 @@ class Kube:
                 if response.status < 300:
                     return response
                 error = _error_in(response, path)
+            if error.code == 401 and self.connection.renew(sent_at):
+                continue
             if error.code != 429 or error.is_disruption_budget:
                 break
             self._limit.pause(error.retry_after or 1)

@@ -1,10 +1,9 @@
 """Finds the cluster as kubectl does."""
 
+import math
 import os
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ import yaml
 from ebbtide.api.errors import BadInput
 from ebbtide.runtime import metrics
 from ebbtide.runtime.kube import Connection, Kube
+from ebbtide.runtime.renewal import Login, Renewal
 from ebbtide.runtime.settings import Settings
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -31,32 +31,23 @@ def connect(settings: Settings, connection: Connection | None = None) -> Kube:
 def find_cluster(settings: Settings) -> tuple[Connection, str]:
     """The connection, and the namespace that the context names."""
     # Importing the package takes a while, which commands that need no cluster should not pay.
-    from kubernetes import client, config
+    from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
     files = settings.kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
-    found = client.Configuration()
-    with _explained(f"the kubeconfig {files}"):
+    what, size = f"the kubeconfig {files}", settings.workers * max(4, settings.update_worker_count) + 16
+    with _explained(what):
         if any(Path(file).expanduser().is_file() for file in files.split(os.pathsep)):
-            config.load_kube_config(files, settings.context, found, persist_config=False)
-            contexts, current = config.list_kube_config_contexts(files)
-            context = next((each for each in contexts if each["name"] == settings.context), current)
-            namespace = context["context"].get("namespace", "default")
-        elif not settings.kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
-            config.load_incluster_config(found)
-            namespace = _POD_NAMESPACE.read_text()
-        else:
-            raise BadInput(f"no kubeconfig at {files}; set KUBECONFIG or --kubeconfig, or try `ebbtide dev`")
-    found.connection_pool_maxsize = settings.workers * max(4, settings.update_worker_count) + 16
-    return _connection(found), namespace
+            # By name from now on, so that `kubectl config use-context` does not redirect a running process.
+            context = KubeConfigLoader(KubeConfigMerger(files).config, settings.context).current_context
+            connection = _connection(lambda: _load(KubeConfigMerger(files).config, context["name"]), what, size)
+            return connection, context["context"].get("namespace", "default")
+        if not settings.kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
+            return _connection(_load_in_pod, what, size), _POD_NAMESPACE.read_text()
+    raise BadInput(f"no kubeconfig at {files}; set KUBECONFIG or --kubeconfig, or try `ebbtide dev`")
 
 
 def from_text(text: str, source: str) -> Connection:
-    from kubernetes import client, config
-
-    found = client.Configuration()
-    with _explained(f"the kubeconfig in {source}"):
-        config.load_kube_config_from_dict(yaml.safe_load(text), client_configuration=found, persist_config=False)
-    return _connection(found)
+    return _connection(lambda: _load(yaml.safe_load(text)), f"the kubeconfig in {source}")
 
 
 @contextmanager
@@ -76,16 +67,46 @@ def _explained(what: str) -> Iterator[None]:
         raise BadInput(f"cannot use {what}: {error}") from None
 
 
-def _connection(found: Any) -> Connection:
+def _load(document: Any, context: str | None = None) -> tuple[Any, Login]:
+    from kubernetes import client
+    from kubernetes.config.kube_config import KubeConfigLoader
+
+    loader, found = KubeConfigLoader(document, context, config_base_path=None), client.Configuration()
+    loader.load_and_set(found)
+    user = loader._user or ()
+    if "exec" not in user and "auth-provider" not in user:
+        return found, _login(found)
+    return found, _login(found, loader.expiry.timestamp() if hasattr(loader, "expiry") else math.inf)
+
+
+def _load_in_pod() -> tuple[Any, Login]:
+    from kubernetes import client, config
+
+    config.load_incluster_config(found := client.Configuration())
+    return found, _login(found)
+
+
+def _login(found: Any, expires: float | None = None) -> Login:
+    token = found.api_key.get("BearerToken")
+    certificate = Path(found.cert_file).read_bytes() if found.cert_file else b""
+    return Login(token and token.strip(), found.cert_file, found.key_file, certificate, expires)
+
+
+def _connection(load: Callable[[], tuple[Any, Login]], what: str, size: int | None = None) -> Connection:
+    """The package renews only a token that has an expiry, so its whole configuration is loaded again instead."""
     from kubernetes.client import rest
 
-    @lru_cache(maxsize=1)
-    def token_at(second: int) -> str | None:
-        """The package renews a token well before it expires, but loads its whole configuration at each call."""
-        token: str | None = found.auth_settings().get("BearerToken", {}).get("value")
-        return token
+    with _explained(what):
+        found, first = load()
 
-    pool = rest.RESTClientObject(found).pool_manager
-    return Connection(
-        found.host.rstrip("/"), pool, lambda: token_at(int(time.monotonic())), found.ssl_ca_cert, found.verify_ssl
-    )
+    def load_again() -> Login:
+        with _explained(what):
+            latest, login = load()
+        if latest.host != found.host:
+            raise BadInput(f"{what} now names another server; restart to use that")
+        return login
+
+    found.connection_pool_maxsize = size or found.connection_pool_maxsize
+    renewal = Renewal(first, load_again, pool := rest.RESTClientObject(found).pool_manager)
+    url = found.host.rstrip("/")
+    return Connection(url, pool, renewal.authorization, found.ssl_ca_cert, found.verify_ssl, renewal.after_refusal)
