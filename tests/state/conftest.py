@@ -1,5 +1,7 @@
 """The example with the Kubernetes provider, with its state in the cluster or in a bucket of moto's."""
 
+from pathlib import Path
+
 import pytest
 
 from ebbtide.local import tools
@@ -11,8 +13,10 @@ from tests.support.world import new_world
 @pytest.fixture(scope="session")
 def cli_config(tmp_path_factory):
     """It makes OpenTofu take providers from a folder, and from nowhere else."""
-    folder, plugins = tmp_path_factory.mktemp("mirror"), tools.fetch(["terraform-provider-kubernetes 3.*"]).parent
-    (folder / "registry.opentofu.org").symlink_to(next((plugins / "plugins").iterdir()))
+    folder, programs = tmp_path_factory.mktemp("mirror"), tools.fetch(["terraform-provider-kubernetes 3.*"])
+    (provider,) = programs.parent.glob("plugins/*/hashicorp/kubernetes/*/*")
+    (place := folder / "registry.opentofu.org" / Path(*provider.parts[-4:])).parent.mkdir(parents=True)
+    place.symlink_to(provider)
     (config := folder / "tofurc").write_text(
         f'provider_installation {{\n filesystem_mirror {{ path = "{folder}" }}\n}}\n'
     )

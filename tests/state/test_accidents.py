@@ -61,7 +61,7 @@ def test_the_last_ten_versions_are_kept_whatever_their_size(live):
 
     file = live.folder / "state.json"
     for serial, size in enumerate([1_500_000, 200_000, *[10] * 7, 1_100_000, 10], start=1):
-        push(serial, size)
+        assert push(serial, size).stderr == ""
     assert [each["serial"] for each in versions(live)] == list(range(11, 1, -1))
     assert len(parts(live)) == 3
     assert "--force" in push(5, 10, code=1).stderr

@@ -1,6 +1,5 @@
 """One test's namespace in a real cluster, with a repository and Stacks that run the probe project."""
 
-import json
 import uuid
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -148,7 +147,11 @@ class World:
 
     def describe(self):
         found = [(kind, obj) for kind in (STACK, WORKSPACE, UPDATE) for obj in self.all(kind)]
-        return "\n".join(f"{kind.ref_to(obj)}: {json.dumps(obj.get('status'))}" for kind, obj in found[:5])
+        return "\n".join(
+            f"{kind.ref_to(obj)}: {each['type']} is {each['status']}, {each['reason']}: {each['message']}"
+            for kind, obj in found[:5]
+            for each in dig(obj, "status", "conditions") or ()
+        )
 
     def clear(self):
         """Leaves nothing for the functions of a later test to work on."""

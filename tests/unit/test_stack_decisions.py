@@ -87,8 +87,6 @@ def test_an_outdated_run_is_dropped_only_if_it_has_not_begun(phase, expected):
         (see(stack(INVALID)), "Stalled", "SpecInvalid"),
         (see(stack(), revision=SourceError("no such branch")), "Stalled", "SourceUnavailable"),
         (see(stack(), workspace=builders.workspace()), "Stalled", "WorkspaceFailed"),
-        (see(stack(DELETE | ON_DISK)), "Stalled", "StateAtRisk"),
-        (see(stack(ON_DISK, annotations={names.RETAIN_FOR: "1h"})), "Stalled", "StateAtRisk"),
         (see(stack(DELETE, ran("failed", failures=3))), "Stalled", "UpdateFailed"),
         (see(stack(DELETE, ran("failed"))), "Reconciling", "RetryingAfterFailure"),
         (see(stack(DELETE, ran("failed", reason="StateLocked"))), "Reconciling", "StateLocked"),
@@ -101,10 +99,8 @@ def test_a_stack_that_cannot_go_on_says_why_and_touches_nothing_else(seen, state
     assert holding(status_after(seen)).keys() & {"Ready", "Reconciling", "Stalled", "Suspended"} == {state}
 
 
-def test_state_on_the_pods_disk_is_only_a_warning_under_retain():
-    plan = decide(see(stack(ON_DISK)))
-    assert START in steps(plan)
-    assert [notice.reason for notice in plan.notices if notice.warning] == ["StateAtRisk"]
+def test_state_on_the_pods_disk_stands_in_no_policys_way():
+    assert START in steps(decide(see(stack(DELETE | ON_DISK))))
 
 
 @pytest.mark.parametrize(
@@ -217,7 +213,7 @@ def test_a_workspace_is_deleted_only_when_idle_after_a_success_and_if_the_policy
         status = body_of(plan, STATUS)
         assert names.ASSIGNMENT not in seen.workspace["metadata"]["annotations"]
         assert (status["lastUpdate"]["state"], status.get("currentUpdate")) == ("succeeded", None)
-        assert "backend" not in seen.stack["spec"]
+        assert names.STATE_ON_POD not in seen.workspace["metadata"]["annotations"]
         assert DELETE.items() <= seen.stack["spec"].items() or dig(seen.stack, "metadata", "annotations")
 
 

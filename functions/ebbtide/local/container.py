@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -56,6 +57,7 @@ class Container:
             "PATH": os.pathsep.join([os.environ.get("PATH", os.defpath), str(tools.folder())]),
             "HOME": str(self._folder / "home"),
             "TMPDIR": str(self._folder / "tmp"),
+            "PLUGIN_UNIX_SOCKET_DIR": tempfile.gettempdir(),  # The pod's folder may be too deep for a socket's name.
             **own,
             "POD_UID": self._folder.name,
             "EBBTIDE_ON_HOST": "1",

@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from ebbtide.agent.commands import MAX_STATE, CommandFailed
 from ebbtide.agent.engines.pulumi import cli
@@ -37,7 +38,7 @@ def locate(job: Job, settings: Obj) -> Backend:
     url = env.get("PULUMI_BACKEND_URL") or dig(settings, "backend", "url") or _logged_in_to(env) or "https://"
     given = pods.file_backend_path(url)
     folder = None if given is None else (job.project / Path(given).expanduser()).resolve()
-    name = f"file://{given}" if folder else f"Pulumi's {url.partition(':')[0]} backend"
+    name = f"file://{given}" if folder else f"Pulumi's {urlsplit(url.partition('//')[0]).scheme or 'https'} backend"
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
     return Backend(url, str(settings.get("name", "")), name, folder, job.declare_backend(name, folder))
