@@ -21,7 +21,7 @@ from tests.support.proxy import Proxy
 SIZES = ("1000:100000", "10000:20000", "100000:1000")
 # The first only shortens the filling. A compaction would expire tokens, which the bare loops cannot survive.
 FLAGS = {"etcd": ["--unsafe-no-fsync"], "kube-apiserver": ["--etcd-compaction-interval=0"]}
-TARGET = {"apiVersion": "v1", "kind": "ConfigMap", "namespaces": ["litter"]}
+TARGET = {"apiVersion": "v1", "kind": "ConfigMap", "namespaces": ["litter"], "labelSelector": "*"}
 
 
 def fill(kube, count, size):

@@ -51,7 +51,7 @@ def first_batch(world, concern):
         new = world.create(VPA, "app", spec={"recommenders": [{"name": "ebbtide"}]})
     else:
         world.kube.request("DELETE", SCRATCH_POLICY.path())
-        new = world.kube.create(SCRATCH_POLICY, SCRATCH_POLICY.new({"name": "all"}, spec={}))
+        new = world.kube.create(SCRATCH_POLICY, SCRATCH_POLICY.new({"name": "all"}, spec={"nodeSelector": "*"}))
     hints = [Sweep(), Wake(concern, new["metadata"].get("namespace", ""), new["metadata"]["name"])]
     bodies = [events.to_json(hint.event()) for hint in hints]
     return {"Records": [{"messageId": body, "receiptHandle": "-", "body": body} for body in bodies]}

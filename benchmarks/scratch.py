@@ -50,7 +50,10 @@ def bare_round(cluster, admin):
 def our_round(admin):
     """An edit of the policy starts a round at once, and the status shows its end."""
     admin.apply(
-        POLICY, SCRATCH_POLICY.new({"name": POLICY.name}, spec={"interval": "1d", "reserve": time.time_ns() % 10**9})
+        POLICY,
+        SCRATCH_POLICY.new(
+            {"name": POLICY.name}, spec={"nodeSelector": "*", "interval": "1d", "reserve": time.time_ns() % 10**9}
+        ),
     )
     return until(lambda: is_observed(found := admin.get(POLICY)) and found["status"], seconds=600)
 

@@ -33,7 +33,7 @@ def main():
     for name in ("cluster", "database", "dns"):
         world.condition("WorkspaceReclaimed", "Reclaimed", name)
     litter.litter(world, 240)
-    world.kube.create(SCRATCH_POLICY, SCRATCH_POLICY.new({"name": "all"}, spec={}))
+    world.kube.create(SCRATCH_POLICY, SCRATCH_POLICY.new({"name": "all"}, spec={"nodeSelector": "*"}))
     policy = litter.policy(world, pageSize=20) | {"metadata": {"name": "pod-notes"}}
     world.kube.create(CLEANUP_POLICY, policy)
     # The node's own host runs `stack` and `workspace`. This one only looks at those.

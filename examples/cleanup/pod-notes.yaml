@@ -13,7 +13,7 @@ kind: CleanupPolicy
 metadata:
   name: pod-notes
 spec:
-  target: {apiVersion: v1, kind: ConfigMap, labelSelector: example=pod-notes}
+  target: {apiVersion: v1, kind: ConfigMap, namespaces: ["*"], labelSelector: example=pod-notes}
   when:
     orphanOf: {apiVersion: v1, kind: Pod}
   pageSize: 10

@@ -4,6 +4,7 @@ kind: ScratchPolicy
 metadata:
   name: every-node
 spec:
+  nodeSelector: "*"
   threshold: 15%
   minimumReclaim: 5%
   mode: Report

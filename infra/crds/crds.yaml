@@ -2120,7 +2120,8 @@ spec:
                     nullable: true
                   namespaces:
                     type: array
-                    description: '`*`, the default, stands for all but the system namespaces.'
+                    description: A new policy must give it. `*` stands for all but the system namespaces, and suits a cluster-scoped
+                      kind.
                     items:
                       type: string
                     nullable: true
@@ -2131,12 +2132,13 @@ spec:
                       type: string
                     nullable: true
                   labelSelector:
-                    description: Text as for kubectl, or `matchLabels` and `matchExpressions`.
+                    description: Text as for kubectl, `matchLabels` and `matchExpressions`, or `*`. A new policy needs it
+                      or `fieldSelector`.
                     x-kubernetes-preserve-unknown-fields: true
                     nullable: true
                   fieldSelector:
                     type: string
-                    description: Text as for kubectl.
+                    description: Text as for kubectl, or `*`.
                     nullable: true
                 description: The objects to look at, of any kind that the cluster serves.
                 x-kubernetes-preserve-unknown-fields: true
@@ -2243,6 +2245,7 @@ spec:
                     nullable: true
                   includeResources:
                     type: array
+                    description: Plural names, or `all`. A new policy must give it.
                     items:
                       type: string
                     nullable: true
@@ -2253,6 +2256,7 @@ spec:
                     nullable: true
                   includeNamespaces:
                     type: array
+                    description: Names, or `all`. A new policy must give it.
                     items:
                       type: string
                     nullable: true
@@ -2431,6 +2435,47 @@ spec:
                     type: string
                   dryRun:
                     type: boolean
+        x-kubernetes-validations:
+        - rule: '!dyn(self).?spec.?target.hasValue() || dyn(self).?spec.?target.?namespaces.hasValue() || (oldSelf.hasValue()
+            && dyn(oldSelf.value()).?spec.?target.hasValue() ? !dyn(oldSelf.value()).?spec.?target.?namespaces.hasValue()
+            : dyn(self).?spec.?target.?namespaces.hasValue())'
+          optionalOldSelf: true
+          message: 'spec.target.namespaces: has no value; give one, or write ["*"] for all'
+        - rule: '!dyn(self).?spec.?target.hasValue() || dyn(self).?spec.?target.?labelSelector.hasValue() || (oldSelf.hasValue()
+            && dyn(oldSelf.value()).?spec.?target.hasValue() ? !dyn(oldSelf.value()).?spec.?target.?labelSelector.hasValue()
+            : dyn(self).?spec.?target.?labelSelector.hasValue() || dyn(self).?spec.?target.?fieldSelector.hasValue())'
+          optionalOldSelf: true
+          message: 'spec.target.labelSelector: has no value; give one, or write "*" for all'
+        - rule: '!dyn(self).?spec.?target.hasValue() || dyn(self).?spec.?target.?fieldSelector.hasValue() || (oldSelf.hasValue()
+            && dyn(oldSelf.value()).?spec.?target.hasValue() ? !dyn(oldSelf.value()).?spec.?target.?fieldSelector.hasValue()
+            : true)'
+          optionalOldSelf: true
+          message: 'spec.target.fieldSelector: has no value; give one, or write "*" for all'
+        - rule: '!dyn(self).?spec.?target.hasValue() || dyn(self).?spec.?target.?excludeNamespaces.hasValue() || (oldSelf.hasValue()
+            && dyn(oldSelf.value()).?spec.?target.hasValue() ? !dyn(oldSelf.value()).?spec.?target.?excludeNamespaces.hasValue()
+            : true)'
+          optionalOldSelf: true
+          message: 'spec.target.excludeNamespaces: has no value; give one, or write [] for none'
+        - rule: '!dyn(self).?spec.?janitor.hasValue() || dyn(self).?spec.?janitor.?includeNamespaces.hasValue() || (oldSelf.hasValue()
+            && dyn(oldSelf.value()).?spec.?janitor.hasValue() ? !dyn(oldSelf.value()).?spec.?janitor.?includeNamespaces.hasValue()
+            : dyn(self).?spec.?janitor.?includeNamespaces.hasValue())'
+          optionalOldSelf: true
+          message: 'spec.janitor.includeNamespaces: has no value; give one, or write [all]'
+        - rule: '!dyn(self).?spec.?janitor.hasValue() || dyn(self).?spec.?janitor.?includeResources.hasValue() || (oldSelf.hasValue()
+            && dyn(oldSelf.value()).?spec.?janitor.hasValue() ? !dyn(oldSelf.value()).?spec.?janitor.?includeResources.hasValue()
+            : dyn(self).?spec.?janitor.?includeResources.hasValue())'
+          optionalOldSelf: true
+          message: 'spec.janitor.includeResources: has no value; give one, or write [all]'
+        - rule: '!dyn(self).?spec.?janitor.hasValue() || dyn(self).?spec.?janitor.?excludeNamespaces.hasValue() || (oldSelf.hasValue()
+            && dyn(oldSelf.value()).?spec.?janitor.hasValue() ? !dyn(oldSelf.value()).?spec.?janitor.?excludeNamespaces.hasValue()
+            : true)'
+          optionalOldSelf: true
+          message: 'spec.janitor.excludeNamespaces: has no value; give one, or write [] for none'
+        - rule: '!dyn(self).?spec.?janitor.hasValue() || dyn(self).?spec.?janitor.?excludeResources.hasValue() || (oldSelf.hasValue()
+            && dyn(oldSelf.value()).?spec.?janitor.hasValue() ? !dyn(oldSelf.value()).?spec.?janitor.?excludeResources.hasValue()
+            : true)'
+          optionalOldSelf: true
+          message: 'spec.janitor.excludeResources: has no value; give one, or write [] for none'
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -2481,38 +2526,9 @@ spec:
             type: object
             properties:
               nodeSelector:
-                type: object
-                properties:
-                  matchLabels:
-                    type: object
-                    additionalProperties:
-                      type: string
-                      nullable: true
-                    nullable: true
-                  matchExpressions:
-                    type: array
-                    items:
-                      type: object
-                      required:
-                      - key
-                      - operator
-                      properties:
-                        key:
-                          type: string
-                        operator:
-                          type: string
-                          enum:
-                          - In
-                          - NotIn
-                          - Exists
-                          - DoesNotExist
-                        values:
-                          type: array
-                          items:
-                            type: string
-                    nullable: true
-                description: Otherwise every node. Of several policies that select a node, the first by name has it.
                 x-kubernetes-preserve-unknown-fields: true
+                description: Or `*` for every node. A new policy must give it. Of several that select a node, the first by
+                  name has it.
                 nullable: true
               reserve:
                 description: 'Held back from pods on top of what the node holds back: a quantity, or a percentage of the capacity.'
@@ -2578,6 +2594,11 @@ spec:
               unknownNodes:
                 type: integer
                 description: Those among them without a capacity or without stats.
+        x-kubernetes-validations:
+        - rule: '!true || dyn(self).?spec.?nodeSelector.hasValue() || (oldSelf.hasValue() && true ? !dyn(oldSelf.value()).?spec.?nodeSelector.hasValue()
+            : dyn(self).?spec.?nodeSelector.hasValue())'
+          optionalOldSelf: true
+          message: 'spec.nodeSelector: has no value; give one, or write "*" for every node'
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -17,6 +17,7 @@ spec:
     apiVersion: cilium.io/v2
     kind: CiliumEndpoint
     namespaces: ["*", kube-system]
+    labelSelector: "*"
   when:
     orphanOf: {apiVersion: v1, kind: Pod, orFinished: true}
     olderThan: 5m

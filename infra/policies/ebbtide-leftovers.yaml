@@ -17,6 +17,7 @@ spec:
   target:
     apiVersion: auto.pulumi.com/v1alpha1
     kind: Workspace
+    namespaces: ["*"]
     labelSelector: pulumi.com/component=stack
   when:
     orphanOf: {apiVersion: pulumi.com/v1, kind: Stack}
@@ -34,6 +35,7 @@ spec:
   target:
     apiVersion: auto.pulumi.com/v1alpha1
     kind: Update
+    namespaces: ["*"]
     labelSelector: "!ebbtide.dev/pending-on"
   when:
     expression: "!(spec.ttlAfterCompleted)"

@@ -12,7 +12,7 @@ kind: CleanupPolicy
 metadata:
   name: finished-jobs
 spec:
-  target: {apiVersion: batch/v1, kind: Job}
+  target: {apiVersion: batch/v1, kind: Job, namespaces: ["*"], labelSelector: "*"}
   when:
     # A CronJob keeps its own history, and a Job with a TTL has said how long it stays.
     expression: "!(metadata.ownerReferences) && spec.ttlSecondsAfterFinished == `null`"

@@ -15,6 +15,7 @@ spec:
   target:
     apiVersion: v1
     kind: Pod
+    namespaces: ["*"]
     fieldSelector: status.phase!=Pending,status.phase!=Running,status.phase!=Unknown
   when:
     # A Job's pods go with their Job.
@@ -34,6 +35,7 @@ spec:
   target:
     apiVersion: v1
     kind: Pod
+    namespaces: ["*"]
     fieldSelector: status.phase=Failed
   when:
     expression: status.reason == 'Evicted'

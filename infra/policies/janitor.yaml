@@ -13,12 +13,13 @@ kind: CleanupPolicy
 metadata:
   name: janitor
 spec:
-  janitor: {}
-  # With a rules file, and any of kube-janitor's flags:
-  # janitor:
-  #   rulesFrom: {namespace: default, name: kube-janitor, key: rules.yaml}
-  #   excludeResources: [events, controllerrevisions, secrets]
-  #   deleteNotification: 1h
+  janitor:
+    includeNamespaces: [all]
+    includeResources: [all]
+    # With a rules file, and any of kube-janitor's flags:
+    # rulesFrom: {namespace: default, name: kube-janitor, key: rules.yaml}
+    # excludeResources: [events, controllerrevisions, secrets]
+    # deleteNotification: 1h
   interval: 1m
   # Read status.lastSweep, then remove this line.
   dryRun: true

@@ -10,6 +10,7 @@ from tests.support.commands import ebbtide
 from tests.support.litter import gc, left, litter, policy
 
 ALWAYS = {"orphanOf": None, "expression": "metadata.name"}
+PODS = {"apiVersion": "v1", "kind": "Pod", "namespaces": ["*"], "labelSelector": "*"}
 
 
 def test_a_dry_run_lists_each_object_with_the_reason_in_every_form(bare, proxy):
@@ -39,13 +40,13 @@ def test_system_namespaces_are_left_out_unless_named(bare):
         return [each["object"].split("/")[1] for each in report["objects"]], report["skipped"]
 
     skipped = {"SystemNamespace": 2, "ExcludedNamespace": 1}
-    assert deleted(namespaces=None, excludeNamespaces=["default"]) == ([bare.namespace], skipped)
+    assert deleted(namespaces=["*"], excludeNamespaces=["default"]) == ([bare.namespace], skipped)
     assert deleted(namespaces=["*", "kube-system"]) == (["default", "kube-system"], {"SystemNamespace": 1})
     assert deleted(namespaces=["kube-public"]) == (["kube-public"], {})
 
 
 def test_a_system_namespace_is_not_itself_deleted(bare):
-    target = {"kind": NAMESPACE.name, "namespaces": None, "fieldSelector": "metadata.name=kube-node-lease"}
+    target = {"kind": NAMESPACE.name, "namespaces": ["*"], "fieldSelector": "metadata.name=kube-node-lease"}
     assert gc(bare, policy(bare, when=ALWAYS, target=target), "--dry-run")["skipped"] == {"SystemNamespace": 1}
 
 
@@ -54,7 +55,7 @@ def test_a_cluster_scoped_object_with_an_odd_name_is_deleted(bare):
     bare.kube.create(CLUSTER_ROLE, CLUSTER_ROLE.new({"name": name, "labels": {"of": bare.namespace}}))
     target = {"apiVersion": ROLE.api_version, "kind": "ClusterRole", "labelSelector": f"of={bare.namespace}"}
     assert "is in no namespace" in gc(bare, policy(bare, when=ALWAYS, target=target), code=2)["stderr"]
-    assert gc(bare, policy(bare, when=ALWAYS, target=target | {"namespaces": None}))["deleted"] == 1
+    assert gc(bare, policy(bare, when=ALWAYS, target=target | {"namespaces": ["*"]}))["deleted"] == 1
 
 
 def test_an_expression_sees_whole_objects_and_its_errors_show_no_value(bare):
@@ -82,16 +83,9 @@ def test_a_missing_permission_is_named(bare):
     ("second", "cause"),
     [
         ({"spec": {"target": {"apiVersion": "v1", "kind": "Pod"}}}, "spec.when: required"),
-        ({"spec": {"target": {"apiVersion": "v1", "kind": "Pud"}, "when": {"olderThan": "1d"}}}, "has no kind Pud"),
-        (
-            {
-                "spec": {
-                    "target": {"apiVersion": "v1", "kind": "Pod", "labelSelector": "a: b"},
-                    "when": {"olderThan": "1d"},
-                }
-            },
-            "selector",
-        ),
+        ({"spec": {"target": PODS | {"kind": "Pud"}, "when": {"olderThan": "1d"}}}, "has no kind Pud"),
+        ({"spec": {"target": PODS | {"labelSelector": "a: b"}, "when": {"olderThan": "1d"}}}, "selector"),
+        ({"spec": {"target": {"apiVersion": "v1", "kind": "Pod"}, "when": {"olderThan": "1d"}}}, 'write ["*"] for all'),
         ({"dryRun": True}, "dryRun: unknown field"),
         ({"kind": "Cleanup"}, "kind CleanupPolicy"),
     ],

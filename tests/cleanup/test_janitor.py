@@ -119,6 +119,7 @@ def test_on_a_schedule_the_rules_come_from_the_config_map_that_kube_janitor_used
     options = {
         "rulesFrom": {"namespace": bare.namespace, "name": "kube-janitor"},
         "includeNamespaces": [bare.namespace],
+        "includeResources": ["all"],
     }
     stepper.start(target=None, when=None, janitor=options | {"waitAfterDelete": "1h"})
     while len(left(bare, SECRET)) == 2:

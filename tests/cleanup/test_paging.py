@@ -107,7 +107,7 @@ def test_owners_that_may_not_be_listed_in_one_namespace_stop_no_other(bare, prox
     for namespace, name in (("default", "a"), ("default", "b"), (bare.namespace, "c")):
         bare.create(CONFIG_MAP, bare.namespace + name, {"namespace": namespace, "labels": {"of": bare.namespace}})
     proxy.intercept = lambda request: Answer(403) if request.path == POD.path("default") else None
-    everywhere = policy(bare, target={"namespaces": None, "labelSelector": f"of={bare.namespace}"})
+    everywhere = policy(bare, target={"namespaces": ["*"], "labelSelector": f"of={bare.namespace}"})
     report = gc(bare, everywhere, config=proxy.kubeconfig, code=1)
     assert (report["skipped"], report["deleted"], len(lists(proxy, "pods"))) == ({"Forbidden": 2}, 1, 2)
 

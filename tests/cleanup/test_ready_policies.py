@@ -6,8 +6,6 @@ from pathlib import Path
 import pytest
 
 from ebbtide.api import conditions, names
-from ebbtide.api.cleanup import CleanupSpec
-from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import CLEANUP_POLICY, CLUSTER_ROLE, CONFIG_MAP, POD, SECRET, STACK, UPDATE, WORKSPACE, Kind
 from ebbtide.api.merge import merge
 from ebbtide.api.times import format_time
@@ -119,10 +117,3 @@ def test_without_the_rights_a_policy_is_stalled_with_the_missing_one(live):
     live.kube.create(CLEANUP_POLICY, policy(live, target={"kind": "Service"}, interval="1s"))
     live.until(lambda: 'cannot list resource "services"' in str(live.get(CLEANUP_POLICY, live.namespace)))
     assert live.condition("Stalled", name=live.namespace, kind=CLEANUP_POLICY).reason == "Forbidden"
-
-
-def test_an_empty_selector_reaches_the_function_and_is_refused(bare):
-    spec = {"target": {"apiVersion": "v1", "kind": "Pod", "namespaces": None}, "when": {"olderThan": "1h"}}
-    stored = bare.kube.create(CLEANUP_POLICY, CLEANUP_POLICY.new({"name": bare.namespace}, spec=spec))
-    with pytest.raises(BadInput, match=r"spec\.target\.namespaces: is empty"):
-        CleanupSpec.read(stored["spec"], "spec")

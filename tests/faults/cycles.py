@@ -172,7 +172,7 @@ def add_pod(run, name, metadata=None, spec=None):
 
 
 def add_policy(run, **spec):
-    target = {"apiVersion": "v1", "kind": "ConfigMap", "namespaces": [run.namespace]}
+    target = {"apiVersion": "v1", "kind": "ConfigMap", "namespaces": [run.namespace], "labelSelector": "*"}
     when = {"orphanOf": {"apiVersion": "v1", "kind": "Pod"}}
     run.create(CLEANUP_POLICY, run.namespace, spec={"target": target, "when": when, "pageSize": 2} | spec)
 
@@ -262,7 +262,7 @@ def add_node(run, used, mode):
     kubelet.__enter__()
     run.parts.callback(kubelet.server_close)
     run.parts.callback(kubelet.shutdown)
-    policy = run.create(SCRATCH_POLICY, run.namespace, spec={"mode": mode})
+    policy = run.create(SCRATCH_POLICY, run.namespace, spec={"nodeSelector": "*", "mode": mode})
     run.start_clock(parse_time(policy["metadata"]["creationTimestamp"]) + 1)  # The times of rounds follow from it.
 
 

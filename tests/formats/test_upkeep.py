@@ -1,11 +1,16 @@
 """Cleanup, sizing and scratch go on from the middle of a sweep or round that an earlier release began."""
 
+import json
+
 import pytest
 from prometheus_client import REGISTRY
 
+from ebbtide.api import conditions
 from ebbtide.api.histograms.tuning import Tuning
 from ebbtide.api.kinds import CLEANUP_POLICY, CONFIG_MAP, POD, SCRATCH_POLICY, SCRATCH_PRESSURE
-from ebbtide.api.objects import is_deleting, is_observed
+from ebbtide.api.narrowing import LAST_APPLIED
+from ebbtide.api.objects import annotation, is_deleting, is_observed
+from ebbtide.api.scratch import Policy
 from ebbtide.api.sizing import CHECKPOINT, VPA
 from ebbtide.concerns.scratch import relief
 from ebbtide.concerns.sizing import checkpoints
@@ -16,6 +21,7 @@ from tests.scratch import builders
 from tests.scratch.kubelets import Kubelet
 from tests.sizing.conftest import undefine  # noqa: F401
 from tests.sizing.fleet import DEFINITIONS
+from tests.support.commands import kubectl
 
 
 @each_sample("cleanup")
@@ -76,3 +82,32 @@ def test_a_round_keeps_its_counts_and_relief_awaits_the_pod_and_goes_on_to_the_m
         full.sample()
         assert stopping() == {"medium"}  # The node is below the line by now, but not by the minimum reclaim.
         assert upgrade.get(SCRATCH_PRESSURE, full.name)["status"]["signals"] == ["allocatable"]
+
+
+@each_sample("wide")
+def test_policies_that_left_a_field_out_keep_their_meaning_and_none_can_be_widened(upgrade, sample):
+    def apply(policy, *flags, **changes):
+        manifest = json.loads(annotation(policy, LAST_APPLIED))
+        return kubectl(upgrade.site, "apply", *flags, "-f-", manifest=manifest | {"spec": manifest["spec"] | changes})
+
+    stored = {(ref.kind, ref.name): obj for ref, obj in upgrade.restore().items()}
+    wide, narrow = stored[CLEANUP_POLICY, "wide"], stored[CLEANUP_POLICY, "narrow"]
+    for side in ("--server-side=false", "--server-side"):  # As a GitOps tool would, with and without an edit.
+        for policy in (wide, stored[CLEANUP_POLICY, "janitor"], stored[SCRATCH_POLICY, "wide"]):
+            assert (apply(policy, side), apply(policy, side, interval="2h")) == ("", "")
+        target = narrow["spec"]["target"] | {"labelSelector": None}
+        assert "labelSelector: has no value" in apply(narrow, side, target=target)
+
+    upgrade.create(CONFIG_MAP, "wide-litter")
+    upgrade.start(kubeconfig=str(upgrade.site.cluster.kubeconfig))
+    for name in ("emptied", "wide"):
+        assert upgrade.get(CONFIG_MAP, "wide-litter")
+        upgrade.dispatch(Wake("cleanup", "", name).event())
+        upgrade.deliver()
+    assert upgrade.get(CONFIG_MAP, "wide-litter") is None
+    assert "namespaces: is empty" in conditions.find(upgrade.get(CLEANUP_POLICY, "emptied"), "Stalled").message
+    scratch = Policy.of(upgrade.get(SCRATCH_POLICY, "wide"))
+    assert (scratch.problem, scratch.selects({})) == ("", True)
+
+    upgrade.delete(CLEANUP_POLICY, "wide")
+    assert "namespaces: has no value" in apply(wide)

@@ -28,4 +28,6 @@ class Driver:
 
 
 def set_policy(kube, name, **spec):
-    return kube.apply(SCRATCH_POLICY.ref("", name), SCRATCH_POLICY.new({"name": name}, spec=spec))
+    return kube.apply(
+        SCRATCH_POLICY.ref("", name), SCRATCH_POLICY.new({"name": name}, spec={"nodeSelector": "*"} | spec)
+    )

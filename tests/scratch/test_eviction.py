@@ -301,7 +301,7 @@ def test_a_policy_acts_only_on_its_nodes_and_an_invalid_one_keeps_them(bare, new
 
 def test_an_empty_node_selector_does_not_widen_a_policy(bare, node, function):
     node.run("a", 950)
-    for selector, field in ((None, "nodeSelector"), ({"matchLabels": {"pool": None}}, "nodeSelector.matchLabels.pool")):
+    for selector, field in (({}, "nodeSelector"), ({"matchLabels": {"pool": None}}, "nodeSelector.matchLabels.pool")):
         set_policy(bare.kube, "pool", nodeSelector=selector, mode="EvictPods")
         function.sweep()
         assert not stopping(bare)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
+from ebbtide.local import tools
 from tests.support.waiting import until
 
 EBBTIDE = [sys.executable, "-m", "ebbtide"]
@@ -19,6 +20,14 @@ def ebbtide(*args, code=0, **options):
     assert done.returncode == code, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def kubectl(site, *args, manifest=None):
+    """What it says if it fails, or else nothing."""
+    cluster = site.cluster
+    argv = [tools.folder() / "kubectl", f"--kubeconfig={cluster.kubeconfig}", f"--cache-dir={cluster.folder}/kubectl"]
+    done = subprocess.run([*argv, *args], input=json.dumps(manifest), capture_output=True, text=True, check=False)
+    return done.stderr if done.returncode else ""
 
 
 class Daemon:

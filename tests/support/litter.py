@@ -42,7 +42,8 @@ def left(world, kind=CONFIG_MAP):
 
 def policy(world, **spec):
     """For the orphaned ConfigMaps of the test's namespace, and named after it."""
-    usual = {"target": {"apiVersion": "v1", "kind": "ConfigMap", "namespaces": [world.namespace]}, "when": ORPHANS}
+    target = {"apiVersion": "v1", "kind": "ConfigMap", "namespaces": [world.namespace], "labelSelector": "*"}
+    usual = {"target": target, "when": ORPHANS}
     return CLEANUP_POLICY.new({"name": world.namespace}, spec=merge(usual, spec))
 
 

@@ -8,6 +8,8 @@ from ebbtide.api.expressions import check_comparisons
 from ebbtide.api.janitor import Janitor
 from ebbtide.api.kinds import POD, api_path, check_namespace
 from ebbtide.api.model import BadField, Condition, Deliberate, Model, Period, checked_by
+from ebbtide.api.narrowing import written_spec
+from ebbtide.api.objects import Obj
 from ebbtide.api.selectors import LabelKey, selector_text
 
 ANY_NAMESPACE = "*"
@@ -24,15 +26,15 @@ class KindName(Deliberate):
 
 class Target(KindName):
     namespaces: list[Annotated[str, checked_by(lambda text: text == ANY_NAMESPACE or check_namespace(text))]] = Field(
-        default=[ANY_NAMESPACE], min_length=1
+        default_factory=lambda: [ANY_NAMESPACE], min_length=1
     )
-    """`*`, the default, stands for all but the system namespaces."""
+    """A new policy must give it. `*` stands for all but the system namespaces, and suits a cluster-scoped kind."""
     exclude_namespaces: list[Namespace] = []
     """Outranks `namespaces`."""
     label_selector: Annotated[Any, checked_by(selector_text)] = ""
-    """Text as for kubectl, or `matchLabels` and `matchExpressions`."""
+    """Text as for kubectl, `matchLabels` and `matchExpressions`, or `*`. A new policy needs it or `fieldSelector`."""
     field_selector: str = ""
-    """Text as for kubectl."""
+    """Text as for kubectl, or `*`."""
 
 
 class Owner(KindName):
@@ -92,6 +94,10 @@ class CleanupSpec(Deliberate):
     """For each sweep."""
     dry_run: bool = False
     """Only count, log and give examples."""
+
+    @classmethod
+    def of(cls, policy: Obj) -> Self:
+        return cls.read(written_spec(policy), "spec")
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:

@@ -1,5 +1,8 @@
 """CustomResourceDefinitions, generated from the models."""
 
+from collections.abc import Sequence
+
+from ebbtide.api import narrowing
 from ebbtide.api.cleanup import CleanupSpec, CleanupStatus
 from ebbtide.api.kinds import (
     CLEANUP_POLICY,
@@ -72,8 +75,8 @@ def definitions() -> list[Obj]:
         _definition(PROGRAM, _of(ProgramBody), _of(ProgramStatus), [], body="program"),
         _definition(WORKSPACE, _of(WorkspaceSpec), _of(WorkspaceStatus), workspace),
         _definition(UPDATE, _of(UpdateSpec), _of(UpdateStatus), update),
-        _definition(CLEANUP_POLICY, _with_nulls(_unpruned(_of(CleanupSpec))), _of(CleanupStatus), cleanup),
-        _definition(SCRATCH_POLICY, _with_nulls(_unpruned(_of(ScratchSpec))), _of(ScratchStatus), scratch),
+        _policy(CLEANUP_POLICY, CleanupSpec, CleanupStatus, cleanup, narrowing.CLEANUP),
+        _policy(SCRATCH_POLICY, ScratchSpec, ScratchStatus, scratch, narrowing.SCRATCH),
         _definition(SCRATCH_PRESSURE, _of(PressureSpec), _of(PressureStatus), pressure),
         _definition(CHECKPOINT, _of(CheckpointSpec), None, []),
     ]
@@ -95,6 +98,15 @@ def _definition(kind: Kind, spec: Obj, status: Obj | None, columns: list[Obj], b
         {"name": f"{kind.plural}.{kind.group}"},
         spec={"group": kind.group, "scope": scope, "names": names, "versions": [version]},
     )
+
+
+def _policy(
+    kind: Kind, spec: type[Model], status: type[Model], columns: list[Obj], narrowings: Sequence[narrowing.Narrowing]
+) -> Obj:
+    definition = _definition(kind, _with_nulls(_unpruned(_of(spec))), _of(status), columns)
+    (version,) = definition["spec"]["versions"]
+    version["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] = [each.validation() for each in narrowings]
+    return definition
 
 
 def _also_served(definition: Obj, version: str) -> Obj:

@@ -68,9 +68,11 @@ class Janitor(Deliberate):
     rules: list[JanitorRule] = []
     rules_from: RulesSource | None = None
     """Its rules come after those in `rules`."""
-    include_resources: Words = [ALL]
+    include_resources: Words = Field(default_factory=lambda: [ALL])
+    """Plural names, or `all`. A new policy must give it."""
     exclude_resources: Words = ["events", "controllerrevisions"]
-    include_namespaces: Namespaces = [ALL]
+    include_namespaces: Namespaces = Field(default_factory=lambda: [ALL])
+    """Names, or `all`. A new policy must give it."""
     exclude_namespaces: Namespaces = ["kube-system"]
     delete_notification: Duration = "0"
     """How long before its deletion an object gets an Event."""

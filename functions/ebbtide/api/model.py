@@ -51,7 +51,7 @@ class Deliberate(Model):
     @classmethod
     def _refuse_empty(cls, given: object) -> object:
         for field, value in given.items() if isinstance(given, dict) else ():
-            if value is None or value == "":
+            if value is None or (isinstance(value, str) and not value.replace(",", "").strip()):
                 raise BadField(str(field), "is empty; give a value or leave the field out")
         return given
 

@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, field_validator
+from pydantic import BeforeValidator, ConfigDict, field_validator
 
 from ebbtide.api.errors import BadInput
 from ebbtide.api.model import Condition, Deliberate, Model, Period, checked_by
+from ebbtide.api.narrowing import written_spec
 from ebbtide.api.objects import Obj, dig, is_deleting
 from ebbtide.api.quantities import parse_quantity
-from ebbtide.api.selectors import LabelSelector, selector_text
+from ebbtide.api.selectors import EVERY, LabelSelector, selector_text
 
 
 def parse_size(value: object) -> int:
@@ -41,11 +42,15 @@ def _float32(number: float) -> float:
 
 Size = Annotated[Any, checked_by(parse_size)]
 Share = Annotated[Any, checked_by(parse_share)]
+NodeSelector = Annotated[
+    LabelSelector | None,
+    BeforeValidator(lambda given: None if given == EVERY else given, json_schema_input_type=LabelSelector | str),
+]
 
 
 class ScratchSpec(Deliberate):
-    node_selector: LabelSelector | None = None
-    """Otherwise every node. Of several policies that select a node, the first by name has it."""
+    node_selector: NodeSelector = None
+    """Or `*` for every node. A new policy must give it. Of several that select a node, the first by name has it."""
     reserve: Share = "0"
     """Held back from pods on top of what the node holds back: a quantity, or a percentage of the capacity."""
     threshold: Share = "0"
@@ -61,8 +66,8 @@ class ScratchSpec(Deliberate):
 
     @field_validator("node_selector")
     @classmethod
-    def _selects_something(cls, selector: LabelSelector) -> LabelSelector:
-        selector_text(selector)
+    def _selects_something(cls, selector: LabelSelector | None) -> LabelSelector | None:
+        selector_text(selector or EVERY)
         return selector
 
 
@@ -84,7 +89,7 @@ class Policy:
 
     @classmethod
     def of(cls, policy: Obj) -> Self:
-        name, given = policy["metadata"]["name"], policy.get("spec", {})
+        name, given = policy["metadata"]["name"], written_spec(policy)
         try:
             return cls(name, ScratchSpec.read(given, "spec"))
         except BadInput as error:

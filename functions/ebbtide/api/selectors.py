@@ -8,6 +8,8 @@ from pydantic import model_validator
 from ebbtide.api.errors import BadInput
 from ebbtide.api.model import BadField, Model, checked_by
 
+EVERY = "*"
+
 
 def _check_key(text: str) -> None:
     if not re.fullmatch(r"([a-z0-9][-a-z0-9.]*/)?[A-Za-z0-9][-\w.]*", text, re.ASCII):
@@ -48,8 +50,8 @@ class LabelSelector(Model):
 def selector_text(selector: object) -> str:
     """Text is passed on as it is, for the API server to judge."""
     if isinstance(selector, str):
-        return selector
+        return "" if selector == EVERY else selector
     checked = LabelSelector.read(selector, "")
     if not (checked.match_labels or checked.match_expressions):
-        raise BadInput("selects everything; leave it out if that is meant")
+        raise BadInput(f'selects everything; write "{EVERY}" if that is meant')
     return ",".join([*map("=".join, checked.match_labels.items()), *map(str, checked.match_expressions)])

@@ -9,6 +9,7 @@ from typing import Any
 import click
 from pydantic.alias_generators import to_camel
 
+from ebbtide.api import narrowing
 from ebbtide.api.cleanup import MAX_PAGE_SIZE, CleanupSpec, Progress, Tally
 from ebbtide.api.errors import BadInput, EbbtideError
 from ebbtide.api.janitor import Janitor
@@ -139,7 +140,9 @@ def _policies(file: Path) -> list[tuple[str, CleanupSpec]]:
 def _spec_of(policy: dict[str, Any]) -> CleanupSpec:
     if stray := policy.keys() - {"apiVersion", "kind", "metadata", "spec", "status"}:
         raise BadInput(f"{min(map(str, stray))}: unknown field; does it belong under spec?")
-    return CleanupSpec.read(policy.get("spec") or {}, "spec")
+    spec = CleanupSpec.of(policy | {"spec": policy.get("spec") or {}})
+    narrowing.check_new(policy["spec"], narrowing.CLEANUP)
+    return spec
 
 
 def _janitor_spec(rules_file: str | None, **given: str | None) -> CleanupSpec:

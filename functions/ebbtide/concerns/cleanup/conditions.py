@@ -25,7 +25,9 @@ def policy_rule(target: Target, when: When, kind: Kind, owner: Kind | None, page
         if owner and owner.namespaced:
             raise BadInput(f"spec.when.orphanOf: a {kind.name} is in no namespace, so no {owner.name} can own it")
     reads = frozenset(field for text in (when.expression, when.age_from) if text for field in compiled(text).fields)
-    scope = Scope(kind, "", selector_text(target.label_selector), target.field_selector, reads, page_size)
+    scope = Scope(
+        kind, "", selector_text(target.label_selector), selector_text(target.field_selector), reads, page_size
+    )
     return Rule(
         scope.within(target.namespaces), _Conditions(when, scope, owner), target.namespaces, target.exclude_namespaces
     )

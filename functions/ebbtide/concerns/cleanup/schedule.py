@@ -23,7 +23,7 @@ def decide(policy: Obj, now: float, lease: float) -> Plan:
     earlier = dig(policy, "status", "currentSweep")
     stopped = interrupted(policy, CurrentSweep.model_validate(earlier).progress.tally) if earlier else []
     try:
-        CleanupSpec.read(policy.get("spec", {}), "spec")
+        CleanupSpec.of(policy)
     except BadInput as error:
         states = [Condition(type_, type_ == "Stalled", "SpecInvalid", str(error)) for type_ in ("Ready", "Stalled")]
         writes = plan.set_status(CLEANUP_POLICY, policy, _status(policy, states, now, currentSweep=None))
@@ -50,14 +50,18 @@ def due_time(policy: Obj, now: float) -> float | None:
         return now
     if sweep := current_sweep(policy):
         return parse_time(sweep.held_until)
+    # An empty field comes and goes with kubectl's annotation alone, and so within one generation.
+    last, stalled = dig(policy, "status", "lastSweep") or {}, conditions.find(policy, "Stalled")
+    is_refused = stalled is not None and stalled.reason == "SpecInvalid"
     try:
-        interval = parse_duration(CleanupSpec.read(policy.get("spec", {}), "spec").interval)
+        interval = parse_duration(CleanupSpec.of(policy).interval)
     except BadInput:
-        return None
-    last = dig(policy, "status", "lastSweep") or {}
-    return (
-        parse_time(last["finishedAt"]) + interval if last.get("generation") == policy["metadata"]["generation"] else now
-    )
+        return None if is_refused else now
+    if last.get("generation") != policy["metadata"]["generation"] or (
+        is_refused and last.get("failure") != "SpecInvalid"
+    ):
+        return now
+    return parse_time(last["finishedAt"]) + interval
 
 
 def current_sweep(policy: Obj | None) -> CurrentSweep | None:

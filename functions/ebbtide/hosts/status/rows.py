@@ -116,7 +116,7 @@ def sweep(policy: Obj) -> SweepRow:
     last = LastSweep.model_validate(stored) if stored else None
     finished = moment(last.finished_at) if last else None
     try:
-        spec = CleanupSpec.read(policy.get("spec", {}), "spec")
+        spec = CleanupSpec.of(policy)
     except BadInput as error:
         return SweepRow(name, "Stalled", _short(str(error)), None, None, last, finished, None)
     current, problem = current_sweep(policy), ""
