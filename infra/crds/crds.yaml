@@ -2551,6 +2551,10 @@ spec:
                 - EvictPods
                 description: Report only says what would go. EvictPods reclaims idle workspaces first.
                 nullable: true
+              evictPodsWithoutController:
+                type: boolean
+                description: Nothing makes such a pod again, so otherwise it is left to the kubelet.
+                nullable: true
               oversized:
                 type: string
                 enum:

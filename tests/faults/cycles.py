@@ -276,7 +276,7 @@ def eviction(run):
     used = {"hog": 600, "second": 350, "small": 50}
     add_node(run, used, "EvictPods")
     for name in used:
-        add_pod(run, name, spec=builders.spec(nodeName=run.namespace))
+        add_pod(run, name, builders.CONTROLLED, builders.spec(nodeName=run.namespace))
         run.set_running(name)
     run.rules.innocent = {"second", "small"}
     yield Goal(lambda: is_relieved(run) and names_of(run, POD) == {"second", "small"})

@@ -68,6 +68,7 @@ def test_a_round_keeps_its_counts_and_relief_awaits_the_pod_and_goes_on_to_the_m
         upgrade.check_whole(upgrade.restore())
         for name, used in (("large", 400), ("medium", 350), ("small", 200)):
             full.stats[name] = builders.pod_stats(sample.find(POD, name)["metadata"]["uid"], used)
+            upgrade.patch(POD, name, metadata=builders.CONTROLLED)
         upgrade.start(kubelet_ca=str(upgrade.site.cluster.ca_file))
         upgrade.deliver()
         status = upgrade.get(SCRATCH_POLICY, sample.name)["status"]

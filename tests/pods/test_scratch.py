@@ -85,7 +85,7 @@ def test_a_pod_that_fills_the_disk_makes_the_idle_workspace_go_first_while_a_run
     real.plain_pod("hog", filler, spec=volume(), securityContext=RESTRICTED, **MOUNT)
     real.until(lambda: os.statvfs(DISK).f_bavail * disk.f_frsize < 500 * MI)
     try:
-        set_policy(node.admin, "all", threshold="900Mi", mode="EvictPods")
+        set_policy(node.admin, "all", threshold="900Mi", mode="EvictPods", evictPodsWithoutController=True)
         real.until(lambda: function.sweep() or real.get(WORKSPACE, "idle") is None)
         assert "deletionTimestamp" not in real.get(POD, "hog")["metadata"]
         real.until(lambda: function.sweep() or real.get(POD, "hog") is None)

@@ -8,6 +8,9 @@ from ebbtide.api.times import format_time
 MI = 2**20
 STORAGE = "ephemeral-storage"
 SAMPLED = 1_700_000_000
+#: The garbage collector cannot look this kind up, and so leaves the pod alone.
+CONTROLLER = {"apiVersion": "example.invalid/v1", "kind": "Build", "name": "b", "uid": "b", "controller": True}
+CONTROLLED = {"ownerReferences": [CONTROLLER]}
 
 
 def container(name="main", request=None, limit=None, sidecar=False, mounts=()):
@@ -26,7 +29,7 @@ def spec(*containers, init=(), sizes=(), **more):
 
 def pod(name, pod_spec=None, phase="Running", **metadata):
     identity = {"namespace": "team", "name": name, "uid": name}
-    return POD.new(identity | metadata, spec=pod_spec or spec(), status={"phase": phase})
+    return POD.new(identity | CONTROLLED | metadata, spec=pod_spec or spec(), status={"phase": phase})
 
 
 def node(name="n", capacity="1000Mi", allocatable="900Mi", labels=None, **status):

@@ -44,6 +44,7 @@ class Kubelet(ThreadingHTTPServer):
 
     def run(self, name, volume=0, spec=None, layers=None, **metadata):
         """A ready pod that has `volume` MiB in an emptyDir."""
+        metadata = builders.CONTROLLED | metadata
         pod = self.world.create(POD, name, metadata, spec=(spec or builders.spec()) | {"nodeName": self.name})
         status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
         self.world.kube.patch(POD.ref_to(pod), {"status": status}, "status")

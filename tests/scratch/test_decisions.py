@@ -64,6 +64,8 @@ def test_idle_workspaces_come_first_and_then_the_kubelets_order():
         (pod("critical", spec(priority=2_000_000_000)), 500),
         (pod("mirror", annotations={MIRROR: "mirror"}), 500),
         (pod("daemon", ownerReferences=[{"apiVersion": "apps/v1", "kind": "DaemonSet"}]), 500),
+        (pod("without-an-owner", ownerReferences=[]), 500),
+        (pod("without-a-controller", ownerReferences=[{"apiVersion": "v1", "kind": "ConfigMap"}]), 500),
         (pod("kept", annotations={names.KEEP: "yes"}), 500),
         (pod("kept-without-a-value", annotations={names.KEEP: ""}), 500),
         (pod("stopping", deletionTimestamp=format_time(NOW)), 500),

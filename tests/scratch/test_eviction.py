@@ -181,6 +181,17 @@ def test_a_pod_that_was_replaced_meanwhile_is_not_evicted(bare, node, function, 
     assert (hits[0].status, stopping(bare)) == (409, set())
 
 
+def test_a_pod_without_a_controller_is_left_to_the_kubelet_unless_the_policy_says_otherwise(bare, node, function):
+    node.run("by-hand", 950, ownerReferences=[])
+    set_policy(bare.kube, "all", mode="EvictPods")
+    function.sweep()
+    assert not stopping(bare)
+    assert "by-hand holds 950Mi, but it has no controller" in said_of(node)["ScratchNothingToEvict"]
+    set_policy(bare.kube, "all", mode="EvictPods", evictPodsWithoutController=True)
+    function.sweep()
+    assert stopping(bare) == {"by-hand"}
+
+
 def test_a_disruption_budget_passes_the_choice_on(bare, node, function):
     node.run("guarded", 600, labels={"app": "db"})
     node.run("other", 400)

@@ -59,6 +59,8 @@ class ScratchSpec(Deliberate):
     """Once reclaiming has begun, it goes on until there is this much to spare: a quantity or a percentage."""
     mode: Literal["Report", "ReclaimWorkspaces", "EvictPods"] = "Report"
     """Report only says what would go. EvictPods reclaims idle workspaces first."""
+    evict_pods_without_controller: bool = False
+    """Nothing makes such a pod again, so otherwise it is left to the kubelet."""
     oversized: Literal["Refuse", "Warn"] = "Refuse"
     """What admission does with a pod that its node, or every node, is too small for."""
     interval: Period = "1m"

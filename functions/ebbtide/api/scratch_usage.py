@@ -117,7 +117,7 @@ def account(node: Obj, policy: Policy | None, pods: Iterable[Obj], summary: Obj,
         allocatable(node, policy),
         [
             # The kubelet knows a static pod by the UID that its mirror notes.
-            _measured(pod, stats.get(annotation(pod, MIRROR) or pod["metadata"]["uid"]), separate)
+            _measured(pod, stats.get(annotation(pod, MIRROR) or pod["metadata"]["uid"]), separate, policy)
             for pod in pods
             if dig(pod, "status", "phase") not in ("Succeeded", "Failed")
         ],
@@ -129,7 +129,7 @@ def account(node: Obj, policy: Policy | None, pods: Iterable[Obj], summary: Obj,
     )
 
 
-def _measured(pod: Obj, stats: Obj | None, separate: bool) -> PodUsage:
+def _measured(pod: Obj, stats: Obj | None, separate: bool, policy: Policy | None) -> PodUsage:
     metadata, spec = pod["metadata"], pod["spec"]
     usage = PodUsage(
         metadata["namespace"],
@@ -139,7 +139,7 @@ def _measured(pod: Obj, stats: Obj | None, separate: bool) -> PodUsage:
         claim=scratch_claims.claim(spec),
         priority=spec.get("priority", 0),
         labels=metadata.get("labels", {}),
-        protection=_protection(pod),
+        protection=_protection(pod, policy),
         created_at=_time(metadata.get("creationTimestamp")),
         gone_by=_time(metadata.get("deletionTimestamp")),
     )
@@ -154,15 +154,20 @@ def _measured(pod: Obj, stats: Obj | None, separate: bool) -> PodUsage:
     )
 
 
-def _protection(pod: Obj) -> str:
+def _protection(pod: Obj, policy: Policy | None) -> str:
+    owners = pod["metadata"].get("ownerReferences", ())
     if annotation(pod, MIRROR) is not None:
         return "it is a static pod"
     if pod["spec"].get("priority", 0) >= _CRITICAL_PRIORITY:
         return "it is critical"
     # Other controllers' DaemonSets, too, would only put the pod back.
-    if any(owner["kind"] == DAEMON_SET.name for owner in pod["metadata"].get("ownerReferences", ())):
+    if any(owner["kind"] == DAEMON_SET.name for owner in owners):
         return "it belongs to a DaemonSet"
-    return f"it has {names.KEEP}" if is_kept(pod) else ""
+    if is_kept(pod):
+        return f"it has {names.KEEP}"
+    if any(owner.get("controller") for owner in owners) or (policy and policy.spec.evict_pods_without_controller):
+        return ""
+    return "it has no controller that would make it again"
 
 
 def _over_limit(spec: Obj, stats: Obj, total: int, separate: bool) -> Iterator[str]:
