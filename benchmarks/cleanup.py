@@ -86,7 +86,7 @@ def compare(count, size, folder):
     cluster = Cluster(folder, tools.fetch(), FLAGS)
     policy = folder / "none.json"
     for stem, age in (("none", "30d"), ("all", "1s")):
-        spec = {"target": TARGET, "when": {"olderThan": age}}
+        spec = {"target": TARGET, "when": {"olderThan": age}, "maxDeletes": count}
         policy.with_stem(stem).write_text(json.dumps(CLEANUP_POLICY.new({"name": stem}, spec=spec)))
     with cluster.running() as admin, Proxy(cluster, folder / "proxied", cluster.token) as proxy:
         # Its work on the same cores would be charged to whichever contender ran then.

@@ -5,8 +5,10 @@ metadata:
   name: ebbtide-cleanup-pod-notes
   labels: {ebbtide.dev/aggregate-to-cleanup: "true"}
 rules:
-  - {apiGroups: [""], resources: [configmaps], verbs: [list, delete]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, get]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
+  # Of every kind, to see whether a delete would take along an object with ebbtide.dev/keep.
+  - {apiGroups: ["*"], resources: ["*"], verbs: [list]}
 ---
 apiVersion: ebbtide.dev/v1alpha1
 kind: CleanupPolicy

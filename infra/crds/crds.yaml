@@ -2289,7 +2289,7 @@ spec:
                 nullable: true
               maxDeletes:
                 type: integer
-                description: For each sweep.
+                description: For each sweep. One that finds more than three times as many deletes nothing.
                 nullable: true
               dryRun:
                 type: boolean
@@ -2343,6 +2343,15 @@ spec:
                       step:
                         type: integer
                         description: Counts invocations.
+                      counting:
+                        type: boolean
+                        description: A sweep goes through its lists once to count, and only then deletes.
+                      hasWork:
+                        type: boolean
+                        description: Whether the count has met an object to act or report on.
+                      allowed:
+                        type: integer
+                        description: How many deletes the count allows, if that is fewer than `maxDeletes`.
                       scope:
                         type: string
                         description: The resource and namespace being listed.

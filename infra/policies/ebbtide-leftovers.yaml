@@ -5,8 +5,10 @@ metadata:
   name: ebbtide-cleanup-leftovers
   labels: {ebbtide.dev/aggregate-to-cleanup: "true"}
 rules:
-  - {apiGroups: [auto.pulumi.com], resources: [workspaces, updates], verbs: [list, delete]}
-  - {apiGroups: [pulumi.com], resources: [stacks], verbs: [list, get]}
+  - {apiGroups: [auto.pulumi.com], resources: [workspaces, updates], verbs: [delete]}
+  - {apiGroups: [pulumi.com], resources: [stacks], verbs: [get]}
+  # Of every kind, to see whether a delete would take along an object with ebbtide.dev/keep.
+  - {apiGroups: ["*"], resources: ["*"], verbs: [list]}
 ---
 # Left by `kubectl delete stack --cascade=orphan`.
 apiVersion: ebbtide.dev/v1alpha1

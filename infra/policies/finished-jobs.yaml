@@ -5,7 +5,9 @@ metadata:
   name: ebbtide-cleanup-finished-jobs
   labels: {ebbtide.dev/aggregate-to-cleanup: "true"}
 rules:
-  - {apiGroups: [batch], resources: [jobs], verbs: [list, delete]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [delete]}
+  # Of every kind, to see whether a delete would take along an object with ebbtide.dev/keep.
+  - {apiGroups: ["*"], resources: ["*"], verbs: [list]}
 ---
 apiVersion: ebbtide.dev/v1alpha1
 kind: CleanupPolicy

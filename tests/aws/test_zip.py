@@ -24,7 +24,7 @@ from tests.aws.deployment import Deployment
 from tests.deploy.work import GIB, OVERSIZED, open_node, open_shop, publish_a_late_program
 from tests.support.aws import moto
 from tests.support.lambda_runtime import TICK, Bundle, Function, receive, url_request
-from tests.support.litter import left, litter, make_pod, policy
+from tests.support.litter import SEE_ALL, left, litter, make_pod, policy
 from tests.support.proxy import Answer, Proxy
 from tests.support.waiting import until
 
@@ -61,6 +61,7 @@ def allow_cleanup_of_config_maps(world, keep):
     rules = [
         {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["list", "delete"]},
         {"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "get"]},
+        SEE_ALL,
     ]
     world.kube.create(CLUSTER_ROLE, CLUSTER_ROLE.new(metadata, rules=rules))
     keep(ExitStack()).callback(world.delete, CLUSTER_ROLE, world.namespace)

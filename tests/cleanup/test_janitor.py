@@ -97,17 +97,24 @@ def test_only_claims_that_nothing_uses_go_even_if_a_pod_has_only_just_come(bare,
     )
     rules = with_rules(bare)
     bare.until(lambda: all(each["metadata"].get("finalizers") for each in bare.all(CLAIM)))
-    proxy.once(lambda request: request.path.endswith("/cronjobs"), lambda _: mount("late"))
+    readings = []
+
+    def is_end_of_the_reading_after_the_count(request):
+        if request.path.endswith("/cronjobs") and "Metadata" not in request.headers["Accept"]:
+            readings.append(request)
+        return len(readings) == 2
+
+    proxy.once(is_end_of_the_reading_after_the_count, lambda _: mount("late"))
     report = janitor(bare, rules, "--include-resources=persistentvolumeclaims", config=proxy.kubeconfig)
     assert (report["matched"], left(bare, CLAIM)) == (2, ["data-db-3", "late", "mounted"])
 
 
 def test_an_api_that_is_down_or_forbidden_hides_no_other(bare, proxy):
-    annotated(bare, "a", PAST, SECRET)
+    annotated(bare, "a", {"janitor/ttl": "1h"}, SECRET)
     faults = {"/apis/batch/v1": Answer(503), CONFIG_MAP.path(bare.namespace): Answer(403, {"message": "not you"})}
     proxy.intercept = lambda request: faults.get(request.path)
-    report = janitor(bare, config=proxy.kubeconfig, code=1)
-    assert (report["deleted"], report["problems"]) == (1, [f"configmaps/{bare.namespace}: not you"])
+    report = janitor(bare, "--delete-notification=2h", config=proxy.kubeconfig, code=1)
+    assert (report["notified"], report["problems"]) == (1, [f"configmaps/{bare.namespace}: not you"])
     assert "batch/v1 was left out" in report["warnings"][0]
 
 

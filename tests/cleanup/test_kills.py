@@ -8,7 +8,7 @@ import time
 from ebbtide.api.kinds import CLEANUP_POLICY, POD
 from ebbtide.api.objects import dig
 from tests.support.commands import EBBTIDE
-from tests.support.litter import ENDPOINT, define, left, litter, make_pod, policy
+from tests.support.litter import ENDPOINT, Stepper, define, left, litter, make_pod
 from tests.support.proxy import Answer
 
 
@@ -19,7 +19,7 @@ def test_every_orphan_goes_and_nothing_else(bare, proxy):
     for name in living:
         make_pod(bare, name)
     target = {"apiVersion": "cilium.io/v2", "kind": "CiliumEndpoint"}
-    bare.kube.create(CLEANUP_POLICY, policy(bare, target=target, pageSize=4, interval="1h"))
+    Stepper(bare, proxy.kubeconfig, cleanup_lease=1).start_deleting(target=target, pageSize=4, interval="1h")
     pages, doomed, wrongly_deleted = [], set(names) - living, []
 
     def intercept(request):
@@ -28,10 +28,11 @@ def test_every_orphan_goes_and_nothing_else(bare, proxy):
             wrongly_deleted.append(name)
         # Each process may see one page. It dies as it asks for another, or as it claims the step that would.
         claims = request.method == "PUT" and pages[-1] and chance.random() < 0.5 and is_claim(request)
-        if claims or (name == ENDPOINT.plural and pages[-1]):
+        is_page = name == ENDPOINT.plural and request.query["limit"] == "4"
+        if claims or (is_page and pages[-1]):
             process.kill()
             return Answer(500)
-        pages[-1] += name == ENDPOINT.plural
+        pages[-1] += is_page
         return None
 
     def is_claim(request):

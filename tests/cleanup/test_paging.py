@@ -29,12 +29,18 @@ def test_after_a_real_compaction_the_sweep_goes_on_from_the_token_in_the_410(pro
         world = World(Site(cluster, admin), "compacted", None, tmp_path)
         litter(world, 6)
         stepper = Stepper(world, proxy.kubeconfig)
-        stepper.start(pageSize=2, dryRun=True)
+        stepper.start_deleting(pageSize=2, dryRun=True)
+        proxy.requests.clear()
         stepper.step()
         make_pod(world, "newer-than-the-snapshot")
         etcdctl("compact", "--physical", str(json.loads(etcdctl("get", "x", "-wjson"))["header"]["revision"]))
         last = stepper.finish()
-    assert [request.status for request in lists(proxy, "configmaps")] == [200, 410, 200, 200]
+    assert [request.status for request in lists(proxy, "configmaps") if request.query["limit"] == "2"] == [
+        200,
+        410,
+        200,
+        200,
+    ]
     assert (last["scanned"], len(set(last["examples"])), last.get("problems")) == (6, 6, None)
 
 
@@ -43,7 +49,7 @@ def test_a_410_without_a_token_restarts_a_bounded_number_of_times(bare, proxy, e
     litter(bare, 4)
     answers = iter([Answer(410, {"message": "too old"})] * expiries)
     proxy.intercept = lambda request: next(answers, None) if "continue" in request.query else None
-    report = gc(bare, policy(bare, pageSize=2, dryRun=True), config=proxy.kubeconfig, code=code)
+    report = gc(bare, policy(bare, pageSize=2, when={"olderThan": "1h"}), config=proxy.kubeconfig, code=code)
     assert sum("continue" not in request.query for request in lists(proxy, "configmaps")) == 4
     assert ("too old" in report["stderr"]) == bool(code)
 
@@ -51,7 +57,8 @@ def test_a_410_without_a_token_restarts_a_bounded_number_of_times(bare, proxy, e
 def test_an_empty_page_with_a_token_is_not_the_end(bare, proxy):
     litter(bare, 4)
     first = bare.kube.page(CONFIG_MAP, bare.namespace, limit=1)
-    proxy.once(lambda request: request.path.endswith("/configmaps"), lambda _: Answer(200, first | {"items": []}))
+    empty = Answer(200, first | {"items": []})
+    proxy.intercept = lambda r: empty if r.path.endswith("/configmaps") and "resourceVersion" in r.query else None
     assert gc(bare, policy(bare), config=proxy.kubeconfig)["deleted"] == 3
 
 
@@ -109,7 +116,8 @@ def test_owners_that_may_not_be_listed_in_one_namespace_stop_no_other(bare, prox
     proxy.intercept = lambda request: Answer(403) if request.path == POD.path("default") else None
     everywhere = policy(bare, target={"namespaces": ["*"], "labelSelector": f"of={bare.namespace}"})
     report = gc(bare, everywhere, config=proxy.kubeconfig, code=1)
-    assert (report["skipped"], report["deleted"], len(lists(proxy, "pods"))) == ({"Forbidden": 2}, 1, 2)
+    refused = [request for request in proxy.requests if request.status == 403]  # Once to count, and once to delete.
+    assert (report["skipped"], report["deleted"], len(refused)) == ({"Forbidden": 2}, 1, 2)
 
 
 def test_keep_last_never_deletes_the_last_one_left(bare, proxy):
@@ -131,14 +139,17 @@ def test_one_failing_delete_does_not_stop_the_rest(bare, proxy):
 def test_owners_are_listed_in_bulk_and_only_metadata_is_asked_for(bare, proxy, stepper):
     for name in litter(bare, 12)[1:]:
         make_pod(bare, name)
-    stepper.start(pageSize=3, when={"expression": "starts_with(metadata.name, 'o')"})
+    stepper.start_deleting(pageSize=3, when={"expression": "starts_with(metadata.name, 'o')"})
+    proxy.requests.clear()
     assert stepper.finish()["deleted"] == 1
-    assert [request.path.rpartition("/")[2] for request in proxy.requests if "/pods" in request.path] == ["pods", "o00"]
+    read = [request.path.rpartition("/")[2] for request in proxy.requests if "/pods" in request.path]
+    assert read == ["pods", "pods", "o00"]  # As owners, as what might go along, and the one owner afresh.
     for request in lists(proxy, "pods") + lists(proxy, "configmaps"):
         assert "PartialObjectMetadataList" in request.headers["Accept"]
         assert "limit" in request.query
     assert [r.query.get("resourceVersion") for r in (lists(proxy, "configmaps")[0], *lists(proxy, "pods"))] == [
         "1",
+        None,
         None,
     ]
 

@@ -24,7 +24,7 @@ def events_of(world):
 def test_each_invocation_leaves_a_marker_and_the_last_reports(bare, stepper):
     litter(bare, 7)
     make_pod(bare, "o03")
-    stepper.start(pageSize=3, interval="1h")
+    stepper.start_deleting(pageSize=3, interval="1h")
     stepper.step()
     (data,) = [marker.get_data() for marker in stepper.markers]
     assert (data["name"], data["progress"]["sweep"]) == (
@@ -80,7 +80,7 @@ def test_replicas_that_all_get_every_tick_and_marker_make_one_sweep(bare, proxy)
 def test_a_sweep_whose_marker_is_lost_is_taken_over_where_it_stood(bare, proxy):
     litter(bare, 6)
     stepper = Stepper(bare, proxy.kubeconfig, cleanup_lease=3)
-    stepper.start(pageSize=2)
+    stepper.start_deleting(pageSize=2)
     stepper.step()
     lost = stepper.markers.pop()
     stepper.tick()
@@ -95,7 +95,7 @@ def test_a_sweep_whose_marker_is_lost_is_taken_over_where_it_stood(bare, proxy):
 def test_an_invocation_that_was_taken_over_stops_before_it_deletes(bare, proxy):
     litter(bare, 4)
     slow, other = Stepper(bare, proxy.kubeconfig, cleanup_lease=1), Stepper(bare, bare.site.cluster.kubeconfig)
-    slow.start(pageSize=2)
+    slow.start_deleting(pageSize=2)
 
     def take_over(request):
         bare.until(lambda: other.tick() or other.markers)
@@ -110,7 +110,7 @@ def test_an_invocation_that_was_taken_over_stops_before_it_deletes(bare, proxy):
 @pytest.mark.parametrize("change", ["edited", "deleted"])
 def test_a_policy_that_changes_during_a_page_stops_its_sweep_within_a_batch(bare, proxy, stepper, change):
     litter(bare, 40)
-    stepper.start()
+    stepper.start_deleting()
 
     def interfere(request):
         if change == "edited":
@@ -139,7 +139,7 @@ def test_a_new_label_on_the_policy_does_not_stop_its_sweep(bare, proxy, stepper)
 
 def test_a_forged_marker_cannot_lift_max_deletes(bare, stepper):
     litter(bare, 6)
-    stepper.start(pageSize=2, maxDeletes=3)
+    stepper.start_deleting(pageSize=2, maxDeletes=3)
     stepper.step()
     progress = stepper.markers.pop().get_data()["progress"]
     with pytest.raises(BadInput, match=r"data\.progress\.step"):
@@ -158,7 +158,7 @@ def test_a_delete_whose_answer_is_lost_counts_against_max_deletes(bare, proxy, s
 
 def test_a_429_pauses_the_sweep_through_a_marker_and_loses_no_object(bare, proxy, stepper):
     litter(bare, 3)
-    stepper.start()
+    stepper.start_deleting()
     proxy.once(
         lambda r: r.method == "DELETE" and r.path.endswith("o01"), lambda _: Answer(429, headers={"Retry-After": "3"})
     )

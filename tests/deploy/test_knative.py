@@ -202,7 +202,10 @@ def test_a_stack_older_than_the_source_runs_once_although_events_are_lost_and_do
 def test_a_cleanup_sweep_goes_on_through_markers_after_its_service_scaled_to_zero(
     site, objects, world, serving, eventing
 ):
-    rights = [{"apiGroups": [""], "resources": ["configmaps", "pods"], "verbs": ["get", "list", "delete"]}]
+    rights = [
+        {"apiGroups": [""], "resources": ["configmaps", "pods"], "verbs": ["get", "list", "delete"]},
+        litter.SEE_ALL,
+    ]
     role = CLUSTER_ROLE.new({"name": world.namespace, "labels": {names.CLEANUP_RIGHTS: "true"}}, rules=rights)
     site.admin.create(CLUSTER_ROLE, role)
     world.until(lambda: rights[0] in (site.admin.get(CLUSTER_ROLE.ref("", "ebbtide-policies"))["rules"] or ()))

@@ -182,8 +182,9 @@ def names_of(run, kind):
 
 
 def has_swept(run):
-    status = dig(run.mirror.get(CLEANUP_POLICY, run.namespace), "status") or {}
-    return "lastSweep" in status and "currentSweep" not in status
+    policy = run.mirror.get(CLEANUP_POLICY, run.namespace)
+    status = dig(policy, "status") or {}
+    return "lastSweep" in status and "currentSweep" not in status and is_observed(policy)
 
 
 @cycle(concerns="cleanup", cleanup_pages=1)
@@ -203,11 +204,14 @@ def cleanup(run):
 
 @cycle(concerns="cleanup", cleanup_pages=1)
 def budget(run):
-    """A sweep meets maxDeletes, which the user then raises."""
+    """A sweep finds far more than maxDeletes, and the next meets it. Each time, the user raises it."""
     for name in "abcde":
         run.create(CONFIG_MAP, name)
+    run.rules.deletes_left = 0
+    add_policy(run, interval="10m", maxDeletes=1)
+    yield Goal(lambda: has_swept(run))
     run.rules.deletes_left = 3
-    add_policy(run, interval="10m", maxDeletes=3)
+    run.patch(CLEANUP_POLICY, run.namespace, spec={"maxDeletes": 3})
     yield Goal(lambda: has_swept(run))
     run.rules.deletes_left += 5
     run.patch(CLEANUP_POLICY, run.namespace, spec={"maxDeletes": 5})

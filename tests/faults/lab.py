@@ -18,6 +18,7 @@ from ebbtide.runtime.settings import Settings
 from tests.faults.mirror import PREFIX, Mirror
 from tests.sizing.fleet import DEFINITIONS, DEPLOYMENT
 from tests.support import git
+from tests.support.litter import SEE_ALL
 from tests.support.proxy import Proxy
 from tests.support.world import Site
 
@@ -37,7 +38,7 @@ _FLAGS = {
 _THRIFTY = {"GOMAXPROCS": "1", "GOGC": "400"}
 _CLEANUP_RIGHTS = CLUSTER_ROLE.new(
     {"name": "litter", "labels": {names.CLEANUP_RIGHTS: "true"}},
-    rules=[{"apiGroups": [""], "resources": ["configmaps", "pods"], "verbs": ["get", "list", "delete"]}],
+    rules=[{"apiGroups": [""], "resources": ["configmaps", "pods"], "verbs": ["get", "list", "delete"]}, SEE_ALL],
 )
 
 

@@ -14,6 +14,7 @@ from ebbtide.runtime.settings import Settings
 from tests.support.commands import ebbtide
 
 ENDPOINT = Kind("cilium.io/v2", "CiliumEndpoint", "ciliumendpoints")
+SEE_ALL = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]}
 ORPHANS = {"orphanOf": {"apiVersion": "v1", "kind": "Pod"}}
 
 
@@ -69,6 +70,12 @@ class Stepper:
     def start(self, **spec):
         self.world.kube.create(CLEANUP_POLICY, policy(self.world, **spec))
         self.tick()
+
+    def start_deleting(self, **spec):
+        """Goes on to where the count has ended."""
+        self.start(**spec)
+        while self.markers[0].get_data()["progress"]["counting"]:
+            self.step()
 
     def tick(self):
         self.dispatch(hints.Wake("cleanup", "", self.world.namespace).event())

@@ -91,7 +91,7 @@ class CleanupSpec(Deliberate):
     page_size: int = Field(default=500, ge=1, le=MAX_PAGE_SIZE)
     """Lower it where objects are large and an expression reads beyond `metadata`."""
     max_deletes: int = Field(default=1000, ge=0)
-    """For each sweep."""
+    """For each sweep. One that finds more than three times as many deletes nothing."""
     dry_run: bool = False
     """Only count, log and give examples."""
 
@@ -136,6 +136,12 @@ class Progress(Record):
     sweep: str = ""
     step: int = 0
     """Counts invocations."""
+    counting: bool = False
+    """A sweep goes through its lists once to count, and only then deletes."""
+    has_work: bool = False
+    """Whether the count has met an object to act or report on."""
+    allowed: int | None = None
+    """How many deletes the count allows, if that is fewer than `maxDeletes`."""
     scope: str = ""
     """The resource and namespace being listed."""
     token: str = ""

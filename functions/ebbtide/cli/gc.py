@@ -10,13 +10,14 @@ import click
 from pydantic.alias_generators import to_camel
 
 from ebbtide.api import narrowing
-from ebbtide.api.cleanup import MAX_PAGE_SIZE, CleanupSpec, Progress, Tally
+from ebbtide.api.cleanup import MAX_PAGE_SIZE, CleanupSpec, Progress
 from ebbtide.api.errors import BadInput, EbbtideError
 from ebbtide.api.janitor import Janitor
 from ebbtide.api.kinds import CLEANUP_POLICY, CLUSTER_ROLE
 from ebbtide.api.objects import compact, dig
 from ebbtide.cli import options
 from ebbtide.cli.gc_report import Report
+from ebbtide.concerns.cleanup import ceiling
 from ebbtide.concerns.cleanup.facts import Facts
 from ebbtide.concerns.cleanup.janitor import read_rules
 from ebbtide.concerns.cleanup.prepare import prepare
@@ -101,12 +102,15 @@ def _prepared(kube: Kube, spec: CleanupSpec) -> Rule:
 
 
 def sweep(kube: Kube, spec: CleanupSpec, rule: Rule, report: Report) -> None:
-    progress = Progress(tally=(tally := Tally()))
-    report.follow(tally)
-    walk = Walk(kube, Reaper(Actor(kube), spec, rule, Facts(kube), tally, report.tell), progress, report.show_progress)
-    while not progress.done:
-        if (pause := walk.advance(pages=1, seconds=float("inf"))) and not progress.done:
-            time.sleep(pause)
+    progress: Progress | None = Progress(counting=True)
+    while progress:
+        report.follow(progress.tally, anew=not progress.counting)
+        reaper = Reaper(Actor(kube), spec, rule, Facts(kube), progress, report.tell)
+        walk = Walk(kube, reaper, progress, report.show_progress)
+        while not progress.done:
+            if (pause := walk.advance(pages=1, seconds=float("inf"))) and not progress.done:
+                time.sleep(pause)
+        progress = ceiling.after_count(progress, spec.max_deletes)
 
 
 def _check_usage(files: tuple[Path, ...], janitor: bool, janitor_options: dict[str, str | None]) -> None:

@@ -44,7 +44,10 @@ class Report:
         for warning in total.warnings:
             warn(warning)
 
-    def follow(self, tally: Tally) -> None:
+    def follow(self, tally: Tally, *, anew: bool) -> None:
+        """`anew` if it takes the place of the last, which only counted."""
+        if anew:
+            self._tallies.pop()
         self._tallies.append(tally)
 
     def tell(self, name: str, outcome: str, reason: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ebbtide.api.kinds import Kind
 from ebbtide.api.objects import Obj, dig
+from ebbtide.concerns.cleanup.cascade import Cascade, dependent_kinds, read_cascade
 from ebbtide.concerns.cleanup.claims import Claims, read_claims
 from ebbtide.concerns.cleanup.scope import Scope
 from ebbtide.runtime import discovery
@@ -46,6 +47,7 @@ class Facts:
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
         self._held: dict[str, tuple[str, Any]] = {}
+        self._cascade_good_until = 0.0
 
     def owner_lives(self, kind: Kind, namespace: str, name: str, *, or_finished: bool) -> bool:
         def read() -> set[str]:
@@ -68,6 +70,19 @@ class Facts:
 
     def claims(self, namespace: str) -> Claims:
         return self._recall("claims", namespace, lambda: read_claims(self._kube, namespace))
+
+    def cascade(self, namespace: str, *, fresh: bool = False) -> Cascade:
+        """A fresh one that was slow to read serves for as long again, or each delete would need its own."""
+
+        def read() -> Cascade:
+            kinds, began = self._recall("dependent kinds", "", lambda: dependent_kinds(self._kube)), time.monotonic()
+            found, now = read_cascade(self._kube, kinds, namespace), time.monotonic()
+            self._cascade_good_until = now + max(_FRESH_SECONDS, now - began)
+            return found
+
+        if fresh and time.monotonic() >= self._cascade_good_until:
+            self._held.pop("cascade", None)
+        return self._recall("cascade", namespace, read)
 
     def deletable_kinds(self, on_failure: Callable[[str], None]) -> list[Kind]:
         return self._recall("kinds", "", lambda: discovery.deletable_kinds(self._kube, on_failure))

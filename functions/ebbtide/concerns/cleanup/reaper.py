@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ebbtide.api.cleanup import CleanupSpec, Tally
+from ebbtide.api import names
+from ebbtide.api.cleanup import CleanupSpec, Progress, Tally
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import Kind
 from ebbtide.api.objects import Obj
@@ -18,6 +19,7 @@ from ebbtide.runtime.kube import ApiError
 from ebbtide.runtime.plan import Notice
 
 BATCH = 25
+_KEPT_DEPENDENT = "KeptDependent"
 _FAILURES_ALWAYS_BORNE = 100
 
 
@@ -27,7 +29,7 @@ class Reaper:
     spec: CleanupSpec
     rule: Rule
     facts: Facts
-    tally: Tally
+    progress: Progress
     #: Hears of each object that matched: its name, what became of it, and why.
     tell: Callable[[str, str, str], None]
     #: Records how many deletes may have been made. It raises if the sweep is no longer ours to go on with.
@@ -36,25 +38,33 @@ class Reaper:
     _batch: FreshFacts | None = None
     _batch_left: int = 0
 
+    @property
+    def tally(self) -> Tally:
+        return self.progress.tally
+
     def handle(self, kind: Kind, obj: Obj) -> None:
         """Raises ApiError, with nothing counted, if the object must be handled again."""
         try:
             verdict = self.rule.verdict(kind, obj, time.time(), self.facts)
+            verdict = self._objection(obj, verdict) or verdict
         except ApiError as error:
             if error.code != 403:
                 raise
             tally.blame(self.tally, "Forbidden", str(error))
             verdict = Verdict("keep", "Forbidden")
+        name = tally.name_of(kind, obj)
         if verdict.action == "keep":
             tally.skip(self.tally, verdict.reason)
             if verdict.detail:
-                tally.note(self.tally.warnings, f"{_name(kind, obj)}: {verdict.detail}")
-        else:
-            name, outcome = _name(kind, obj), self._outcome(kind, obj, verdict)
-            if verdict.action == "delete":
-                self.tally.matched += 1
-                tally.note(self.tally.examples, f"{name}: {verdict.detail}")
-            self.tell(name, outcome, verdict.detail)
+                tally.note(self.tally.warnings, f"{name}: {verdict.detail}")
+        if verdict.action != "keep" or verdict.reason == _KEPT_DEPENDENT:
+            if self.progress.counting:
+                self.progress.has_work = True
+            else:
+                self.tell(name, self._outcome(kind, obj, verdict), verdict.detail)
+        if verdict.action == "delete":
+            self.tally.matched += 1
+            tally.note(self.tally.examples, f"{name}: {verdict.detail}")
         self.tally.scanned += 1
 
     def settle(self) -> None:
@@ -63,19 +73,29 @@ class Reaper:
             self._batch, self._batch_left = None, 0
             self.account(self.spent)
 
+    def _objection(self, obj: Obj, verdict: Verdict, *, fresh: bool = False) -> Verdict | None:
+        if verdict.action != "delete":
+            return None
+        kept = self.facts.cascade(obj["metadata"].get("namespace", ""), fresh=fresh).kept_with(obj)
+        return Verdict("keep", _KEPT_DEPENDENT, f"{kept} has {names.KEEP}, and would go with it") if kept else None
+
     def _outcome(self, kind: Kind, obj: Obj, verdict: Verdict) -> str:
-        # A dry run spends nothing, so it goes by its matches.
-        if (
-            verdict.action == "delete"
-            and (self.tally.matched if self.spec.dry_run else self.spent) >= self.spec.max_deletes
-        ):
-            return self._spare("MaxDeletes")
+        if verdict.action == "keep":
+            return f"skipped ({verdict.reason})"
+        if verdict.action == "delete":
+            spent = self.tally.matched if self.spec.dry_run else self.spent  # A dry run spends nothing.
+            if self.progress.allowed is not None and spent >= self.progress.allowed:
+                return self._spare(self.tally.failure)
+            if spent >= self.spec.max_deletes:
+                return self._spare("MaxDeletes")
         if self.spec.dry_run:
             return f"would {verdict.action}"
         if self.tally.failed >= max(self.spec.max_deletes, _FAILURES_ALWAYS_BORNE):
             return self._spare("TooManyFailures")
         try:
-            confirmed = self.rule.verdict(kind, obj, time.time(), self._fresh_facts())
+            # The slow reading comes first, so that the others are still fresh at the delete.
+            objection = self._objection(obj, verdict, fresh=True)
+            confirmed = objection or self.rule.verdict(kind, obj, time.time(), self._fresh_facts())
             if confirmed.action != verdict.action:
                 return self._spare(confirmed.reason)
             return self._act(kind, obj, verdict)
@@ -84,7 +104,9 @@ class Reaper:
             if code == 429:
                 raise
             self.tally.failed += 1
-            tally.blame(self.tally, "Forbidden" if code == 403 else "DeleteFailed", f"{_name(kind, obj)}: {error}")
+            tally.blame(
+                self.tally, "Forbidden" if code == 403 else "DeleteFailed", f"{tally.name_of(kind, obj)}: {error}"
+            )
             return f"failed ({str(error)[:200]})"
 
     def _fresh_facts(self) -> FreshFacts:
@@ -115,8 +137,3 @@ class Reaper:
     def _spare(self, reason: str) -> str:
         tally.skip(self.tally, reason)
         return f"skipped ({reason})"
-
-
-def _name(kind: Kind, obj: Obj) -> str:
-    """Not a Ref, which refuses some names that an aggregated API may list. Those must be reported too."""
-    return "/".join(filter(None, (kind.name, obj["metadata"].get("namespace"), obj["metadata"]["name"])))

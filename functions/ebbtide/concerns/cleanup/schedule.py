@@ -34,7 +34,7 @@ def decide(policy: Obj, now: float, lease: float) -> Plan:
         return Plan(wake_at=due)
     if sweep := current_sweep(policy):  # Its marker is lost, or its invocation died.
         return Plan(wakes=[marker(policy, sweep.progress)])
-    progress = Progress(sweep=digest(policy["metadata"]["uid"], policy["metadata"]["resourceVersion"]))
+    progress = Progress(sweep=digest(policy["metadata"]["uid"], policy["metadata"]["resourceVersion"]), counting=True)
     sweep = CurrentSweep(generation=policy["metadata"]["generation"], started_at=format_time(now), progress=progress)
     start = plan.set_status(CLEANUP_POLICY, policy, holding(policy, sweep, now, lease))
     return Plan(start, stopped, [marker(policy, progress)])
@@ -117,4 +117,4 @@ def _status(policy: Obj, states: list[Condition], now: float, **fields: object) 
 
 
 def _stored(model: Model) -> Obj:
-    return compact(**model.model_dump(by_alias=True))
+    return compact(**model.model_dump(by_alias=True, exclude_none=True))

@@ -7,7 +7,7 @@ from ebbtide.api.errors import BadInput, EbbtideError
 from ebbtide.api.kinds import Ref
 from ebbtide.api.objects import Obj
 from ebbtide.api.times import parse_time
-from ebbtide.concerns.cleanup import schedule, tally
+from ebbtide.concerns.cleanup import ceiling, schedule, tally
 from ebbtide.concerns.cleanup.facts import Facts
 from ebbtide.concerns.cleanup.prepare import prepare
 from ebbtide.concerns.cleanup.reaper import Reaper
@@ -67,11 +67,14 @@ class _Step:
             return self._end()
         self._lease += rule.wait_after_delete
         self._hold(self._sweep.spent)
-        reaper = Reaper(self._actor, self._spec, rule, facts, progress.tally, _log, self._hold, self._sweep.spent)
+        reaper = Reaper(self._actor, self._spec, rule, facts, progress, _log, self._hold, self._sweep.spent)
         pause = Walk(self._kube, reaper, progress).advance(self._settings.cleanup_pages, self._settings.cleanup_time)
-        if progress.done:
+        if not progress.done:
+            _warm.keep(progress.sweep, facts)
+        elif following := ceiling.after_count(progress, self._spec.max_deletes):
+            progress = following
+        else:
             return self._end()
-        _warm.keep(progress.sweep, facts)
         return Plan(wakes=[schedule.marker(self._policy, progress, time.time() + pause if pause else None)])
 
     def _hold(self, spent: int) -> None:

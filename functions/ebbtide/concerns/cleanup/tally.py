@@ -1,9 +1,16 @@
 """Keeping count of a sweep, in bounded space, and saying what it did."""
 
 from ebbtide.api.cleanup import Tally
+from ebbtide.api.kinds import Kind
+from ebbtide.api.objects import Obj
 
 _MAX_NOTES = 10
 _MAX_NOTE_LENGTH = 500
+
+
+def name_of(kind: Kind, obj: Obj) -> str:
+    """Not a Ref, which refuses some names that an aggregated API may list. Those must be reported too."""
+    return "/".join(filter(None, (kind.name, obj["metadata"].get("namespace"), obj["metadata"]["name"])))
 
 
 def skip(tally: Tally, reason: str) -> None:

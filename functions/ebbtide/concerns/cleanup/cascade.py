@@ -1,0 +1,71 @@
+"""What a delete would take with it: all that the object owns, what is in a namespace, and the objects of a CRD."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from ebbtide.api.keep import is_kept
+from ebbtide.api.kinds import CRD, EVENT, NAMESPACE, Kind
+from ebbtide.api.objects import Obj
+from ebbtide.concerns.cleanup.scope import Scope
+from ebbtide.concerns.cleanup.tally import name_of
+from ebbtide.runtime import discovery
+from ebbtide.runtime.kube import ApiError, Kube
+
+_BLIND = "cannot see what a delete would take with it"
+
+
+@dataclass(frozen=True)
+class Cascade:
+    #: The name of a kept object, by the UID of each object that would take it along.
+    _kept: dict[str, str]
+
+    @classmethod
+    def of(cls, objects: Iterable[tuple[Kind, Obj]]) -> Self:
+        """An object with several owners counts for each, as one pass may delete them all."""
+        above: dict[str, list[str]] = {}
+        climbing: list[tuple[str, str]] = []
+        for kind, obj in objects:
+            uid = obj["metadata"].get("uid", "")
+            above[uid] = [owner["uid"] for owner in obj["metadata"].get("ownerReferences") or ()]
+            above[uid] += map(sys.intern, _containers(kind, obj))
+            if kind in (NAMESPACE, CRD):  # What they hold knows them by name alone.
+                above[name_of(kind, obj)] = [uid]
+            if is_kept(obj):
+                climbing += [(key, name_of(kind, obj)) for key in above[uid]]
+        kept: dict[str, str] = {}
+        while climbing:
+            key, name = climbing.pop()
+            if key not in kept:
+                kept[key] = name
+                climbing += [(taker, name) for taker in above.get(key, ())]
+        return cls(kept)
+
+    def kept_with(self, obj: Obj) -> str | None:
+        return self._kept.get(obj["metadata"]["uid"])
+
+
+def _containers(kind: Kind, obj: Obj) -> Iterator[str]:
+    yield f"{CRD.name}/{kind.plural}.{kind.group}"
+    if namespace := obj["metadata"].get("namespace"):
+        yield f"{NAMESPACE.name}/{namespace}"
+
+
+def dependent_kinds(kube: Kube) -> list[Kind]:
+    """Any kind can have an owner. But Events expire whatever they say, and the metrics APIs store nothing."""
+
+    def unless_metrics(failure: str) -> None:
+        if not failure.partition("/")[0].endswith("metrics.k8s.io"):
+            raise ApiError(503, f"{_BLIND}: {failure}")
+
+    return [kind for kind in discovery.deletable_kinds(kube, unless_metrics) if kind.name != EVENT.name]
+
+
+def read_cascade(kube: Kube, kinds: Iterable[Kind], namespace: str) -> Cascade:
+    """An object in a namespace owns only what is in the same. With no namespace, this reads the whole cluster."""
+    scopes = [Scope(kind, namespace) for kind in kinds if kind.namespaced or not namespace]
+    try:
+        return Cascade.of((scope.kind, obj) for scope in scopes for obj in scope.items(kube))
+    except ApiError as error:
+        raise ApiError(error.code, f"{_BLIND}: {error}", retry_after=error.retry_after) from error
