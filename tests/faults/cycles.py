@@ -10,6 +10,7 @@ from ebbtide.api import conditions, names
 from ebbtide.api.kinds import (
     CLEANUP_POLICY,
     CONFIG_MAP,
+    NODE,
     POD,
     SCRATCH_POLICY,
     SCRATCH_PRESSURE,
@@ -279,8 +280,9 @@ def eviction(run):
     """A node is over its allocatable storage, which the eviction of one pod mends."""
     used = {"hog": 600, "second": 350, "small": 50}
     add_node(run, used, "EvictPods")
+    controlled = {"ownerReferences": [NODE.owner_reference(run.mirror.get(NODE, run.namespace))]}  # Any will do.
     for name in used:
-        add_pod(run, name, builders.CONTROLLED, builders.spec(nodeName=run.namespace))
+        add_pod(run, name, controlled, builders.spec(nodeName=run.namespace))
         run.set_running(name)
     run.rules.innocent = {"second", "small"}
     yield Goal(lambda: is_relieved(run) and names_of(run, POD) == {"second", "small"})

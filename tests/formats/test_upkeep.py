@@ -37,6 +37,15 @@ def test_a_sweep_keeps_its_place_its_counts_and_its_budget(upgrade, sample):
     assert [each["metadata"]["name"] for each in upgrade.all(CONFIG_MAP)] == ["a", "e"]
 
 
+@each_sample("count")
+def test_a_count_goes_on_from_what_it_had_found(upgrade, sample):
+    upgrade.check_whole(upgrade.restore())
+    upgrade.start(kubeconfig=str(upgrade.site.cluster.kubeconfig))
+    upgrade.deliver()
+    last = upgrade.get(CLEANUP_POLICY, sample.name)["status"]["lastSweep"]
+    assert (last["skipped"], len(upgrade.all(CONFIG_MAP))) == ({"TooManyMatches": 4}, 4)
+
+
 @pytest.mark.usefixtures("undefine")
 @each_sample("sizing")
 def test_a_round_ends_with_the_very_history_that_the_release_would_have_had(upgrade, sample):

@@ -1,7 +1,7 @@
 """What a delete would take with it: all that the object owns, what is in a namespace, and the objects of a CRD."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -27,13 +27,17 @@ class Cascade:
         above: dict[str, list[str]] = {}
         climbing: list[tuple[str, str]] = []
         for kind, obj in objects:
-            uid = obj["metadata"].get("uid", "")
-            above[uid] = [owner["uid"] for owner in obj["metadata"].get("ownerReferences") or ()]
-            above[uid] += map(sys.intern, _containers(kind, obj))
+            metadata = obj["metadata"]
+            takers = [owner["uid"] for owner in metadata.get("ownerReferences") or ()]
+            if "." in kind.group:  # As in the group of every CRD.
+                takers.append(sys.intern(f"{CRD.name}/{kind.plural}.{kind.group}"))
+            if takers:
+                above[metadata.get("uid", "")] = takers
             if kind in (NAMESPACE, CRD):  # What they hold knows them by name alone.
-                above[name_of(kind, obj)] = [uid]
+                above[name_of(kind, obj)] = [metadata["uid"]]
             if is_kept(obj):
-                climbing += [(key, name_of(kind, obj)) for key in above[uid]]
+                home = f"{NAMESPACE.name}/{metadata.get('namespace', '')}"
+                climbing += [(key, name_of(kind, obj)) for key in (*takers, home)]
         kept: dict[str, str] = {}
         while climbing:
             key, name = climbing.pop()
@@ -44,12 +48,6 @@ class Cascade:
 
     def kept_with(self, obj: Obj) -> str | None:
         return self._kept.get(obj["metadata"]["uid"])
-
-
-def _containers(kind: Kind, obj: Obj) -> Iterator[str]:
-    yield f"{CRD.name}/{kind.plural}.{kind.group}"
-    if namespace := obj["metadata"].get("namespace"):
-        yield f"{NAMESPACE.name}/{namespace}"
 
 
 def dependent_kinds(kube: Kube) -> list[Kind]:
