@@ -103,6 +103,15 @@ def interruption(run):
 
 
 @cycle(**STACKS)
+def kill(run):
+    """A pod goes with its disk after its run has made something, and before that is in the state."""
+    add_stack(run)
+    yield Goal(lambda: run.node.engine.things["app"])
+    run.remove(POD, "app" + names.POD_SUFFIX)
+    yield Goal(lambda: in_sync(run))
+
+
+@cycle(**STACKS)
 def prerequisites(run):
     """A Stack waits for one that is made after it."""
     add_stack(run, prerequisites=[{"name": "base"}])

@@ -14,7 +14,7 @@ _VARYING = {
     *("uid", "resourceVersion", "generation", "observedGeneration", "managedFields", "generateName"),
     *("creationTimestamp", "lastTransitionTime", "lastResyncTime", "lastSweep", "containerStatuses", "message"),
     *("controller-revision-hash", names.APPLIED, names.REVISION, names.USAGE, "ebbtide.dev/holder", "tfstate"),
-    *("lowerBound", "upperBound"),
+    *("lowerBound", "upperBound", names.ACCEPT, "record"),
     "holders",  # The ledger may go on listing a ticket that is gone, which holds no slot.
 }
 _UPDATE_NAME = re.compile(r"-(drift)?[0-9a-f]{10}\b")
@@ -29,6 +29,8 @@ def end_state(run):
             continue
         if kind == CHECKPOINT:
             state[name] = sorted((pod, at - run.began) for pod, at in samples_in(obj))
+        elif kind == SECRET and name.endswith(".history"):
+            state[name] = obj["metadata"]
         elif kind == STATEFUL_SET:
             state[name] = obj["spec"]
         elif kind == WORKSPACE and run.cycle.is_admitted:  # A webhook that fails is skipped. The pod must not tell.

@@ -1,27 +1,25 @@
 """What a node does for the pods: it runs the real agent, whose engine is a stand-in for OpenTofu."""
 
-import json
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import patch
 
 from ebbtide.agent import loop
 from ebbtide.agent import run as agent_run
-from ebbtide.agent.job import Outcome, Value
 from ebbtide.agent.result import Result
 from ebbtide.api import names, runs
 from ebbtide.api.kinds import POD, WORKSPACE
-from ebbtide.api.objects import dig, is_deleting, label
+from ebbtide.api.objects import is_deleting, label
 from ebbtide.api.times import format_time
 from ebbtide.api.usage import Usage
-from ebbtide.runtime.kube import ApiError, Kube
+from ebbtide.runtime.kube import Kube
+from tests.faults.engine import Engine
 from tests.faults.rules import require
 from tests.faults.tasks import NEVER
 
 _START_SECONDS = 1
-_RUN_SECONDS = 5
 _STOP_SECONDS = 12
 
 
@@ -30,17 +28,19 @@ class Node:
         self._run, self._tasks, self._mirror = run, run.tasks, run.mirror
         #: By the pod's UID.
         self._containers = {}
-        #: What the runs have made, and the last state that each stored, by Workspace.
-        self.cloud, self._states = {}, {}
-        #: Executions by the Update's name, those that changed something by Workspace, and agents that crashed.
-        self.executed, self.applied, self.crashes = Counter(), Counter(), 0
+        self.engine = Engine(run)
+        self.cloud, self.applied = self.engine.cloud, self.engine.applied
+        #: Executions by the Update's name, and agents that crashed.
+        self.executed, self.crashes = Counter(), 0
 
     @contextmanager
     def in_charge(self):
         with (
             patch.object(loop, "Follower", lambda *_, **__: SimpleNamespace(run=lambda stop: None)),
             patch.object(agent_run.source, "prepare", lambda spec, workdir, *_: workdir),
-            patch.object(agent_run._Run, "_engine", lambda run, project: lambda job: self._engine(run._workspace, job)),
+            patch.object(
+                agent_run._Run, "_engine", lambda run, project: lambda job: self.engine.run(run._workspace, job)
+            ),
         ):
             yield
 
@@ -107,33 +107,12 @@ class Node:
         require(self.executed[name] == 1, "no Update runs twice", name)
         container.is_busy = True
         self._run.rules.check_start(container.workspace, update)
-        result = agent_run.execute(kube, workspace, update, self._run.lab.folder, interrupt)
+        (disk := self._run.lab.folder / "pods" / container.uid).mkdir(parents=True, exist_ok=True)
+        result = agent_run.execute(kube, workspace, update, disk, interrupt)
         container.is_busy = False
         self._tasks.die_if_dead()
         self._run.say(f"   {result.reason}: {result.message}")
         return Result(result.reason, result.message, [*result.facts, Usage(2**28, 500).condition()], result.fields)
-
-    def _engine(self, workspace, job):
-        """Makes the cloud hold the commit and the config, and uses the state Secret as the OpenTofu engine does."""
-        name, kind, state = workspace["metadata"]["name"], job.spec["type"], job.cluster_state
-        wanted = f"{dig(workspace, 'spec', 'git', 'ref')} {job.config['word'].value}"
-        state.take()
-        job.declare_backend(f"the Secret {state.ref.name}", None)
-        stored = json.loads(state.read() or "{}")
-        if stored.get("serial", 0) < self._states.get(name, 0):
-            self._run.fail("no state is lost", name)
-        self._tasks.sleep(_RUN_SECONDS)
-        if kind == "preview":
-            return Outcome("Planned.", {}, {}, self.cloud.get(name) != wanted)
-        self.applied[name] += 1
-        self.cloud.pop(name, None) if kind == "destroy" else self.cloud.update({name: wanted})
-        serial = stored.get("serial", 0) + 1
-        state.write(json.dumps({"serial": serial, "resources": [wanted] * (kind == "up")}).encode())
-        self._states[name] = serial if kind == "up" else 0
-        if kind == "destroy":
-            with suppress(ApiError):
-                state.discard_if_empty()
-        return Outcome("Applied.", {"word": Value(job.config["word"].value, False)}, {})
 
 
 class _Container:
@@ -142,6 +121,7 @@ class _Container:
     def __init__(self, tasks, pod, delay):
         self._tasks, self.due = tasks, tasks.now + delay
         self.pod, self.workspace = pod["metadata"]["name"], label(pod, names.WORKSPACE_LABEL)
+        self.uid = pod["metadata"]["uid"]
         self.task, self.died_at, self.is_busy, self.is_nudged = None, None, False, False
 
     def put(self, _):

@@ -2,7 +2,7 @@
 
 import gzip
 
-from ebbtide.agent.state import has_resources
+from ebbtide.agent.state.snapshot import has_resources
 from ebbtide.api import names, runs
 from ebbtide.api.histograms.tuning import Tuning
 from ebbtide.api.kinds import CONFIG_MAP, POD, SECRET, STACK, STATEFUL_SET, UPDATE, WORKSPACE

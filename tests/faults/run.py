@@ -182,6 +182,8 @@ class Run:
             self._take_in(self.mirror.settle, by_product=True)
         if self._node_time() <= self.tasks.now:
             return self.node.tend()
+        if self._api_back_at == NEVER and self.node.engine.tidy_up():
+            return True
         choices = self.tasks.ready()
         if sum(not task.name.startswith("agent") for task in choices) < self.schedule.replicas:
             self.rules.check_queue(self.functions.queue)

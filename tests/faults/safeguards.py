@@ -6,6 +6,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from ebbtide.agent import loop
+from ebbtide.agent.state import journal
 from ebbtide.runtime import act, kube, sweep
 from tests.faults.schedules import at_each
 
@@ -36,6 +37,10 @@ def _one_id_for_all_agents():
     return patch.object(loop, "secrets", SimpleNamespace(token_hex=lambda length: "the-same"))
 
 
+def _no_journal():
+    return patch.object(journal, "untracked", lambda creates, tracked: [])
+
+
 def _no_sweep():
     return patch.object(sweep, "step", lambda *_: ())
 
@@ -53,5 +58,6 @@ SAFEGUARDS = {
     "agent-id": Safeguard(
         _one_id_for_all_agents, "destroy", "crash-after", "write secrets by agent", "no Update runs twice"
     ),
+    "journal": Safeguard(_no_journal, "destroy", "crash-before", "write secrets by agent", "nothing is made twice"),
     "sweep": Safeguard(_no_sweep, "cleanup", "drop", "event", "the life cycle goes on"),
 }

@@ -28,7 +28,8 @@ def check(result):
 
 
 @pytest.mark.parametrize(
-    ("cycle", "count"), [("reclaim", 1), ("destroy", 1), ("cleanup", 3), ("budget", 2), ("sizing", 3), ("eviction", 3)]
+    ("cycle", "count"),
+    [("reclaim", 1), ("destroy", 1), ("kill", 1), ("cleanup", 3), ("budget", 2), ("sizing", 3), ("eviction", 3)],
 )
 def test_the_first_seeds_reach_the_fault_free_end_state(player, cycle, count):
     for seed in itertools.islice((seed for seed in itertools.count() if schedules.cycle_of(seed) == cycle), count):

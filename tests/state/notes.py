@@ -42,8 +42,8 @@ class Bucket:
         settings = {"bucket": self.name, "key": key, "use_lockfile": True, "use_path_style": True}
         return {"backend.tf.json": json.dumps({"terraform": {"backend": {"s3": settings}}})}
 
-    def read(self):
-        return self.s3.get_object(Bucket=self.name, Key=self.KEY)["Body"].read()
+    def read(self, key=KEY):
+        return self.s3.get_object(Bucket=self.name, Key=key)["Body"].read()
 
     def write(self, state, key=KEY):
         self.s3.put_object(Bucket=self.name, Key=key, Body=state)

@@ -34,22 +34,29 @@ def noise(world, size):
 
 
 def parts(world):
-    return [each["metadata"]["name"] for each in world.all(SECRET) if each["metadata"]["name"].count(".") == 2]
+    return [each["metadata"]["name"] for each in world.all(SECRET) if "part" in each.get("data", ())]
 
 
 def test_a_state_of_50_mb_outlives_its_pod_and_is_never_read_in_part(live):
     text = noise(live, 50_000_000)
-    live.stack(workspaceReclaimPolicy="Delete", destroyOnFinalize=True)
+    live.stack(workspaceReclaimPolicy="Delete")
     live.ended()
     live.gone(WORKSPACE)
     assert text in live.cli("state", "pull", "app").stdout
-    whole = live.get(SECRET, part := parts(live)[3])["data"]
-    live.patch(SECRET, part, data={"part": ""})
+    live.patch(SECRET, parts(live)[3], data={"part": ""})
     assert "missing or damaged" in live.cli("state", "pull", "app", code=1).stderr
-    live.patch(SECRET, part, data=whole)
+
+
+def test_a_state_in_parts_serves_a_new_pod_and_goes_with_its_destroy(live):
+    noise(live, 6_000_000)
+    live.stack(workspaceReclaimPolicy="Delete", destroyOnFinalize=True)
+    first = live.ended()["outputs"]["id"]
+    live.gone(WORKSPACE)
+    live.ask_for_run("again")
+    assert live.ended()["outputs"]["id"] == first
+    assert len(parts(live)) == 2 * len(versions(live)) == 4
     live.delete(STACK)
     live.gone(STACK)
-    assert live.runs() == ["one", "destroyed"]
     live.until(lambda: not live.all(SECRET))
 
 

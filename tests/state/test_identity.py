@@ -61,15 +61,14 @@ def test_a_state_that_moves_with_its_backend_is_followed_unasked(in_cluster, liv
 
     for command in (["init"], ["state", "push", "pulled"]):
         subprocess.run([programs / "tofu", *command], cwd=folder, env=notes.env, check=True)
-    moved = bucket.s3.get_object(Bucket=bucket.name, Key="notes.tfstate")["Body"].read()
-    assert json.loads(moved)["lineage"] != json.loads(before)["lineage"]
+    assert json.loads(bucket.read("notes.tfstate"))["lineage"] != json.loads(before)["lineage"]
     live.ask_for_run("moved")
     live.ended()
     assert finalizers(live.get(SECRET, names.state_secret("app", "default"))) == []
 
     notes.commit(bucket.backend("elsewhere.tfstate"))
     stalled(live, "StateLost")
-    bucket.write(moved, "elsewhere.tfstate")
+    bucket.write(bucket.read("notes.tfstate"), "elsewhere.tfstate")
     live.ask_for_run("copied")
     live.ended()
     assert notes.made() == ["first"]

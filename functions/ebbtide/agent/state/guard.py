@@ -88,12 +88,19 @@ class Guard:
         for stale in set(self.cache.glob("*.events")) - {self.events(run) for run in self._open_runs()}:
             stale.unlink()
 
+    def replaced(self) -> list[str]:
+        """The addresses of untracked resources at which the state still has what they were to replace."""
+        tracked = {each.address for each in self.found.resources} if self.found else set()
+        return [each.address for each in self.record.entries[self._stack].untracked if each.address in tracked]
+
     def check(self, changes: Changes) -> None:
         """The last step before anything is changed. It stores the planned creates, which outlast a lost node."""
         known, found = self.record.entries[self._stack], self.found
         assert found
         if left := journal.untracked(known.untracked, changes.imports):
-            self.stop_unless_accepted(rules.untracked(left), sorted((each.run, each.address, each.id) for each in left))
+            self.stop_unless_accepted(
+                rules.untracked(left, self.replaced()), sorted((each.run, each.address, each.id) for each in left)
+            )
             known.untracked = [each for each in known.untracked if each not in left]
         if self._type == "up" and (objection := rules.deletes_everything(found.identity, changes)):
             self.stop_unless_accepted(objection, astuple(found.identity))

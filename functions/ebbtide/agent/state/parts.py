@@ -68,6 +68,7 @@ class Parts:
         self.need(sets)
         for ref in (ref for token, count in sets.items() for ref in self._refs(token, count)):
             delete_held(self._kube, ref)
+        self._provided = {token: count for token, count in self._provided.items() if token not in sets}
 
     def _refs(self, token: str, count: int) -> list[Ref]:
         self.need({token: count})

@@ -90,9 +90,12 @@ def deletes_everything(state: Identity, changes: Changes) -> Objection | None:
     return Objection(runs.DELETES_EVERYTHING, message, "To delete them")
 
 
-def untracked(creates: Sequence[Create]) -> Objection:
+def untracked(creates: Sequence[Create], replaced: Sequence[str]) -> Objection:
     """Those that certainly exist come first."""
-    entries = [_remedy(each) for each in sorted(creates, key=lambda each: (not each.id, each.address))]
+    entries = [
+        _remedy(each, each.address in replaced)
+        for each in sorted(creates, key=lambda each: (not each.id, each.address))
+    ]
     remedy = (
         "Give each that exists the resource option `import`"
         if creates[0].address.startswith("urn:")
@@ -112,9 +115,11 @@ def abridged(details: str) -> str:
     return details[:_LISTED_CHARACTERS].rpartition("\n# ")[0] + "\n# The log has the rest."
 
 
-def _remedy(create: Create) -> str:
+def _remedy(create: Create, has_predecessor: bool) -> str:
     what = {"made": "was made", "started": "was being made", "planned": "may have been begun"}[create.stage]
     lines = [f"# {create.address} {what}{'' if create.id else ', and its id is not known'}."]
+    if has_predecessor:
+        return f"{lines[0]} What it was to replace is still tracked, so delete the new one {create.id}".rstrip()
     if create.address.startswith("urn:"):
         return lines[0]
     text = json.dumps(create.id or "ID", ensure_ascii=False).replace("${", "$${").replace("%{", "%%{")

@@ -77,6 +77,9 @@ def _operate(job: Job, backend: Backend) -> tuple[str, bool]:
     guard, applying, is_orderly = job.guard, None, True
     try:
         guards.check_refresh(job)
+        if job.spec["type"] == "up" and (replaced := guard.replaced()):
+            plans.refresh(job, replaced)  # An `import` block is passed over while the state has the old object.
+            guard.found = pull(job)
         plan = plans.make(job, can_save=not backend.is_hosted)
         guards.check_plan(job, plan)
         if job.spec["type"] == "preview" or (job.spec["type"] == "up" and job.spec.get("expectNoChanges")):

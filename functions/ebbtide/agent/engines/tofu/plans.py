@@ -56,6 +56,10 @@ def drift(job: Job) -> list[str]:
     return events.drifted
 
 
+def refresh(job: Job, addresses: list[str]) -> None:
+    _follow(job, _events(job), "apply", "-auto-approve", "-refresh-only", *(f"-target={each}" for each in addresses))
+
+
 def apply(job: Job, plan: Plan, events: Events) -> str:
     """Returns the summary."""
     what = [*parallelism(job), str(plan.file)] if plan.file else _what(job)

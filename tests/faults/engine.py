@@ -1,0 +1,99 @@
+"""A stand-in for OpenTofu under the real guard, the cloud that it works on, and a person who tidies up after a kill."""
+
+import itertools
+import json
+from collections import Counter, defaultdict
+
+from ebbtide.agent.engines.tofu import events
+from ebbtide.agent.job import Outcome, Value
+from ebbtide.agent.state import keeping, snapshot
+from ebbtide.agent.state.guard import key_of
+from ebbtide.agent.state.rules import Changes
+from ebbtide.agent.state.snapshot import Resource
+from ebbtide.api import conditions, findings, names, runs
+from ebbtide.api.kinds import STACK
+from ebbtide.api.objects import dig
+
+_STEP_SECONDS = 2.5
+_THING = Resource("thing.one", "thing")
+
+
+class Engine:
+    """Each Stack has one thing, whose id the cloud chooses. It holds the commit and the config."""
+
+    def __init__(self, run):
+        self._run, self._tasks, self._ids = run, run.tasks, map(str, itertools.count(1))
+        #: By Workspace: what its thing holds, the ids that exist, and the last state that was stored.
+        self.cloud, self.things, self._stored = {}, defaultdict(set), {}
+        self.applied = Counter()
+
+    def run(self, workspace, job):
+        name, guard, state = workspace["metadata"]["name"], job.guard, job.cluster_state
+        wanted = f"{dig(workspace, 'spec', 'git', 'ref')} {job.config['word'].value}"
+        job.declare_backend(place := f"the Secret {state.ref.name}", None)
+        guard.recover(events.replay)
+        with keeping.cluster_state_taken(job):
+            found = snapshot.read(state.read())
+            if found.identity.serial < self._stored.get(name, 0):
+                self._run.fail("no state is lost", name)
+            guard.admit(found, place, key_of(found.identity), in_cluster=True)
+            try:
+                self._tasks.sleep(_STEP_SECONDS)
+                if job.spec["type"] == "preview":
+                    return Outcome("Planned.", {}, {}, self.cloud.get(name) != wanted)
+                found = self._apply(job, name, wanted, found)
+            finally:
+                guard.close(found, is_orderly=False)
+        return Outcome("Applied.", {"word": Value(job.config["word"].value, False)}, {})
+
+    def _apply(self, job, name, wanted, found):
+        ids, is_up = [each.id for each in found.resources], job.spec["type"] == "up"
+        job.guard.check(Changes(1, 0, [_THING]) if is_up and not ids else Changes())
+        self.applied[name] += 1
+        if is_up and not ids:
+            ids = [self._create(job, name)]
+        if is_up:
+            self.cloud[name] = wanted
+        else:
+            self.cloud.pop(name, None)
+            self.things[name] -= set(ids)
+            if self.things[name]:
+                self._run.fail("a destroy leaves nothing", name)
+        self._tasks.sleep(_STEP_SECONDS)
+        job.guard.keep_up()
+        instances = [{"attributes": {"id": id_}} for id_ in ids if is_up]
+        resources = [{"mode": "managed", "type": "thing", "name": "one", "instances": instances}]
+        serial = found.identity.serial + 1
+        job.cluster_state.write(
+            state := json.dumps({"lineage": name, "serial": serial, "resources": resources}).encode()
+        )
+        self._stored[name] = serial if is_up else 0
+        return snapshot.read(state)
+
+    def _create(self, job, name):
+        def report(type_, **more):
+            hook = {"resource": {"addr": _THING.address}, "action": "create"} | more
+            line = json.dumps({"type": type_, "hook": hook, "@message": type_, "@timestamp": "2000-01-01T00:00:00Z"})
+            with job.guard.events().open("a") as file:
+                print(line, file=file)
+            events.Events(job.guard.journal).read(line.encode())
+
+        self._tasks.die_if_dead()
+        report("apply_start")
+        if self.things[name]:
+            self._run.fail("nothing is made twice", name)
+        self.things[name].add(id_ := next(self._ids))
+        report("apply_complete", id_value=id_)
+        return id_
+
+    def tidy_up(self):
+        """As a person would: deletes what a stalled Stack lists, and accepts. False if no Stack asks for that."""
+        for stack in self._run.mirror.all(STACK):
+            stalled, id_ = conditions.find(stack, "Stalled"), findings.pending(stack)
+            if stalled and stalled.reason == runs.RESOURCES_UNTRACKED and id_ not in findings.accepted(stack):
+                if _THING.address in stalled.message:
+                    self.things[name := stack["metadata"]["name"]].clear()
+                    self.cloud.pop(name, None)
+                self._run.patch(STACK, stack["metadata"]["name"], metadata={"annotations": {names.ACCEPT: id_}})
+                return True
+        return False
