@@ -1,5 +1,7 @@
 """A Pulumi program with one resource, a file, which it can also read back."""
 
+import os
+import signal
 from pathlib import Path
 
 import pulumi
@@ -9,6 +11,12 @@ from pulumi import dynamic
 class Files(dynamic.ResourceProvider):
     def create(self, props):
         Path(props["path"]).write_text(props["text"])
+        if (switch := Path(props["path"]).with_name("die")).exists():
+            pid, is_engine = os.getpid(), switch.read_text() == "engine"
+            switch.unlink()
+            while is_engine and Path(f"/proc/{pid}/comm").read_text() != "pulumi\n":
+                pid = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+            os.kill(pid, signal.SIGKILL)
         return dynamic.CreateResult(props["path"], props)
 
     def read(self, id_, props):
@@ -29,6 +37,7 @@ class File(dynamic.Resource):
 
 
 config = pulumi.Config()
-File(Files(), "note", {"path": config.require("path"), "text": config.get("word", "unset")})
+if config.get("path"):
+    File(Files(), "note", {"path": config.require("path"), "text": config.get("word", "unset")})
 pulumi.export("net", config.get_object("net"))
 pulumi.export("nested", {"token": config.get_secret("token")})

@@ -11,7 +11,7 @@ from ebbtide.api import names, runs
 from ebbtide.api.kinds import SECRET
 from ebbtide.api.objects import annotation
 from ebbtide.local import tools
-from tests.agent.bench import Bench
+from tests.agent.bench import STATE, Bench, accepting
 
 RELEASE = "3.125.0"
 
@@ -70,3 +70,43 @@ def test_a_stack_is_made_checked_for_drift_and_destroyed_without_its_source(benc
     bench.run("destroy", remove=True)
     assert not note.exists()
     assert "no such stack" in bench.run("destroy", runs.FAILED).message
+
+
+def test_state_on_the_pods_disk_is_copied_and_a_lost_or_older_one_is_refused(bench):
+    folder = bench.world.folder
+    bench.configure(path=str(folder / "note"))
+    bench.run()
+    backup = bench.world.get(SECRET, STATE)["data"]
+    shutil.rmtree(folder / "state")
+    bench.configure(path=str(folder / "note"), word="two")
+    assert "~ 1 updated" in bench.run().message
+
+    for data, reason in ((backup, runs.STATE_MISMATCH), (None, runs.STATE_LOST)):
+        shutil.rmtree(folder / "state")
+        bench.world.patch(SECRET, STATE, data=data)
+        bench.run(reason=reason)
+    assert (folder / "note").read_text() == "two"
+
+
+def test_a_program_that_would_delete_everything_waits_for_a_person(bench):
+    bench.configure(path=str(note := bench.world.folder / "note"))
+    bench.run()
+    bench.configure()
+    refusal = bench.run(reason=runs.DELETES_EVERYTHING)
+    assert note.exists()
+    bench.run(annotations=accepting(refusal))
+    assert not note.exists()
+
+
+@pytest.mark.parametrize("victim", ["engine", "provider"])
+def test_a_create_that_was_cut_short_is_not_repeated_and_its_lock_is_released(bench, victim):
+    (bench.world.folder / "die").write_text(victim)
+    bench.configure(path=str(note := bench.world.folder / "note"))
+    bench.run(reason=runs.FAILED)
+    note.unlink()
+    refusal = bench.run(reason=runs.RESOURCES_UNTRACKED)
+    assert "dynamic:Resource::note was being made" in refusal.message
+    assert not note.exists()
+    bench.run(annotations=accepting(refusal))
+    assert ("Releasing the lock" in bench.log()) == (victim == "engine")
+    assert "2 unchanged" in bench.run().message

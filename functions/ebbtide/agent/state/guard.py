@@ -5,7 +5,7 @@ An engine calls `recover`, then `admit` with the state that it found, `check` wi
 
 import socket
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from ebbtide.agent.state import journal, rules, snapshot
 from ebbtide.agent.state.journal import Create, Journal
 from ebbtide.agent.state.record import Entry, Record
 from ebbtide.agent.state.rules import Changes, Objection
-from ebbtide.agent.state.snapshot import Identity, Resource, Snapshot
+from ebbtide.agent.state.snapshot import Identity, Snapshot
 from ebbtide.agent.state.store import ClusterState
 from ebbtide.api import asks, findings, names, runs
 from ebbtide.api.conditions import Condition
@@ -77,7 +77,7 @@ class Guard:
         self._check_owner(found.identity, place, key)
         if not in_cluster and not objection and known.place != place and known.state.resources:
             self.cluster_state.hold(held=False)  # It has moved, so any copy in the cluster is no longer needed.
-        pending = [replace(each, stage="started", run=known.run) for each in _creates(found.pending, found)]
+        pending = [replace(each, stage="started", run=known.run) for each in journal.creates_of(found.pending, found)]
         known.untracked = journal.untracked(_distinct(known.untracked + pending), found.resources)
         known.state, known.place, known.run, known.journal = found.identity, place, self.journal.run, self.journal
         self.record.entries.pop(self._last_name, None)
@@ -104,7 +104,7 @@ class Guard:
             known.untracked = [each for each in known.untracked if each not in left]
         if self._type == "up" and (objection := rules.deletes_everything(found.identity, changes)):
             self.stop_unless_accepted(objection, astuple(found.identity))
-        self.journal.creates = {each.address: each for each in _creates(changes.creates, found)}
+        self.journal.creates = {each.address: each for each in journal.creates_of(changes.creates, found)}
         self.record.save()
 
     def keep_up(self, *, now: bool = False) -> None:
@@ -177,13 +177,6 @@ class Guard:
 
 def key_of(state: Identity) -> str:
     return digest(state.lineage, length=32) if state.lineage else ""
-
-
-def _creates(resources: Iterable[Resource], state: Snapshot) -> list[Create]:
-    before: dict[str, list[str]] = {}
-    for each in state.resources:
-        before.setdefault(each.address, []).append(each.id)
-    return [Create(each.address, each.type, replaces=before.get(each.address, [])) for each in resources]
 
 
 def _retire(known: Entry, ended: Journal, suspects: list[Create]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from ebbtide.agent.state.snapshot import Resource
+from ebbtide.agent.state.snapshot import Resource, Snapshot
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,13 @@ class Journal:
     def suspects(self, *, is_whole: bool) -> list[Create]:
         """A journal that is not whole may lack its last lines, so any planned create may have begun."""
         return [each for each in self.creates.values() if each.stage != "planned" or not is_whole]
+
+
+def creates_of(resources: Iterable[Resource], state: Snapshot | None) -> list[Create]:
+    before: dict[str, list[str]] = {}
+    for each in state.resources if state else ():
+        before.setdefault(each.address, []).append(each.id)
+    return [Create(each.address, each.type, replaces=before.get(each.address, [])) for each in resources]
 
 
 def untracked(creates: Iterable[Create], tracked: Iterable[Resource]) -> list[Create]:

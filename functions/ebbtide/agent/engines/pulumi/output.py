@@ -48,6 +48,17 @@ def has_changes(preview: str) -> bool:
     return any(re.search(r"\d to ", line) for line in counts)
 
 
+def lost_creates(output: str) -> list[tuple[str, str]]:
+    """The type and name of each resource whose provider died as it made it. Pulumi takes that for never made."""
+    lost = "error reading from server|connection (?:reset|refused|error)|transport is closing|exited prematurely"
+    failed = re.findall(
+        r"^ [+-]{1,2} {1,2}(\S+) (.{1,500}?) \*\*creating (?:replacement )?failed(.*)", output, re.MULTILINE
+    )
+    return [
+        (type_, name) for type_, name, why in failed if re.search(f"error: (?:rpc error: .{{,40}})?(?:{lost})", why)
+    ]
+
+
 def permalink(output: str) -> str | None:
     """Not the `Permalink:` of a self-managed backend: that is a signed URL, which lets anyone read the state."""
     link = re.search(r"^View (?:Live|in Browser[^:\n]*): (https?://\S+)", output, re.MULTILINE)

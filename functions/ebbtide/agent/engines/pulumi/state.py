@@ -3,18 +3,19 @@
 import json
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ebbtide.agent.commands import MAX_STATE, CommandFailed
-from ebbtide.agent.engines.pulumi import cli
+from ebbtide.agent.engines.pulumi import cli, output
 from ebbtide.agent.job import Job
 from ebbtide.agent.state import keeping, snapshot
-from ebbtide.agent.state.journal import Journal
+from ebbtide.agent.state.journal import Create, Journal, creates_of
 from ebbtide.agent.state.rules import Changes, Objection
 from ebbtide.agent.state.snapshot import Identity, Resource, Snapshot
 from ebbtide.api import pods, runs
@@ -90,7 +91,11 @@ def check(job: Job, backend: Backend) -> None:
 
 
 def operate(job: Job, argv: list[str]) -> str:
-    shown = run(job, argv)
+    try:
+        shown = run(job, argv)
+    except CommandFailed as error:
+        job.guard.journal.creates |= {each.address: each for each in _lost(job, output.lost_creates(error.output))}
+        raise
     if "--remove" in argv:  # There is no stack left to export.
         known = job.guard.known
         job.guard.close(Snapshot(Identity(serial=known.state.serial if known else 0)), is_orderly=True)
@@ -125,6 +130,18 @@ def is_held_by(lock: tuple[str, str, str], run: Journal) -> bool:
     return (host, int(pid)) == (run.host, run.pid) and datetime.fromisoformat(at).timestamp() >= int(run.began)
 
 
+def _lost(job: Job, shown: list[tuple[str, str]]) -> list[Create]:
+    """Pulumi prints no URN, but a preview has them."""
+    planned: Sequence[Resource] = ()
+    with job.commands.finishing(), suppress(EbbtideError):
+        planned = _preview(job, with_creates=True).creates if shown else ()
+    lost = []
+    for type_, name in shown:
+        named = [each for each in planned if each.address.endswith(f"::{name}")]
+        lost += named or [Resource(f"urn:pulumi:::{type_}::{name}", type_)]
+    return [replace(each, stage="started") for each in creates_of(lost, job.guard.found)]
+
+
 def _finish(job: Job, backend: Backend) -> None:
     if job.guard.is_emptied:
         return job.pod_state.forget(job.cluster_state.ref.name)
@@ -138,7 +155,7 @@ def _finish(job: Job, backend: Backend) -> None:
         exported = b""
         raise
     finally:
-        job.guard.close(snapshot.read(exported) if exported else None, is_orderly=True)
+        job.guard.close(snapshot.read(exported) if exported else None, is_orderly=False)
 
 
 def _preview(job: Job, *, with_creates: bool) -> Changes:
