@@ -39,5 +39,7 @@ class File(dynamic.Resource):
 config = pulumi.Config()
 if config.get("path"):
     File(Files(), "note", {"path": config.require("path"), "text": config.get("word", "unset")})
+if config.get("second"):
+    File(Files(), "second", {"path": config.require("second"), "text": "second"})
 pulumi.export("net", config.get_object("net"))
 pulumi.export("nested", {"token": config.get_secret("token")})

@@ -89,8 +89,10 @@ def test_state_on_the_pods_disk_is_copied_and_a_lost_or_older_one_is_refused(ben
 
 
 def test_a_program_that_would_delete_everything_waits_for_a_person(bench):
-    bench.configure(path=str(note := bench.world.folder / "note"))
+    bench.configure(path=str(note := bench.world.folder / "note"), second=str(note.with_name("second")))
     bench.run()
+    bench.configure(path=str(note))
+    assert "- 1 deleted" in bench.run().message
     bench.configure()
     refusal = bench.run(reason=runs.DELETES_EVERYTHING)
     assert note.exists()

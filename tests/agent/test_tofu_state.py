@@ -16,7 +16,7 @@ from ebbtide.agent.state.store import ClusterState
 from ebbtide.api import names, runs
 from ebbtide.api.kinds import SECRET
 from ebbtide.api.objects import encode_data
-from tests.agent.bench import STATE
+from tests.agent.bench import STATE, pending
 
 ONE = 'resource "terraform_data" "one" {}\noutput "id" { value = terraform_data.one.id }\n'
 ENCRYPTED = """
@@ -201,3 +201,26 @@ def test_a_secret_stays_hidden_when_opentofu_takes_it_apart_or_wraps_it(bench):
     bench.run()
     assert 'password = "[secret]"' in bench.log()
     assert "hush" not in bench.log()
+
+
+def test_a_change_by_hand_to_state_on_the_pod_is_never_overwritten_by_its_copy(bench):
+    (bench.project / "backend.tf").write_text('terraform {\n  backend "local" {}\n}\n')
+    bench.run()
+    file = bench.project / "terraform.tfstate.d/dev/terraform.tfstate"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"serial": 50}))
+    bench.run("preview")
+    assert bench.state()["serial"] == 50
+    bench.run()
+    assert json.loads(file.read_text())["serial"] >= 50
+
+
+def test_the_text_of_a_plan_on_a_remote_server_is_read_for_its_changes(bench, tmp_path):
+    """A wrapper prints what such a server would."""
+    (folder := tmp_path / "bin").mkdir()
+    (folder / "tofu").write_text(
+        '#!/bin/sh\nif [ $1 = plan ]; then echo "Plan: 0 to add, 1 to change, 0 to destroy."; exit; fi\n'
+        'if [ $1 = show ]; then exit; fi\nPATH=${PATH#*:} exec tofu "$@"\n'
+    )
+    (folder / "tofu").chmod(0o755)
+    (bench.world.folder / ".env").write_text(f"PATH={folder}:$PATH\n")
+    assert pending(bench.run("preview"))[0]

@@ -48,7 +48,7 @@ class Engine:
 
     def _apply(self, job, name, wanted, found):
         ids, is_up = [each.id for each in found.resources], job.spec["type"] == "up"
-        job.guard.check(Changes(1, 0, [_THING]) if is_up and not ids else Changes())
+        job.guard.check(Changes(0, 1, [_THING]) if is_up and not ids else Changes())
         self.applied[name] += 1
         if is_up and not ids:
             ids = [self._create(job, name)]

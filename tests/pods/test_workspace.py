@@ -163,7 +163,7 @@ def test_an_engine_that_is_killed_for_memory_says_so(real):
     real.commit = real.repository.commit({"main.tf": 'variable "script" {}\n' + big})
     real.script_stack(workspace={"resources": {"limits": {"memory": "160Mi"}}})
     reason, message = first_failure(real)
-    assert (reason, "tofu apply was killed by signal 9" in message) == (runs.OUT_OF_MEMORY, True), message
+    assert (reason, "tofu plan was killed by signal 9" in message) == (runs.OUT_OF_MEMORY, True), message
     assert real.pod()["status"]["containerStatuses"][0]["restartCount"] == 0
 
 

@@ -68,7 +68,7 @@ def test_drift_is_shown_by_a_preview_that_changes_nothing(live):
     watched = 'variable "folder" {}\nresource "terraform_data" "it" { input = file("${var.folder}/real") }'
     live.commit = live.repository.commit({"main.tf": watched})
     (live.folder / "real").write_text("before")
-    live.stack(annotations={names.DRIFT_CHECK: "2s"})
+    live.stack(annotations={names.DRIFT_CHECK: "2s"}, config={"word": None})
     synced = live.ended()["lastUpdate"]
     assert not live.condition("Drifted", "NoChanges").status
     (live.folder / "real").write_text("after")

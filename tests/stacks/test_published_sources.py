@@ -13,7 +13,8 @@ NO_GIT = {"projectRepo": None, "commit": None}
 RECORDER = """#!/bin/sh
 case "$*" in
     version*) echo v3.202.0 ;;
-    *"stack output"*) echo '{}' ;;
+    *"stack output"*|preview*) echo '{}' ;;
+    *"stack ls"*) echo '[]' ;;
     up\\ *|destroy\\ *) { echo "$1"; cat Pulumi.yaml; } | tr -d '\\n' >> "$RUNS"; echo >> "$RUNS" ;;
 esac
 """

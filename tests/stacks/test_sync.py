@@ -122,7 +122,7 @@ def test_an_output_that_encodes_a_secret_is_hidden(live):
 def test_an_update_goes_after_its_ttl_with_its_log_and_the_stack_keeps_the_result(live):
     live.stack(updateTemplate={"spec": {"ttlAfterCompleted": "2s"}})
     live.ended()
-    live.until(lambda: not live.all(UPDATE) and len(live.all(SECRET)) == 1)
+    live.until(lambda: not live.all(UPDATE) and not any(map(UPDATE.owner_of, live.all(SECRET))))
     stays(lambda: live.get(STACK)["status"]["outputs"]["word"] == "one" and live.runs() == ["one"])
 
 

@@ -1,11 +1,8 @@
 """The example with the Kubernetes provider, with its state in the cluster or in a bucket of moto's."""
 
-from pathlib import Path
-
 import pytest
 
-from ebbtide.local import tools
-from tests.state.notes import Bucket, InCluster, Notes
+from tests.state.notes import Bucket, InCluster, Notes, mirror
 from tests.support import aws
 from tests.support.world import new_world
 
@@ -13,10 +10,7 @@ from tests.support.world import new_world
 @pytest.fixture(scope="session")
 def cli_config(tmp_path_factory):
     """It makes OpenTofu take providers from a folder, and from nowhere else."""
-    folder, programs = tmp_path_factory.mktemp("mirror"), tools.fetch(["terraform-provider-kubernetes 3.*"])
-    (provider,) = programs.parent.glob("plugins/*/hashicorp/kubernetes/*/*")
-    (place := folder / "registry.opentofu.org" / Path(*provider.parts[-4:])).parent.mkdir(parents=True)
-    place.symlink_to(provider)
+    mirror(folder := tmp_path_factory.mktemp("mirror"))
     (config := folder / "tofurc").write_text(
         f'provider_installation {{\n filesystem_mirror {{ path = "{folder}" }}\n}}\n'
     )

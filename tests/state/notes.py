@@ -2,16 +2,23 @@
 
 import json
 import re
+import shutil
 import signal
 from pathlib import Path
 
 from ebbtide.api import findings, names
 from ebbtide.api.kinds import CONFIG_MAP, POD, SECRET, STACK
-from ebbtide.local import processes
+from ebbtide.local import processes, tools
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PROJECT = (EXAMPLES / "projects/notes/main.tf").read_text()
 STATE = names.state_secret("app", "dev")
+
+
+def mirror(folder):
+    """Puts the provider where OpenTofu looks for it in a filesystem mirror."""
+    (provider,) = tools.fetch(["terraform-provider-kubernetes 3.*"]).parent.glob("plugins/*/hashicorp/kubernetes/*/*")
+    shutil.copytree(provider, folder / "registry.opentofu.org" / Path(*provider.parts[-4:]))
 
 
 class InCluster:

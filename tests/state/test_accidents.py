@@ -7,7 +7,7 @@ import random
 import pytest
 
 from ebbtide.api import conditions, names, runs
-from ebbtide.api.kinds import NAMESPACE, POD, SECRET, STACK, UPDATE, WORKSPACE
+from ebbtide.api.kinds import CONFIG_MAP, NAMESPACE, POD, SECRET, STACK, UPDATE, WORKSPACE
 from ebbtide.api.objects import annotation, is_deleting
 from tests.state.notes import PROJECT, STATE, accept, stalled
 from tests.support.waiting import stays
@@ -84,9 +84,12 @@ def test_the_last_ten_versions_are_kept_whatever_their_size(live):
 
 def test_an_erased_state_is_restored_from_its_history(in_cluster, live):
     in_cluster.applied(workspaceReclaimPolicy="Delete")
+    live.delete(STACK)
+    live.gone(STACK)
     in_cluster.backend.erase()
-    live.ask_for_run("again")
+    in_cluster.start()
     stalled(live, "StateLost")
+    assert "--yes" in live.cli("state", "forget", "app", code=2).stderr
     live.cli("state", "restore", "app", versions(live)[0]["version"])
     live.ask_for_run("restored")
     live.ended()
@@ -148,7 +151,9 @@ def test_an_update_that_is_deleted_during_its_run_saves_its_state_and_never_runs
 
 
 def test_a_run_that_would_delete_everything_waits_for_a_person(notes, live):
-    notes.applied()
+    notes.applied(config=notes.spec(notes=["first", "second"])["config"])
+    (gone,) = [each for each in live.all(CONFIG_MAP) if each["data"]["text"] == "second"]
+    live.delete(CONFIG_MAP, gone["metadata"]["name"])  # So the plan deletes fewer than the state has.
     notes.commit({"main.tf": PROJECT.partition("resource ")[0]})
     assert "deletes every resource (2)" in stalled(live, "DeletesEverything")
     assert notes.made() == ["first"]

@@ -6,16 +6,19 @@ import subprocess
 from ebbtide.api import conditions, names
 from ebbtide.api.kinds import SECRET, STACK
 from ebbtide.api.objects import finalizers
-from tests.state.notes import STATE, Bucket, accept, stalled
+from tests.state.notes import STATE, Bucket, InCluster, accept, stalled
 
 
 def test_an_erased_state_stalls_until_it_is_back(notes, live):
     assert "serial" in conditions.find({"status": notes.applied()}, "TracksResources").message
     backup = notes.backend.read()
     notes.backend.erase()
-    for request in ("again", "and again"):
-        live.ask_for_run(request)
-        assert "2 resources" in stalled(live, "StateLost")
+    live.ask_for_run("again")
+    assert "2 resources" in stalled(live, "StateLost")
+    live.delete(STACK)
+    live.gone(STACK)
+    notes.start()
+    stalled(live, "StateLost")
     notes.backend.write(backup)
     live.ask_for_run("it is back")
     live.ended()
@@ -52,7 +55,7 @@ def test_a_renamed_stack_starts_afresh_only_when_told_and_each_time_anew(notes, 
 def test_a_state_that_moves_with_its_backend_is_followed_unasked(in_cluster, live, moto, programs):
     notes, bucket = in_cluster, Bucket(live, moto)
     notes.env |= bucket.env
-    notes.applied(stack="default")
+    notes.applied(stack="default", destroyOnFinalize=True)
     (folder := live.folder / "by-hand").mkdir()
     (folder / "backend.tf.json").write_text(bucket.files["backend.tf.json"])
     (folder / "pulled").write_bytes(before := notes.backend.read())
@@ -72,6 +75,8 @@ def test_a_state_that_moves_with_its_backend_is_followed_unasked(in_cluster, liv
     live.ask_for_run("copied")
     live.ended()
     assert notes.made() == ["first"]
+    live.delete(STACK)
+    live.until(lambda: not (live.all(SECRET) or notes.made()))
 
 
 def test_a_dropped_backend_stalls_a_run_and_a_destroy(in_bucket, live):
@@ -142,3 +147,13 @@ def test_a_stack_whose_record_went_with_its_state_still_knows_that_it_had_resour
     live.ask_for_run("again")
     stalled(live, "StateLost")
     assert in_cluster.made() == ["first"]
+
+
+def test_a_check_for_drift_finds_a_lost_state_and_its_remedy_works(live):
+    live.stack(annotations={names.DRIFT_CHECK: "1h"})
+    first = live.ended()["outputs"]["id"]
+    InCluster(live).erase()
+    live.annotate(names.DRIFT_CHECK, "1s")
+    assert "ebbtide accept" in live.condition("DriftChecked", "StateLost").message
+    accept(live)
+    live.until(lambda: live.get(STACK)["status"]["outputs"]["id"] != first)

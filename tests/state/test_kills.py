@@ -6,8 +6,9 @@ import pytest
 import yaml
 
 from ebbtide.api import names
-from ebbtide.api.kinds import CONFIG_MAP, SECRET, STACK, Kind
+from ebbtide.api.kinds import CONFIG_MAP, POD, SECRET, STACK, Kind
 from ebbtide.api.merge import merge
+from ebbtide.api.objects import dig, secret_data
 from tests.state.notes import EXAMPLES, PROJECT, accept, import_blocks, kill, lose_node, stalled
 
 VOLUME_CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
@@ -26,6 +27,11 @@ resource "kubernetes_persistent_volume_claim_v1" "slow" {
 """
 GATE = 'resource "terraform_data" "gate" {\n provisioner "local-exec" { command = var.pause }\n}\n'
 GATED = PROJECT.replace("for_each = var.notes", "for_each = var.notes\n depends_on = [terraform_data.gate]") + GATE
+
+
+def log_so_far(world):
+    name = dig(world.get(STACK), "status", "currentUpdate", "name") or "none"
+    return secret_data(world.get(SECRET, names.log_secret(name)) or {}).get("log", b"").decode()
 
 
 def test_the_example_goes_from_apply_through_a_kill_and_an_import_to_destroy(notes, live):
@@ -62,7 +68,7 @@ def test_what_a_later_run_made_is_listed_however_it_died(notes, live, end):
     notes.configure(notes=["first", "second"])
     notes.until_paused()
     if end is lose_node:  # Until the cluster has heard of the lock, that is not provably ours.
-        live.until(lambda: "second" in live.cli("logs", "app").stdout.partition("$ tofu apply")[2])
+        live.until(lambda: "second" in log_so_far(live).partition("$ tofu apply")[2])
     end(live)
     live.switch("hold", False)
     message = stalled(live, "ResourcesUntracked")
@@ -138,3 +144,17 @@ def test_the_lock_of_another_stays_until_a_person_releases_it(in_bucket, live):
     live.ended()
     assert not bucket.is_locked()
     assert names.ACCEPT in live.get(STACK)["metadata"]["annotations"]
+
+
+def test_a_create_that_was_refused_before_an_interrupt_is_simply_retried(in_cluster, live):
+    refused = 'resource "kubernetes_secret_v1" "refused" {\n metadata {\n name = "a"\n namespace = "none"\n }\n}\n'
+    live.commit = live.repository.commit({"refused.tf": refused})
+    live.switch("hold", True)
+    in_cluster.start(retryMaxBackoffDurationSeconds=None)
+    live.until(lambda: "refused: Creation errored" in log_so_far(live))
+    live.delete(POD, "app" + names.POD_SUFFIX)
+    live.ended("failed")
+    live.switch("hold", False)
+    in_cluster.commit({"refused.tf": None})
+    live.ended()
+    assert in_cluster.made() == ["first"]

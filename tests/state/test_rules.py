@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from ebbtide.agent.engines.pulumi.state import place_of
 from ebbtide.agent.engines.tofu.events import Events
 from ebbtide.agent.engines.tofu.locks import is_held_by
 from ebbtide.agent.log import RunLog
@@ -50,18 +51,20 @@ def test_only_the_last_state_a_later_one_or_its_copy_is_admitted(last, open_run,
     assert (objection and objection.reason) == reason
 
 
+@pytest.mark.parametrize(("deletes", "leaves", "stops"), [(2, 0, True), (1, 1, False), (0, 0, False)])
+def test_a_plan_deletes_everything_only_if_nothing_is_left(deletes, leaves, stops):
+    assert bool(rules.deletes_everything(Changes(deletes, leaves))) == stops
+
+
 @pytest.mark.parametrize(
-    ("changes", "stops"),
+    ("url", "is_same"),
     [
-        (Changes(0, 2), True),
-        (Changes(0, 1), False),
-        (Changes(1, 2), False),
-        (Changes(0, 2, imports=[Resource("a.b", "a", "1")]), False),
+        *((url, True) for url in ("s3://b/", "S3://b?region=x", "s3://me:hush@b")),
+        *((url, False) for url in ("s3://b/dev", "s3://b?endpoint=e", "gs://b")),
     ],
 )
-def test_a_plan_deletes_everything_only_if_nothing_is_left(changes, stops):
-    assert bool(rules.deletes_everything(LAST, changes)) == stops
-    assert not rules.deletes_everything(NONE, changes)
+def test_a_pulumi_backend_is_the_same_however_it_is_spelt(url, is_same):
+    assert (place_of(url) == place_of("s3://b")) == is_same
 
 
 @pytest.mark.parametrize(

@@ -27,8 +27,11 @@ from tests.support.commands import ebbtide
 from tests.support.waiting import until
 
 PROBE = Path(__file__).with_name("probe.tf").read_text()
-# That controller would put a ConfigMap into each namespace, and into every count of a sweep.
-TIDY = {"kube-controller-manager": ["--controllers=*,-root-ca-certificate-publisher-controller"]}
+TIDY = {
+    # That controller would put a ConfigMap into each namespace, and into every count of a sweep.
+    "kube-controller-manager": ["--controllers=*,-root-ca-certificate-publisher-controller"],
+    "etcd": ["--unsafe-no-fsync"],
+}
 
 
 class Site:

@@ -155,6 +155,9 @@ class Commands:
                 logs.failure("could not save the log", error)
             self._saved_at = time.monotonic()
 
+    def is_stopping(self) -> bool:
+        return self._reason_to_stop() is not None
+
     def _reason_to_stop(self) -> RunFailed | None:
         if self.interrupt.is_set():
             return RunFailed(runs.ABORTED, "The workspace's pod was stopped during the run.")

@@ -61,6 +61,8 @@ EXPECTS_STATE = "ebbtide.dev/expects-state"
 STATE_FINALIZER = "ebbtide.dev/state-tracks-resources"
 #: Annotation on a state Secret or a state record: the run that may write it.
 HOLDER = "ebbtide.dev/holder"
+#: Annotation on a state Secret: the state has moved to another backend, and this is an old copy.
+MOVED = "ebbtide.dev/moved"
 #: Annotation on a state record: an Update that was deleted, and whose run is over.
 ENDED = "ebbtide.dev/ended"
 #: Annotation on a state record: a run may have made resources that the state lacks, so the record outlives its Stack.

@@ -10,7 +10,7 @@ import click
 
 from ebbtide.agent.commands import MAX_STATE
 from ebbtide.agent.state import snapshot
-from ebbtide.api import names
+from ebbtide.api import conditions, names, runs
 from ebbtide.api.errors import BadInput, EbbtideError, TooLarge
 from ebbtide.api.kinds import SECRET, STACK
 from ebbtide.cli import lookup, options
@@ -20,9 +20,6 @@ from ebbtide.runtime.documents import located
 from ebbtide.runtime.settings import Settings
 
 _NONE = "the cluster has no state for {}; a project with a backend of its own keeps it there"
-_NEXT = (
-    "`ebbtide reconcile {}` runs on it, and asks first if it is older than the state of the last run, or another one."
-)
 
 
 @click.group()
@@ -89,7 +86,7 @@ def push(stored: StoredState, file: IO[bytes], force: bool) -> None:
         given = snapshot.as_engines_read(given)
         identity = snapshot.read(given).identity
     stored.write(given, force=force)
-    click.echo(f"Stored a state with {identity}. {_NEXT.format(stored.workspace.name)}")
+    click.echo(f"Stored a state with {identity}. {_what_next(stored)}")
 
 
 @state.command()
@@ -99,7 +96,7 @@ def restore(stored: StoredState, version: int) -> None:
     """Make a version from `state history` the present state."""
     found = stored.version(version)
     stored.write(stored.store.read_version(found), force=True)
-    click.echo(f"Restored version {version}, with {found.identity}. {_NEXT.format(stored.workspace.name)}")
+    click.echo(f"Restored version {version}, with {found.identity}. {_what_next(stored)}")
 
 
 @state.command()
@@ -108,10 +105,20 @@ def restore(stored: StoredState, version: int) -> None:
 def forget(stored: StoredState, yes: bool) -> None:
     """Delete the state and its history, so that their namespace can go. It destroys nothing."""
     name, namespace = stored.workspace.name, stored.ref.namespace
-    if not yes and snapshot.has_resources(stored.read()):
-        raise BadInput(f"the state tracks resources; save it with `ebbtide state pull {name}`, then add --yes")
+    if not yes and stored.tracks_resources():
+        raise BadInput(
+            f"the state or its last version tracks resources; see `ebbtide state pull {name}`, then add --yes"
+        )
     stored.discard()
     record = SECRET.ref(namespace, names.state_record(name))
     if stored.kube.get(STACK.ref(namespace, name)) is None and (found := stored.kube.get(record)):
         stored.kube.delete(record, found)
     click.echo(f"Deleted {stored.ref} and its history.")
+
+
+def _what_next(stored: StoredState) -> str:
+    name = stored.workspace.name
+    durable = conditions.find(stored.kube.get(STACK.ref(stored.ref.namespace, name)), runs.STATE_DURABLE)
+    if durable and stored.ref.name not in durable.message:
+        return f"No run uses it as the Stack is now: {durable.message}"
+    return f"`ebbtide reconcile {name}` runs on it, and stalls if it is older than the last run's, or another one."

@@ -45,6 +45,11 @@ class StoredState:
     def read(self) -> bytes:
         return self.store.read() if self.kube.get(self.ref) else b""
 
+    def tracks_resources(self) -> bool:
+        if state := self.read():
+            return snapshot.has_resources(state)
+        return any(each.identity.resources for each in self.store.history().versions[-1:])
+
     def version(self, number: int) -> Version:
         if found := next((each for each in self.store.history().versions if each.number == number), None):
             return found

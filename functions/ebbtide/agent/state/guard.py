@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ebbtide.agent.failure import Finding, RunFailed
 from ebbtide.agent.log import RunLog
-from ebbtide.agent.state import journal, rules, snapshot
+from ebbtide.agent.state import journal, rules
 from ebbtide.agent.state.journal import Create, Journal
 from ebbtide.agent.state.record import Entry, Record
 from ebbtide.agent.state.rules import Changes, Objection
@@ -76,7 +76,7 @@ class Guard:
             self.stop_unless_accepted(objection, known.run, astuple(found.identity))
         self._check_owner(found.identity, place, key)
         if not in_cluster and not objection and known.place != place and known.state.resources:
-            self.cluster_state.hold(held=False)  # It has moved, so any copy in the cluster is no longer needed.
+            self.cluster_state.note_move()
         pending = [replace(each, stage="started", run=known.run) for each in journal.creates_of(found.pending, found)]
         known.untracked = journal.untracked(_distinct(known.untracked + pending), found.resources)
         known.state, known.place, known.run, known.journal = found.identity, place, self.journal.run, self.journal
@@ -98,11 +98,10 @@ class Guard:
         known, found = self.record.entries[self._stack], self.found
         assert found
         if left := journal.untracked(known.untracked, changes.imports):
-            self.stop_unless_accepted(
-                rules.untracked(left, self.replaced()), sorted((each.run, each.address, each.id) for each in left)
-            )
+            listed = rules.untracked(left, self.replaced(), can_import=self._type == "up")
+            self.stop_unless_accepted(listed, sorted((each.run, each.address, each.id) for each in left))
             known.untracked = [each for each in known.untracked if each not in left]
-        if self._type == "up" and (objection := rules.deletes_everything(found.identity, changes)):
+        if self._type == "up" and (objection := rules.deletes_everything(changes)):
             self.stop_unless_accepted(objection, astuple(found.identity))
         self.journal.creates = {each.address: each for each in journal.creates_of(changes.creates, found)}
         self.record.save()
@@ -152,10 +151,10 @@ class Guard:
         raise Finding(objection.reason, message, id_)
 
     def expected(self, *, in_cluster: bool) -> Entry:
-        """With no record, the cluster may still have the state from before the project had a backend."""
+        """With no record, the cluster may still know of a state: one from before a backend, or one that was erased."""
         if self.known:
             return self.known
-        state = Identity() if in_cluster else snapshot.read(self.cluster_state.read()).identity
+        state = self.cluster_state.last_identity(with_present=not in_cluster)
         if not state.resources and annotation(self.update, names.EXPECTS_STATE):
             state = Identity(resources=1)
         return Entry(state, f"the Secret {self.cluster_state.ref.name}", "")

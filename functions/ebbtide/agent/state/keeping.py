@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job
@@ -27,21 +28,35 @@ def cluster_state_taken(job: Job) -> Iterator[None]:
             state.settle(is_needed=not guard.is_emptied)
 
 
+@contextmanager
+def own_backend(job: Job) -> Iterator[None]:
+    """For a run whose state is elsewhere. What the cluster kept from before a move goes with the destroy."""
+    yield
+    if job.guard.is_emptied and job.spec["type"] == "destroy":
+        with suppress(EbbtideError):
+            if job.cluster_state.has_moved():
+                job.cluster_state.discard()
+
+
 def to_restore(job: Job, on_disk: bytes) -> bytes:
-    """The cluster's copy, unless the disk has the same, a later or an unrelated state."""
+    """The cluster's copy, unless the disk has the same state, or has gone its own way since the two were alike."""
     copy = job.cluster_state.read()
-    if not copy or copy == on_disk:
-        return b""
-    disk, last = snapshot.read(on_disk).identity, job.guard.known.state if job.guard.known else None
-    is_untouched = last is not None and (disk.lineage, disk.serial) == (last.lineage, last.serial)
-    return copy if is_untouched or not disk.serial or snapshot.read(copy).identity.is_later_than(disk) else b""
+    disk, stored = snapshot.read(on_disk).identity, snapshot.read(copy).identity
+    is_untouched = (note := _note(job)).exists() and note.read_text() == repr(disk)
+    return copy if copy and stored != disk and (is_untouched or not disk.serial or stored.is_later_than(disk)) else b""
 
 
 def copy_to_cluster(job: Job, on_disk: bytes) -> None:
+    disk = snapshot.read(on_disk).identity
     try:
-        if on_disk and on_disk != job.cluster_state.read():
+        if disk.serial and disk != snapshot.read(job.cluster_state.read()).identity:
             job.cluster_state.write(on_disk)
     except EbbtideError as error:
         message = f"The newest state is only on the pod's disk; do not delete the pod. {str(error)[:1000]}"
         raise RunFailed(runs.STATE_NOT_SAVED, message) from None
+    _note(job).write_text(repr(disk))
     job.pod_state.forget(job.cluster_state.ref.name)
+
+
+def _note(job: Job) -> Path:
+    return job.cache / f"{job.cluster_state.ref.name}.copied"

@@ -28,9 +28,10 @@ class Objection(NamedTuple):
 class Changes:
     """What a plan would do to resources."""
 
-    adds: int = 0
     deletes: int = 0
-    #: Those of the adds that would outlast a lost state.
+    #: How many would exist afterwards.
+    leaves: int = 0
+    #: Those that would outlast a lost state.
     creates: Sequence[Resource] = field(default_factory=list)
     imports: Sequence[Resource] = field(default_factory=list)
 
@@ -83,14 +84,14 @@ def beside_default(place: str) -> Objection:
     )
 
 
-def deletes_everything(state: Identity, changes: Changes) -> Objection | None:
-    if not state.resources or changes.adds or changes.imports or changes.deletes < state.resources:
+def deletes_everything(changes: Changes) -> Objection | None:
+    if not changes.deletes or changes.leaves > 0:
         return None
-    message = f"The plan deletes every resource ({state.resources}) and creates none. Check the source and the config."
+    message = f"The plan deletes every resource ({changes.deletes}) and creates none. Check the source and the config."
     return Objection(runs.DELETES_EVERYTHING, message, "To delete them")
 
 
-def untracked(creates: Sequence[Create], replaced: Sequence[str]) -> Objection:
+def untracked(creates: Sequence[Create], replaced: Sequence[str], *, can_import: bool = True) -> Objection:
     """Those that certainly exist come first."""
     entries = [
         _remedy(each, each.address in replaced)
@@ -101,6 +102,7 @@ def untracked(creates: Sequence[Create], replaced: Sequence[str]) -> Objection:
         if creates[0].address.startswith("urn:")
         else "Add an `import` block for each that exists"
     )
+    remedy = remedy if can_import else "A destroy imports nothing, so delete each that exists"
     message = (
         f"A run was cut short, and the state lacks {len(creates)} of the resources that it made or may have made. "
         f"{remedy}; `ebbtide logs` lists them all."

@@ -16,6 +16,7 @@ from ebbtide.agent.patience import patiently
 from ebbtide.agent.state import history, parts, snapshot
 from ebbtide.agent.state.history import History, Version
 from ebbtide.agent.state.parts import Parts, PartSet, Provide
+from ebbtide.agent.state.snapshot import Identity
 from ebbtide.api import names
 from ebbtide.api.errors import EbbtideError
 from ebbtide.api.kinds import SECRET, Ref
@@ -86,6 +87,7 @@ class ClusterState:
             data = {"tfstate": _IN_PARTS, "parts": json.dumps(stored).encode()}
         self._patch_if_ours(
             {"op": "add", "path": "/data", "value": encode_data(data)},
+            *[{"op": "remove", "path": _annotation_path(names.MOVED)}] * bool(annotation(secret, names.MOVED)),
             {"op": "add", "path": _annotation_path(names.FORMAT), "value": "2" if stored else "1"},
         )
         self._has_written, self._cached = True, (stored, packed)
@@ -109,6 +111,23 @@ class ClusterState:
         others = [each for each in finalizers(secret) if each != names.STATE_FINALIZER]
         patch = {"metadata": {"finalizers": others + [names.STATE_FINALIZER] * held}}
         patiently(lambda: self._kube.patch(self.ref, patch))
+
+    def note_move(self) -> None:
+        """The state lives on in another backend. What is here stays as a backup, and holds nothing up."""
+        if self._secret().get("data"):
+            self.hold(held=False)
+            patiently(lambda: self._kube.patch(self.ref, {"metadata": {"annotations": {names.MOVED: "true"}}}))
+
+    def has_moved(self) -> bool:
+        return annotation(self._secret(), names.MOVED) is not None
+
+    def last_identity(self, *, with_present: bool) -> Identity:
+        """That of the newest version, if the Secret has been erased since."""
+        if not (secret := self._secret()).get("data"):
+            return next((each.identity for each in self.history().versions[-1:]), Identity())
+        return (
+            snapshot.read(self.read()).identity if with_present and not annotation(secret, names.MOVED) else Identity()
+        )
 
     def settle(self, *, is_needed: bool) -> None:
         """Ends a run's use of the state."""

@@ -1,6 +1,6 @@
 """Drift, as previews show it."""
 
-from ebbtide.api import conditions, runs
+from ebbtide.api import conditions, findings, runs
 from ebbtide.api.conditions import Condition
 from ebbtide.api.kinds import STACK
 from ebbtide.api.objects import Obj
@@ -21,7 +21,8 @@ def fold_check(stack: Obj, update: Obj, now: float) -> tuple[Obj, list[Notice]]:
     reason, name, drifted = runs.outcome(update), update["metadata"]["name"], found_by(update)
     message = f"preview {name}: {update['status'].get('message', '')}"
     checked = Condition(CHECKED, reason == runs.SUCCEEDED, reason, message)
-    states = conditions.merged(conditions.without(stack, CHECKED), filter(None, [checked, drifted]), now)
+    facts = filter(None, [checked, drifted, conditions.find(update, findings.TYPE)])
+    states = conditions.merged(conditions.without(stack, CHECKED), facts, now, drop=[findings.TYPE])
     notices = []
     if not checked.status:
         notices.append(Notice(STACK, stack, "DriftCheckFailed", message, warning=True))

@@ -1,6 +1,6 @@
 """The finalizer, labels and annotations that the function keeps on a Stack, so that the others can find it."""
 
-from ebbtide.api import asks, names
+from ebbtide.api import asks, conditions, findings, names, runs
 from ebbtide.api.kinds import SECRET, STACK
 from ebbtide.api.objects import Obj, annotation, compact, finalizers, label
 from ebbtide.concerns.stack import inputs, polls, slots, sources
@@ -36,12 +36,15 @@ def remove(seen: Seen) -> Plan:
     released = _change(
         stack, dict.fromkeys([names.SOURCE, names.TICKET, names.WAITS_FOR, names.STATE_CLAIM]), {}, others
     )
-    # What a killed run left untracked is still there when someone applies the Stack again.
-    is_done = (
-        seen.record and annotation(seen.record, names.HOLDER) and annotation(seen.record, names.UNTRACKED) != "true"
-    )
-    forgotten = [plan.delete(SECRET, seen.record)] if seen.record and is_done else []
+    forgotten = [plan.delete(SECRET, seen.record)] if seen.record and _is_spent(seen.record, stack) else []
     return Plan([*inputs.drop(stack, seen.inputs), *forgotten, *released.writes], wakes=released.wakes)
+
+
+def _is_spent(record: Obj, stack: Obj) -> bool:
+    """Deleting a Stack and applying it again must not get around a lost state, or what a killed run has left."""
+    found = conditions.find(stack, findings.TYPE)
+    is_lost = found is not None and found.reason in (runs.STATE_LOST, runs.STATE_MISMATCH, runs.STATE_MOVED)
+    return bool(annotation(record, names.HOLDER)) and annotation(record, names.UNTRACKED) != "true" and not is_lost
 
 
 def _change(stack: Obj, labels: Obj, notes: Obj, held_by: list[str]) -> Plan:

@@ -4,12 +4,12 @@ import json
 import re
 import secrets
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from ebbtide.agent.commands import MAX_STATE, CommandFailed
 from ebbtide.agent.engines.pulumi import cli, output
@@ -55,7 +55,7 @@ def logins(env: dict[str, str]) -> Path:
 @contextmanager
 def admitted(job: Job, backend: Backend, select: list[str]) -> Iterator[None]:
     guard, changes_state = job.guard, job.spec["type"] != "preview"
-    with keeping.cluster_state_taken(job) if backend.is_on_pod else nullcontext():
+    with keeping.cluster_state_taken(job) if backend.is_on_pod else keeping.own_backend(job):
         has_copy = backend.is_on_pod and bool(job.cluster_state.read())
         job.commands.run(*select, *["--create"] * (has_copy and "--create" not in select))
         exported = _export(job)
@@ -63,6 +63,8 @@ def admitted(job: Job, backend: Backend, select: list[str]) -> Iterator[None]:
             _import(job, exported := copy)
         place = f"{backend.name} (stack {job.spec['stackName']})"
         guard.admit(snapshot.read(exported), place, _key(job, backend), in_cluster=backend.is_on_pod)
+        if backend.is_on_pod:
+            keeping.copy_to_cluster(job, exported)
         if backend.folder and backend.is_on_pod and changes_state:
             job.pod_state.expect(job.cluster_state.ref.name, backend.folder)
         try:
@@ -161,7 +163,7 @@ def _finish(job: Job, backend: Backend) -> None:
 def _preview(job: Job, *, with_creates: bool) -> Changes:
     argv = cli.operation(job.spec | {"expectNoChanges": False}, dry=True)
     try:
-        steps = json.loads(job.commands.capture(*argv, "--json", limit=MAX_STATE)).get("steps") or []
+        steps = json.loads(job.commands.capture(*argv, "--json", "--show-sames", limit=MAX_STATE)).get("steps") or []
     except CommandFailed:
         job.commands.run(*argv)  # For its errors as text.
         raise
@@ -171,12 +173,13 @@ def _preview(job: Job, *, with_creates: bool) -> Changes:
             by_op.setdefault(step["op"], []).append(Resource(step["urn"], entry["type"], entry.get("id", "")))
     adds = [each for op in _ADDS for each in by_op.get(op, ())]
     imports = by_op.get("import", []) + by_op.get("import-replacement", [])
-    return Changes(len(adds), len(by_op.get("delete", ())), adds * with_creates, imports)
+    stays = {each.address for op, found in by_op.items() if op not in ("delete", "refresh") for each in found}
+    return Changes(len(by_op.get("delete", ())), len(stays), adds * with_creates, imports)
 
 
 def _key(job: Job, backend: Backend) -> str:
     """By its place, as a Pulumi state has nothing to be known by before its first resource."""
-    place, stack = re.sub(r"//[^/]*@|/+$", "//", backend.url), job.spec["stackName"].rpartition("/")[2]
+    place, stack = place_of(backend.url), job.spec["stackName"].rpartition("/")[2]
     if backend.folder:  # The same path is another folder in another pod.
         with suppress(FileExistsError), (backend.folder / ".ebbtide-id").open("x") as file:
             file.write(secrets.token_hex())
@@ -185,6 +188,14 @@ def _key(job: Job, backend: Backend) -> str:
         stacks = json.loads(job.commands.capture("pulumi", "stack", "ls", "--json", "--non-interactive"))
         place = next((each.get("url") for each in stacks if each.get("current")), None) or ""
     return digest(place, backend.project, stack, length=32) if place else ""
+
+
+def place_of(url: str) -> str:
+    """The same for each way to spell a backend, with whatever credentials and options."""
+    scheme, _, rest = url.partition("://")
+    where, _, query = rest.partition("?")
+    which = sorted(pair for pair in parse_qsl(query) if pair[0] in ("endpoint", "storage_account", "table"))
+    return f"{scheme.lower()}://{where.rpartition('@')[2].rstrip('/')}?{urlencode(which)}"
 
 
 def _export(job: Job) -> bytes:

@@ -88,11 +88,18 @@ def _operate(job: Job, backend: Backend) -> tuple[str, bool]:
             raise RunFailed(runs.CONFLICT, "Something else wrote the empty state while it was being claimed.")
         if job.spec["type"] != "refresh":
             guard.check(plan.changes)
-        applying, is_orderly = events.Events(guard.journal, job.commands.log.say), False
+        applying, is_orderly = (
+            events.Events(guard.journal, job.commands.log.say, is_stopping=job.commands.is_stopping),
+            False,
+        )
         summary, is_orderly = plans.apply(job, plan, applying), True
         return summary, False
     except CommandFailed as error:
         is_orderly = applying is None or (error.code == 1 and not applying.lost_provider)
+        raise
+    except RunFailed:  # At an interrupt, OpenTofu first saves all that it knows.
+        for address in applying.failed if applying and not applying.lost_provider else ():
+            guard.journal.creates.pop(address, None)
         raise
     finally:
         _finish(job, backend, has_applied=applying is not None, is_orderly=is_orderly)

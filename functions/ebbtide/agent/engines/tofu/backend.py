@@ -4,7 +4,7 @@ import json
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -87,7 +87,7 @@ def _own(job: Job, found: Obj) -> Iterator[Backend]:
     is_on_pod = job.declare_backend(place, path)
     is_chosen = not job.commands.env.get("TF_WORKSPACE") and is_chosen_by_stack(found, workspace)
     place += f" (workspace {workspace})" * is_chosen
-    with _copied(job, path) if path and is_on_pod else nullcontext():
+    with _copied(job, path) if path and is_on_pod else keeping.own_backend(job):
         if is_chosen:
             may_create = job.may_create_stack and not backend.is_hosted
             unlocking(job, lambda: workspace_command(job, "select", *["-or-create"] * may_create, workspace))
@@ -99,7 +99,8 @@ def _own(job: Job, found: Obj) -> Iterator[Backend]:
         if is_new and job.spec["type"] == "up" and not (path or backend.is_hosted):
             state = _begin_lineage(job)
         job.guard.admit(state, place, key_of(state.identity), in_cluster=is_on_pod)
-        if path and is_on_pod and job.spec["type"] != "preview":
+        if path and is_on_pod:
+            keeping.copy_to_cluster(job, _contents(path))
             job.pod_state.expect(job.cluster_state.ref.name, path)
         yield backend
     if is_chosen and not backend.is_hosted and job.spec["type"] == "destroy" and job.spec.get("remove"):
@@ -109,19 +110,20 @@ def _own(job: Job, found: Obj) -> Iterator[Backend]:
 
 @contextmanager
 def _copied(job: Job, path: Path) -> Iterator[None]:
-    def on_pod() -> bytes:
-        return path.read_bytes() if path.exists() else b""
-
     with keeping.cluster_state_taken(job):
         _rescue_local_state(job)
-        if copy := keeping.to_restore(job, on_pod()):
+        if copy := keeping.to_restore(job, _contents(path)):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(copy)
         try:
             yield
         finally:
-            if job.guard.found and job.spec["type"] != "preview":
-                keeping.copy_to_cluster(job, on_pod())
+            if job.guard.found:
+                keeping.copy_to_cluster(job, _contents(path))
+
+
+def _contents(path: Path) -> bytes:
+    return path.read_bytes() if path.exists() else b""
 
 
 def _rescue_local_state(job: Job) -> None:

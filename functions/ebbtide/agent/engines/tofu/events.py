@@ -27,13 +27,16 @@ class Events:
 
     journal: Journal
     say: Callable[[str], None] = lambda line: None
-    #: The action for each resource that a plan changes, and the resources that a refresh found changed.
+    #: The action for each resource that a plan changes, and for each that its refresh found changed.
     planned: dict[str, str] = field(default_factory=dict)
-    drifted: list[str] = field(default_factory=list)
+    drifted: dict[str, str] = field(default_factory=dict)
     creates: list[Resource] = field(default_factory=list)
     imports: list[Resource] = field(default_factory=list)
     changes_outputs: bool = False
     lost_provider: bool = False
+    #: The resources that failed by themselves, before any interrupt.
+    failed: list[str] = field(default_factory=list)
+    is_stopping: Callable[[], bool] = lambda: True
 
     def read(self, line: bytes) -> None:
         try:
@@ -49,10 +52,12 @@ class Events:
             self.journal.note(hook["resource"]["addr"], "started")
         elif type_ == "apply_complete" and (hook := event["hook"])["action"] != "delete":
             self.journal.note(hook["resource"]["addr"], "made", hook.get("id_value", ""))
+        elif type_ == "apply_errored" and not self.is_stopping():
+            self.failed.append(event["hook"]["resource"]["addr"])
         elif type_ == "planned_change":
             self._plan(event["change"])
         elif type_ == "resource_drift" and event["change"]["action"] not in ("noop", "move"):
-            self.drifted.append(event["change"]["resource"]["addr"])
+            self.drifted[event["change"]["resource"]["addr"]] = event["change"]["action"]
         elif type_ == "outputs":
             self.changes_outputs = any(each.get("action", "noop") != "noop" for each in event["outputs"].values())
         if type_ == "diagnostic":

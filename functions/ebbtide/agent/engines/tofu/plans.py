@@ -14,7 +14,7 @@ from ebbtide.agent.state.rules import Changes
 
 _MODES = {"refresh": ["-refresh-only"], "destroy": ["-destroy"]}
 # From the text, which a run on a remote server has too.
-_PLANNED = re.compile(r"^Plan: .*?(\d+) to add, \d+ to change, (\d+) to destroy.*", re.MULTILINE)
+_PLANNED = re.compile(r"^Plan: .*?(\d+) to add, (\d+) to change, (\d+) to destroy.*", re.MULTILINE)
 _APPLIED = re.compile(r"^(?:Apply|Destroy) complete!.*?(\d+) destroyed.*", re.MULTILINE)
 _NO_CHANGES = "No changes. Your infrastructure matches the configuration."
 
@@ -41,19 +41,22 @@ def make(job: Job, *, can_save: bool) -> Plan:
         raise
     _check_variables(job, output)
     counts = _PLANNED.search(output)
-    adds, deletes = map(int, counts.groups()) if counts else (0, 0)
+    adds, updates, deletes = map(int, counts.groups()) if counts else (0, 0, 0)
     summary = "Only outputs would change." if events.changes_outputs else _NO_CHANGES
-    if counts and (events.planned or adds or deletes):
+    if counts and (events.planned or adds or updates or deletes):
         summary = counts[0]
     if file and summary != _NO_CHANGES:
         job.commands.run("tofu", "show", "-no-color", var_file(job), str(file))
     deleted = [address for address, action in events.planned.items() if action == "delete"]
-    return Plan(summary, Changes(adds, deletes, events.creates, events.imports), deleted, file)
+    before = job.guard.found.identity.resources if job.guard.found else 0
+    gone = [address for address, action in events.drifted.items() if action == "delete"]
+    leaves = max(0, before - len(gone) - deletes) + adds + len(events.imports)
+    return Plan(summary, Changes(deletes, leaves, events.creates, events.imports), deleted, file)
 
 
 def drift(job: Job) -> list[str]:
     _follow(job, events := _events(job), "plan", "-refresh-only", *scope(job))
-    return events.drifted
+    return list(events.drifted)
 
 
 def refresh(job: Job, addresses: list[str]) -> None:
