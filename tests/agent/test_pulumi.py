@@ -88,6 +88,7 @@ def test_state_on_the_pods_disk_is_copied_and_a_lost_or_older_one_is_refused(ben
     assert (folder / "note").read_text() == "two"
 
 
+@pytest.mark.long
 def test_a_program_that_would_delete_everything_waits_for_a_person(bench):
     bench.configure(path=str(note := bench.world.folder / "note"), second=str(note.with_name("second")))
     bench.run()
@@ -101,6 +102,7 @@ def test_a_program_that_would_delete_everything_waits_for_a_person(bench):
 
 
 @pytest.mark.parametrize("victim", ["engine", "provider"])
+@pytest.mark.long
 def test_a_create_that_was_cut_short_is_not_repeated_and_its_lock_is_released(bench, victim):
     (bench.world.folder / "die").write_text(victim)
     bench.configure(path=str(note := bench.world.folder / "note"))

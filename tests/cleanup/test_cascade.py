@@ -53,7 +53,7 @@ def test_an_expired_namespace_stays_while_it_holds_a_kept_object(bare):
     bare.create(SECRET, "state", KEPT)
     flags = ["--janitor", f"--include-namespaces={bare.namespace}", "--include-resources=namespaces"]
     dry, real = gc(bare, *flags, "--dry-run"), gc(bare, *flags)
-    assert dry["objects"] == real["objects"]
+    assert dry | {"dryRun": False} == real
     reason = f"Secret/{bare.namespace}/state has ebbtide.dev/keep, and would go with it"
     assert real["objects"] == [
         {"object": f"Namespace/{bare.namespace}", "outcome": "skipped (KeptDependent)", "reason": reason}

@@ -37,6 +37,7 @@ def parts(world):
     return [each["metadata"]["name"] for each in world.all(SECRET) if "part" in each.get("data", ())]
 
 
+@pytest.mark.long
 def test_a_state_of_50_mb_outlives_its_pod_and_is_never_read_in_part(live):
     text = noise(live, 50_000_000)
     live.stack(workspaceReclaimPolicy="Delete")
@@ -60,6 +61,7 @@ def test_a_state_in_parts_serves_a_new_pod_and_goes_with_its_destroy(live):
     live.until(lambda: not live.all(SECRET))
 
 
+@pytest.mark.long
 def test_the_last_ten_versions_are_kept_whatever_their_size(live):
     def push(serial, size, *flags, code=0):
         state = {"version": 4, "lineage": "a", "serial": serial, "noise": random.Random(serial).randbytes(size).hex()}
@@ -82,6 +84,7 @@ def test_the_last_ten_versions_are_kept_whatever_their_size(live):
     live.until(lambda: not live.all(SECRET))
 
 
+@pytest.mark.long
 def test_an_erased_state_is_restored_from_its_history(in_cluster, live):
     in_cluster.applied(workspaceReclaimPolicy="Delete")
     live.delete(STACK)
@@ -109,7 +112,7 @@ def test_no_command_changes_the_state_under_a_run_unless_it_is_forced(live):
     live.cli("state", "restore", "app", "1")
 
 
-@pytest.mark.parametrize("size", [4000, 6_000_000])
+@pytest.mark.parametrize("size", [4000, pytest.param(6_000_000, marks=pytest.mark.long)])
 def test_a_deleted_namespace_lets_the_run_save_and_waits_for_its_state_to_be_released(live, size):
     def held_by():
         found = conditions.find(live.kube.get(namespace), "NamespaceFinalizersRemaining")
@@ -123,6 +126,8 @@ def test_a_deleted_namespace_lets_the_run_save_and_waits_for_its_state_to_be_rel
     live.ask_for_run("again")
     live.until(lambda: len(live.runs()) == 2)
     live.kube.request("DELETE", namespace.path)
+    live.gone(POD, "app" + names.POD_SUFFIX)
+    live.kube.patch(namespace, {"metadata": {"labels": {"look": "again"}}})  # Or Kubernetes may wait five minutes.
     assert STATE in live.condition("Stalled", "NamespaceTerminating").message
     live.until(lambda: is_deleting(live.get(SECRET, STATE)) and names.STATE_FINALIZER in held_by())
     live.patch(STACK, spec={"destroyOnFinalize": False})
@@ -162,6 +167,7 @@ def test_a_run_that_would_delete_everything_waits_for_a_person(notes, live):
     assert notes.made() == []
 
 
+@pytest.mark.long
 def test_state_on_the_pods_disk_outlives_the_pod(in_cluster, live):
     live.commit = live.repository.commit({"backend.tf": 'terraform {\n  backend "local" {}\n}\n'})
     in_cluster.applied(destroyOnFinalize=True)

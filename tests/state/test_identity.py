@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import pytest
+
 from ebbtide.api import conditions, names
 from ebbtide.api.kinds import SECRET, STACK
 from ebbtide.api.objects import finalizers
@@ -25,6 +27,7 @@ def test_an_erased_state_stalls_until_it_is_back(notes, live):
     assert notes.made() == ["first"]
 
 
+@pytest.mark.long
 def test_a_backup_that_was_put_back_runs_only_once_it_is_accepted(notes, live):
     notes.applied()
     backup = notes.backend.read()
@@ -40,6 +43,7 @@ def test_a_backup_that_was_put_back_runs_only_once_it_is_accepted(notes, live):
     assert notes.made() == ["first", "second", "second"]
 
 
+@pytest.mark.long
 def test_a_renamed_stack_starts_afresh_only_when_told_and_each_time_anew(notes, live):
     notes.applied(workspaceReclaimPolicy="Delete")
     live.patch(STACK, spec={"stack": "prod"})
@@ -52,6 +56,7 @@ def test_a_renamed_stack_starts_afresh_only_when_told_and_each_time_anew(notes, 
     assert notes.made() == ["first", "first"]
 
 
+@pytest.mark.long
 def test_a_state_that_moves_with_its_backend_is_followed_unasked(in_cluster, live, moto, programs):
     notes, bucket = in_cluster, Bucket(live, moto)
     notes.env |= bucket.env
@@ -79,6 +84,7 @@ def test_a_state_that_moves_with_its_backend_is_followed_unasked(in_cluster, liv
     live.until(lambda: not (live.all(SECRET) or notes.made()))
 
 
+@pytest.mark.long
 def test_a_dropped_backend_stalls_a_run_and_a_destroy(in_bucket, live):
     in_bucket.applied(destroyOnFinalize=True)
     in_bucket.commit({"backend.tf.json": None})
@@ -88,6 +94,7 @@ def test_a_dropped_backend_stalls_a_run_and_a_destroy(in_bucket, live):
     assert in_bucket.made() == ["first"]
 
 
+@pytest.mark.long
 def test_a_new_stack_does_not_start_empty_beside_the_default_workspace(in_bucket, live):
     in_bucket.applied(stack="default")
     live.delete(STACK)
@@ -99,6 +106,7 @@ def test_a_new_stack_does_not_start_empty_beside_the_default_workspace(in_bucket
     assert in_bucket.made() == ["first"]
 
 
+@pytest.mark.long
 def test_a_state_in_the_source_goes_to_one_stack_alone(in_cluster, live):
     notes = in_cluster
     notes.applied()
@@ -126,6 +134,7 @@ def test_a_second_stack_in_another_namespace_neither_runs_on_a_state_nor_destroy
     assert in_bucket.made() == ["first"]
 
 
+@pytest.mark.long
 def test_of_two_stacks_that_begin_on_one_empty_state_one_runs(in_bucket, live, neighbour):
     worlds = {"first": live, "second": neighbour}
     for note, world in worlds.items():
@@ -139,6 +148,7 @@ def test_of_two_stacks_that_begin_on_one_empty_state_one_runs(in_bucket, live, n
     stalled(worlds[having("Stalled")[0]], "StateShared")
 
 
+@pytest.mark.long
 def test_a_stack_whose_record_went_with_its_state_still_knows_that_it_had_resources(in_cluster, live):
     in_cluster.applied()
     in_cluster.backend.erase()

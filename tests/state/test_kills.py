@@ -61,6 +61,7 @@ def test_the_example_goes_from_apply_through_a_kill_and_an_import_to_destroy(not
 
 
 @pytest.mark.parametrize("end", [lose_node, lambda world: kill(world, "tofu")], ids=["node", "engine"])
+@pytest.mark.long
 def test_what_a_later_run_made_is_listed_however_it_died(notes, live, end):
     notes.applied()
     (live.folder / "paused").unlink()
@@ -82,6 +83,7 @@ def test_what_a_later_run_made_is_listed_however_it_died(notes, live, end):
     assert notes.made() == ["first", "second"]
 
 
+@pytest.mark.long
 def test_a_create_whose_provider_died_is_not_tried_again_even_by_a_new_stack(in_cluster, live):
     live.commit = live.repository.commit({"slow.tf": SLOW})
     in_cluster.start()
@@ -96,6 +98,7 @@ def test_a_create_whose_provider_died_is_not_tried_again_even_by_a_new_stack(in_
     assert (len(live.all(VOLUME_CLAIM)), in_cluster.made()) == (1, ["first"])
 
 
+@pytest.mark.long
 def test_a_replacement_that_a_killed_run_made_can_be_imported(in_cluster, live):
     notes = in_cluster
     notes.applied()
@@ -122,6 +125,7 @@ def test_where_nothing_can_be_missing_the_run_is_retried_and_its_own_lock_releas
     assert ("Releasing the lock" in live.cli("logs", "app").stdout) == bool(notes.backend.files)
 
 
+@pytest.mark.long
 def test_after_a_lost_node_any_planned_create_may_have_begun(in_cluster, live):
     live.commit = live.repository.commit({"main.tf": GATED})
     live.switch("hold", True)
@@ -131,6 +135,7 @@ def test_after_a_lost_node_any_planned_create_may_have_begun(in_cluster, live):
     assert "may have been begun" in stalled(live, "ResourcesUntracked")
 
 
+@pytest.mark.long
 def test_the_lock_of_another_stays_until_a_person_releases_it(in_bucket, live):
     bucket = in_bucket.backend
     in_bucket.applied(retryMaxBackoffDurationSeconds=None)
@@ -146,6 +151,7 @@ def test_the_lock_of_another_stays_until_a_person_releases_it(in_bucket, live):
     assert names.ACCEPT in live.get(STACK)["metadata"]["annotations"]
 
 
+@pytest.mark.long
 def test_a_create_that_was_refused_before_an_interrupt_is_simply_retried(in_cluster, live):
     refused = 'resource "kubernetes_secret_v1" "refused" {\n metadata {\n name = "a"\n namespace = "none"\n }\n}\n'
     live.commit = live.repository.commit({"refused.tf": refused})

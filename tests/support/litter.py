@@ -1,6 +1,7 @@
 """Things to sweep, and a way to run the cleanup function one marker at a time."""
 
 import json
+import re
 from collections import deque
 
 from ebbtide.api import conditions
@@ -53,7 +54,8 @@ def gc(world, *args, config=None, code=0):
     (file := world.folder / "policy.json").write_text("".join(json.dumps(arg) for arg in args if isinstance(arg, dict)))
     args = [file if isinstance(arg, dict) else arg for arg in args]
     done = ebbtide("gc", "run", *args, "-ojson", f"--kubeconfig={config or world.site.cluster.kubeconfig}", code=code)
-    return (json.loads(done.stdout) if done.stdout else {}) | {"stderr": done.stderr}
+    said = re.sub(r"So far: .*\n", "", done.stderr)  # Only a slow machine shows progress.
+    return (json.loads(done.stdout) if done.stdout else {}) | {"stderr": said}
 
 
 class Stepper:

@@ -181,7 +181,7 @@ def key_of(state: Identity) -> str:
 def _retire(known: Entry, ended: Journal, suspects: list[Create]) -> None:
     known.untracked = _distinct(known.untracked + [replace(each, run=ended.run) for each in suspects])
     ended.creates = {}
-    if ended.held_lock_at or ended.pid:
+    if ended.held_lock_at:
         known.locker = ended
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -23,6 +24,8 @@ from ebbtide.api.errors import EbbtideError
 from ebbtide.api.objects import Obj, dig, digest
 
 _LOCK = re.compile(r": created by .*@(\S*) \(pid (\d+)\) at (\S+)")
+# Another pod of this name may come to have the same process id.
+_LOCKS_WITHIN = 60
 _ADDS = ("create", "create-replacement", "replace")
 
 
@@ -108,15 +111,16 @@ def run(job: Job, argv: list[str]) -> str:
     """For a command that takes the lock. One that is in its way is released if a dead run of ours holds it."""
 
     def note(pid: int) -> None:
-        is_new, job.guard.journal.pid = job.guard.journal.pid != pid, pid
-        job.guard.keep_up(now=is_new)
+        if (journal := job.guard.journal).pid != pid:
+            journal.pid, journal.held_lock_at = pid, time.time() + _LOCKS_WITHIN
+            job.guard.keep_up(now=True)
 
     try:
         return job.commands.run(*argv, watch=note)
     except CommandFailed as error:
         if not (locks := _LOCK.findall(error.output.partition("the stack is currently locked by")[2])):
             raise
-    job.guard.journal.pid = 0  # That process held no lock.
+    job.guard.journal.pid = job.guard.journal.held_lock_at = 0  # That process held no lock.
     if (dead := job.guard.locker) and all(is_held_by(lock, dead) for lock in locks):
         job.commands.log.say(f"Releasing the lock that {dead.run} left.")
     else:
@@ -129,7 +133,9 @@ def run(job: Job, argv: list[str]) -> str:
 
 def is_held_by(lock: tuple[str, str, str], run: Journal) -> bool:
     host, pid, at = lock
-    return (host, int(pid)) == (run.host, run.pid) and datetime.fromisoformat(at).timestamp() >= int(run.began)
+    return (host, int(pid)) == (run.host, run.pid) and int(run.began) <= datetime.fromisoformat(
+        at
+    ).timestamp() <= run.held_lock_at
 
 
 def _lost(job: Job, shown: list[tuple[str, str]]) -> list[Create]:

@@ -14,6 +14,7 @@ from ebbtide.agent.engines.tofu.cli import read_json, variables_file
 from ebbtide.agent.engines.tofu.values import nested
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job, Outcome, Value
+from ebbtide.agent.state.snapshot import Snapshot
 from ebbtide.api import runs
 from ebbtide.api.errors import EbbtideError
 from ebbtide.runtime.git.credentials import SourceError
@@ -74,44 +75,63 @@ def _pass_arguments_to_plan(job: Job) -> None:
 
 def _operate(job: Job, backend: Backend) -> tuple[str, bool]:
     """The summary, and whether a preview has found changes."""
-    guard, applying, is_orderly = job.guard, None, True
     try:
-        guards.check_refresh(job)
-        if job.spec["type"] == "up" and (replaced := guard.replaced()):
-            plans.refresh(job, replaced)  # An `import` block is passed over while the state has the old object.
-            guard.found = pull(job)
-        plan = plans.make(job, can_save=not backend.is_hosted)
-        guards.check_plan(job, plan)
-        if job.spec["type"] == "preview" or (job.spec["type"] == "up" and job.spec.get("expectNoChanges")):
-            return plan.summary, plan.has_changes
-        if guard.found and not guard.found.resources and pull(job).identity != guard.found.identity:
-            raise RunFailed(runs.CONFLICT, "Something else wrote the empty state while it was being claimed.")
-        if job.spec["type"] != "refresh":
-            guard.check(plan.changes)
-        applying, is_orderly = (
-            events.Events(guard.journal, job.commands.log.say, is_stopping=job.commands.is_stopping),
-            False,
-        )
-        summary, is_orderly = plans.apply(job, plan, applying), True
-        return summary, False
+        plan = _checked_plan(job, backend)
+    except EbbtideError:
+        _finish(job, backend, job.guard.found, is_orderly=True)
+        raise
+    if _only_plans(job):
+        _finish(job, backend, job.guard.found, is_orderly=True)
+        return plan.summary, plan.has_changes
+    return _apply(job, backend, plan), False
+
+
+def _only_plans(job: Job) -> bool:
+    """With no changes there is nothing to apply, and so none can slip in after the plan."""
+    return job.spec["type"] == "preview" or (job.spec["type"] == "up" and bool(job.spec.get("expectNoChanges")))
+
+
+def _checked_plan(job: Job, backend: Backend) -> plans.Plan:
+    guard = job.guard
+    guards.check_refresh(job)
+    if job.spec["type"] == "up" and (replaced := guard.replaced()):
+        plans.refresh(job, replaced)  # An `import` block is passed over while the state has the old object.
+        guard.found = pull(job)
+    plan = plans.make(job, can_save=not backend.is_hosted)
+    guards.check_plan(job, plan)
+    if _only_plans(job):
+        return plan
+    if guard.found and not guard.found.resources and pull(job).identity != guard.found.identity:
+        raise RunFailed(runs.CONFLICT, "Something else wrote the empty state while it was being claimed.")
+    if job.spec["type"] != "refresh":
+        guard.check(plan.changes)
+    return plan
+
+
+def _apply(job: Job, backend: Backend, plan: plans.Plan) -> str:
+    journal, is_orderly = job.guard.journal, False
+    seen = events.Events(journal, job.commands.log.say, is_stopping=job.commands.is_stopping)
+    try:
+        summary, is_orderly = plans.apply(job, plan, seen), True
+        return summary
     except CommandFailed as error:
-        is_orderly = applying is None or (error.code == 1 and not applying.lost_provider)
+        is_orderly = error.code == 1 and not seen.lost_provider
         raise
     except RunFailed:  # At an interrupt, OpenTofu first saves all that it knows.
-        for address in applying.failed if applying and not applying.lost_provider else ():
-            guard.journal.creates.pop(address, None)
+        for address in () if seen.lost_provider else seen.failed:
+            journal.creates.pop(address, None)
         raise
     finally:
-        _finish(job, backend, has_applied=applying is not None, is_orderly=is_orderly)
+        _finish(job, backend, None, is_orderly=is_orderly)
 
 
-def _finish(job: Job, backend: Backend, *, has_applied: bool, is_orderly: bool) -> None:
-    found = None if has_applied else job.guard.found
+def _finish(job: Job, backend: Backend, unchanged: Snapshot | None, *, is_orderly: bool) -> None:
+    found = unchanged
     try:
         with job.commands.finishing():
             unsaved.rescue(job, backend.push)
             with suppress(EbbtideError):  # The next run then goes by the journal.
-                found = found or pull(job)
+                found = unchanged or pull(job)
     finally:
         job.guard.close(found, is_orderly=is_orderly)
 

@@ -23,7 +23,7 @@ _NOT_SHOWN = ("version", "planned_change", "resource_drift", "outputs")
 
 @dataclass
 class Events:
-    """Of one command."""
+    """Of one command or, in a replay, of a whole run."""
 
     journal: Journal
     say: Callable[[str], None] = lambda line: None
@@ -37,16 +37,21 @@ class Events:
     #: The resources that failed by themselves, before any interrupt.
     failed: list[str] = field(default_factory=list)
     is_stopping: Callable[[], bool] = lambda: True
+    _has_lock: bool = False
 
     def read(self, line: bytes) -> None:
         try:
             event = json.loads(line)
             self._take(event["type"], event)
+            self._show(event["type"], event)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):  # Such as a remote run's own text.
             self.say(line.decode(errors="replace").rstrip("\n"))
 
     def _take(self, type_: str, event: Obj) -> None:
-        if type_.startswith(_WITH_LOCK):
+        if type_ == "version":  # Each command begins so.
+            self._has_lock = False
+        elif type_.startswith(_WITH_LOCK) and not self._has_lock:
+            self._has_lock = True
             self.journal.held_lock_at = datetime.fromisoformat(event["@timestamp"]).timestamp()
         if type_ == "apply_start" and (hook := event["hook"])["action"] != "delete":
             self.journal.note(hook["resource"]["addr"], "started")
@@ -60,6 +65,8 @@ class Events:
             self.drifted[event["change"]["resource"]["addr"]] = event["change"]["action"]
         elif type_ == "outputs":
             self.changes_outputs = any(each.get("action", "noop") != "noop" for each in event["outputs"].values())
+
+    def _show(self, type_: str, event: Obj) -> None:
         if type_ == "diagnostic":
             self.lost_provider |= event["diagnostic"]["summary"] in _PROVIDER_LOST
             self.say(_diagnostic(event["diagnostic"]))
