@@ -14,7 +14,8 @@ _VARYING = {
     *("uid", "resourceVersion", "generation", "observedGeneration", "managedFields", "generateName"),
     *("creationTimestamp", "lastTransitionTime", "lastResyncTime", "lastSweep", "containerStatuses", "message"),
     *("controller-revision-hash", names.APPLIED, names.REVISION, names.USAGE, "ebbtide.dev/holder", "tfstate"),
-    *("lowerBound", "upperBound", names.ACCEPT, "record"),
+    *("lowerBound", "upperBound", "record"),
+    *(names.ACCEPT, names.RECONCILE_REQUEST, "reconcileRequest", "observedReconcileRequest"),
     "holders",  # The ledger may go on listing a ticket that is gone, which holds no slot.
 }
 _UPDATE_NAME = re.compile(r"-(drift)?[0-9a-f]{10}\b")

@@ -12,7 +12,8 @@ from ebbtide.agent.state.rules import Changes
 from ebbtide.agent.state.snapshot import Resource
 from ebbtide.api import conditions, findings, names, runs
 from ebbtide.api.kinds import STACK
-from ebbtide.api.objects import dig
+from ebbtide.api.objects import annotation, dig
+from ebbtide.concerns.stack.schedule import MAX_RETRIES
 
 _STEP_SECONDS = 2.5
 _THING = Resource("thing.one", "thing")
@@ -87,13 +88,21 @@ class Engine:
         return id_
 
     def tidy_up(self):
-        """As a person would: deletes what a stalled Stack lists, and accepts. False if no Stack asks for that."""
+        """Does what a stalled Stack asks of a person. False if none asks."""
         for stack in self._run.mirror.all(STACK):
-            stalled, id_ = conditions.find(stack, "Stalled"), findings.pending(stack)
-            if stalled and stalled.reason == runs.RESOURCES_UNTRACKED and id_ not in findings.accepted(stack):
-                if _THING.address in stalled.message:
-                    self.things[name := stack["metadata"]["name"]].clear()
-                    self.cloud.pop(name, None)
-                self._run.patch(STACK, stack["metadata"]["name"], metadata={"annotations": {names.ACCEPT: id_}})
+            if (stalled := conditions.find(stack, "Stalled")) and (notes := self._answer(stack, stalled)):
+                self._run.patch(STACK, stack["metadata"]["name"], metadata={"annotations": notes})
                 return True
         return False
+
+    def _answer(self, stack, stalled):
+        name, last = stack["metadata"]["name"], dig(stack, "status", "lastUpdate") or {}
+        if stalled.reason == runs.RESOURCES_UNTRACKED and not findings.is_accepted(stack):
+            if _THING.address in stalled.message:
+                self.things[name].clear()
+                self.cloud.pop(name, None)
+            return {names.ACCEPT: findings.pending(stack)}
+        has_given_up = stalled.reason == runs.ABORTED and last["failures"] >= MAX_RETRIES
+        if has_given_up and annotation(stack, names.RECONCILE_REQUEST) != last["name"]:
+            return {names.RECONCILE_REQUEST: last["name"]}
+        return None

@@ -56,6 +56,12 @@ def test_an_emptied_state_goes_although_its_first_delete_fails(player):
     check(player.play(Schedule("destroy", (Fault("500", "write secrets by agent DELETE", 1),))))
 
 
+def test_an_accepted_run_has_its_three_retries_anew(player):
+    point = "write secrets by agent PATCH"
+    check(result := player.play(Schedule("kill", (Fault("crash-after", point, 9), Fault("crash-before", point, 21)))))
+    assert sum("world            PATCH stacks/app" in line for line in result.trace) == 1  # To accept, and no more.
+
+
 def test_a_sweep_outlives_the_api_server(player):
     check(player.play(schedules.restart("cleanup", player.points_of("cleanup"))))
 

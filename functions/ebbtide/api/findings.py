@@ -23,3 +23,8 @@ def pending(obj: Obj) -> str | None:
 
 def accepted(obj: Obj) -> list[str]:
     return (annotation(obj, names.ACCEPT) or "").lower().replace(",", " ").split()
+
+
+def is_accepted(stack: Obj) -> bool:
+    """Whether a person has accepted what stopped the last run."""
+    return pending(stack) in accepted(stack)

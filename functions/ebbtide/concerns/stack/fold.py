@@ -37,6 +37,7 @@ def fold(stack: Obj, current: CurrentUpdate, update: Obj, outputs: Obj | None, n
         (previous.generation, previous.reconcile_request, previous.last_attempted_commit)
         == (current.generation, current.reconcile_request, current.commit)
     )
+    is_retry = same_wish and not findings.is_accepted(stack)
     last = compact(
         name=current.name,
         generation=current.generation,
@@ -48,9 +49,7 @@ def fold(stack: Obj, current: CurrentUpdate, update: Obj, outputs: Obj | None, n
         lastAttemptedCommit=current.commit,
         lastSuccessfulCommit=current.commit if succeeded else previous and previous.last_successful_commit,
         lastResyncTime=format_time(now),
-        failures=previous.failures + 1
-        if previous and same_wish and previous.state == "failed" and not succeeded
-        else 0,
+        failures=previous.failures + 1 if previous and is_retry and previous.state == "failed" and not succeeded else 0,
     )
     facts = [
         Condition(runs.LAST_SUCCEEDED, succeeded, reason),

@@ -113,7 +113,7 @@ def _change(stack: Obj, last: LastUpdate, revision: str | None) -> str | None:
         return "its spec changed"
     if last.reconcile_request != request_of(stack):
         return "a run was requested"
-    if findings.pending(stack) in findings.accepted(stack):
+    if findings.is_accepted(stack):
         return "what stopped its last run was accepted"
     if revision is not None and not programs.is_same_revision(last.last_attempted_commit, revision):
         return "its source changed"
