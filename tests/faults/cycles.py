@@ -217,7 +217,8 @@ def budget(run):
     """A sweep finds far more than maxDeletes, and the next meets it. Each time, the user raises it."""
     for name in "abcde":
         run.create(CONFIG_MAP, name)
-    run.rules.deletes_left = 0
+    # A stale list shows the time when there were few enough.
+    run.rules.deletes_left = int(any(fault.action == "stale" for fault in run.schedule.faults))
     add_policy(run, interval="10m", maxDeletes=1)
     yield Goal(lambda: has_swept(run))
     run.rules.deletes_left = 3

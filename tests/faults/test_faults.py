@@ -62,6 +62,10 @@ def test_an_accepted_run_has_its_three_retries_anew(player):
     assert sum("world            PATCH stacks/app" in line for line in result.trace) == 1  # To accept, and no more.
 
 
+def test_a_frozen_invocation_does_not_call_a_workspace_reclaimed_that_was_made_meanwhile(player):
+    check(player.play(Schedule("pressure", (Fault("freeze", "get stacks", 1),), replicas=3, shuffle=82)))
+
+
 def test_a_sweep_outlives_the_api_server(player):
     check(player.play(schedules.restart("cleanup", player.points_of("cleanup"))))
 

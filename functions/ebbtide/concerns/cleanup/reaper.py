@@ -85,7 +85,7 @@ class Reaper:
         if verdict.action == "delete":
             spent = self.tally.matched if self.spec.dry_run else self.spent  # A dry run spends nothing.
             if self.progress.allowed is not None and spent >= self.progress.allowed:
-                return self._spare(self.tally.failure)
+                return self._spare(self.tally.failure or "NotCounted")
             if spent >= self.spec.max_deletes:
                 return self._spare("MaxDeletes")
         if self.spec.dry_run:

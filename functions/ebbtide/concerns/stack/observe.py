@@ -3,12 +3,12 @@
 import time
 from dataclasses import dataclass, field, replace
 
-from ebbtide.api import names, runs
+from ebbtide.api import conditions, names, runs
 from ebbtide.api.errors import BadInput
 from ebbtide.api.kinds import SECRET, UPDATE, WORKSPACE, Ref, is_name
 from ebbtide.api.objects import Obj, dig, is_deleting
 from ebbtide.api.pods import env_sources
-from ebbtide.concerns.stack import claims, inputs, prerequisites, slots, sources, uninstall, usage
+from ebbtide.concerns.stack import claims, inputs, prerequisites, schedule, slots, sources, uninstall, usage
 from ebbtide.concerns.stack.inputs import Inputs
 from ebbtide.concerns.stack.prerequisites import Stacks
 from ebbtide.concerns.stack.wish import Wish, destroys_on_finalize, read_wish
@@ -68,6 +68,9 @@ def _observe(context: Context, ref: Ref) -> Seen | None:
         return None
     if uninstall.is_cause(kube, stack):
         return _uninstalled(kube, stack)
+    was_there = (noted := conditions.find(stack, schedule.RECLAIMED)) is not None and not noted.status
+    if workspace is None and was_there and kube.get(workspace_ref):  # The Stack is newer than that absence.
+        return _observe(context, ref)
     update = outputs = None
     if current := dig(stack, "status", "currentUpdate", "name"):
         update = kube.get(UPDATE.ref(ref.namespace, current)) or _as_deleted(kube, stack, current)
