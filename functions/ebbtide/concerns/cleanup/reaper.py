@@ -84,7 +84,8 @@ class Reaper:
             return f"skipped ({verdict.reason})"
         if verdict.action == "delete":
             spent = self.tally.matched if self.spec.dry_run else self.spent  # A dry run spends nothing.
-            if self.progress.allowed is not None and spent >= self.progress.allowed:
+            deleted = spent if self.spec.dry_run else self.tally.deleted  # `spent` also has forfeited batches.
+            if self.progress.allowed is not None and deleted >= self.progress.allowed:
                 return self._spare(self.tally.failure or "NotCounted")
             if spent >= self.spec.max_deletes:
                 return self._spare("MaxDeletes")
