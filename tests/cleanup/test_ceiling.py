@@ -15,7 +15,8 @@ from tests.support.proxy import Answer
         (30, 10, "", None, ""),
         (31, 10, "", 0, "TooManyMatches"),
         (31, 10, "Forbidden", 0, "TooManyMatches"),
-        (4, 10, "", 4, ""),
+        (3, 10, "", 9, ""),
+        (4, 10, "", None, ""),
         (4, 10, "ListFailed", 4, "ListFailed"),
         (12, 10, "ListFailed", None, ""),
         (5, 0, "", None, ""),  # It deletes nothing as it is.

@@ -19,8 +19,8 @@ def after_count(ended: Progress, max_deletes: int) -> Progress | None:
         )
         tally.blame(counts, "TooManyMatches", message)
         allowed = 0
-    elif matched < max_deletes:  # What the count could not see, or what has come since, may be any number.
-        allowed = matched
-        if ended.tally.failure:
-            counts = Tally(failure=ended.tally.failure, problems=ended.tally.problems)
+    elif ended.tally.failure and matched < max_deletes:  # What the count could not see may be any number.
+        counts, allowed = Tally(failure=ended.tally.failure, problems=ended.tally.problems), matched
+    elif _FAR_MORE * matched < max_deletes:  # So may what has come since, or what a stale list lacked.
+        allowed = _FAR_MORE * matched
     return Progress(sweep=ended.sweep, step=ended.step, allowed=allowed, tally=counts)
