@@ -116,5 +116,6 @@ def test_a_lock_is_reported_and_not_broken(bench):
     bench.configure(word="one")
     bench.stack["create"] = False
     bench.run(reason=runs.STATE_LOCKED)
-    assert bench.calls()[3:] == ["install", "config set-all --plaintext=word=one", "up", "stack export"]
+    setup = ["version", "stack select", "stack export", "install", "config set-all --plaintext=word=one"]
+    assert bench.calls() == [*setup, "up", "stack export"]
     assert not (bench.project / "Pulumi.dev.yaml").exists()

@@ -13,7 +13,7 @@ from tests.faults.rules import samples_in
 _VARYING = {
     *("uid", "resourceVersion", "generation", "observedGeneration", "managedFields", "generateName"),
     *("creationTimestamp", "lastTransitionTime", "lastResyncTime", "lastSweep", "containerStatuses", "message"),
-    *("controller-revision-hash", names.APPLIED, names.REVISION, names.USAGE, "ebbtide.dev/holder", "tfstate"),
+    *("controller-revision-hash", names.APPLIED, names.REVISION, names.USAGE, names.HOLDER, "tfstate"),
     *("lowerBound", "upperBound", "record"),
     *(names.ACCEPT, names.RECONCILE_REQUEST, "reconcileRequest", "observedReconcileRequest"),
     "holders",  # The ledger may go on listing a ticket that is gone, which holds no slot.

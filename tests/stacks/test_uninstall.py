@@ -5,10 +5,11 @@ import time
 import pytest
 
 from ebbtide.api import install, names
-from ebbtide.api.kinds import CRD, SECRET, STACK, UPDATE, WORKSPACE
+from ebbtide.api.kinds import SECRET, STACK, UPDATE, WORKSPACE
 from ebbtide.api.objects import dig, is_deleting
 from ebbtide.concerns import stack
 from ebbtide.runtime import installer, kubeconfig
+from ebbtide.runtime.discovery import definition_of
 from ebbtide.runtime.function import Context
 from ebbtide.runtime.kube import ApiError
 from ebbtide.runtime.settings import Settings
@@ -23,18 +24,14 @@ def bare_site(programs, tmp_path_factory):
         yield site
 
 
-def definition(kind):
-    return CRD.ref("", f"{kind.plural}.{kind.group}")
-
-
 def remove(bare, *kinds):
     for kind in kinds:
-        bare.kube.request("DELETE", definition(kind).path)
+        bare.kube.request("DELETE", definition_of(kind).path)
 
 
 def put_back(bare, *kinds):
     """Once they have gone, which they do only when the functions have released every object."""
-    bare.until(lambda: not any(bare.kube.get(definition(kind)) for kind in kinds))
+    bare.until(lambda: not any(bare.kube.get(definition_of(kind)) for kind in kinds))
     installer.apply(bare.kube, install.definitions())
 
 
@@ -84,7 +81,7 @@ def test_with_no_answer_about_the_crd_nothing_is_decided(bare, proxy, of_crd, of
     bare.stack(destroyOnFinalize=True)
     bare.patch(STACK, metadata={"finalizers": [names.STACK_FINALIZER]})
     bare.delete(STACK)
-    codes = {definition(STACK).path: of_crd, f"/apis/{STACK.api_version}": of_discovery}
+    codes = {definition_of(STACK).path: of_crd, f"/apis/{STACK.api_version}": of_discovery}
     proxy.intercept = lambda request: (code := codes.get(request.path)) and Answer(code)
     settings = Settings(kubeconfig=str(proxy.kubeconfig))
     with pytest.raises(ApiError):
@@ -98,7 +95,7 @@ def test_a_run_ends_and_saves_its_state_while_all_crds_go(bare):
         bare.stack(destroyOnFinalize=True)
         bare.until(bare.runs)
         remove(bare, STACK, WORKSPACE, UPDATE)
-        bare.until(lambda: not bare.kube.get(definition(STACK)))
+        bare.until(lambda: not bare.kube.get(definition_of(STACK)))
         bare.switch("hold", False)
         put_back(bare, STACK, WORKSPACE, UPDATE)
     assert_nothing_was_destroyed(bare)
@@ -114,9 +111,9 @@ def test_functions_that_return_after_an_uninstall_destroy_nothing(bare, forced):
             lambda: not any(dig(each, "metadata", "finalizers") for each in bare.all(UPDATE) + bare.all(WORKSPACE))
         )
     remove(bare, STACK, WORKSPACE, UPDATE)
-    bare.until(lambda: is_deleting(bare.get(STACK)) and not bare.kube.get(definition(WORKSPACE)))
+    bare.until(lambda: is_deleting(bare.get(STACK)) and not bare.kube.get(definition_of(WORKSPACE)))
     if forced:
-        bare.kube.patch(definition(STACK), {"metadata": {"finalizers": None}})
+        bare.kube.patch(definition_of(STACK), {"metadata": {"finalizers": None}})
         time.sleep(1)  # Timestamps are in whole seconds.
         put_back(bare, STACK, WORKSPACE, UPDATE)
         assert is_deleting(bare.get(STACK))

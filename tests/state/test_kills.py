@@ -34,6 +34,13 @@ def log_so_far(world):
     return secret_data(world.get(SECRET, names.log_secret(name)) or {}).get("log", b"").decode()
 
 
+def pause_before_any_create(notes, world):
+    world.commit = world.repository.commit({"main.tf": GATED})
+    world.switch("hold", True)
+    notes.start()
+    notes.until_paused()
+
+
 def test_the_example_goes_from_apply_through_a_kill_and_an_import_to_destroy(notes, live):
     example = next(yaml.safe_load_all((EXAMPLES / "recovery/notes.yaml").read_text()))["spec"]
     here = {"projectRepo": live.repository.url, "repoDir": None, "serviceAccountName": None, "commit": None}
@@ -114,10 +121,7 @@ def test_a_replacement_that_a_killed_run_made_can_be_imported(in_cluster, live):
 
 
 def test_where_nothing_can_be_missing_the_run_is_retried_and_its_own_lock_released(notes, live):
-    live.commit = live.repository.commit({"main.tf": GATED})
-    live.switch("hold", True)
-    notes.start()
-    notes.until_paused()
+    pause_before_any_create(notes, live)
     kill(live)
     live.switch("hold", False)
     live.ended()
@@ -127,10 +131,7 @@ def test_where_nothing_can_be_missing_the_run_is_retried_and_its_own_lock_releas
 
 @pytest.mark.long
 def test_after_a_lost_node_any_planned_create_may_have_begun(in_cluster, live):
-    live.commit = live.repository.commit({"main.tf": GATED})
-    live.switch("hold", True)
-    in_cluster.start()
-    in_cluster.until_paused()
+    pause_before_any_create(in_cluster, live)
     lose_node(live)
     assert "may have been begun" in stalled(live, "ResourcesUntracked")
 

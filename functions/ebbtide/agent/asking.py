@@ -2,6 +2,7 @@
 
 import threading
 import time
+from functools import partial
 
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.patience import patiently
@@ -55,7 +56,7 @@ class Asking:
         try:
             for token, count in sets.items():
                 last = SECRET.ref(state.namespace, names.state_parts(state.name, token, count)[-1])
-                patiently(lambda: self._kube.get(last), PATIENCE)  # noqa: B023
+                patiently(partial(self._kube.get, last), PATIENCE)
         except ApiError as error:
             raise EbbtideError(f"the workspace function made no Secrets for a large state: {error}") from None
 

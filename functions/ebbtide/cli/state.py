@@ -32,12 +32,11 @@ def _on_a_state(command: Callable[..., None]) -> Callable[..., None]:
     @options.namespace
     @click.option("--stack", metavar="NAME", help="An earlier `stack` of this Stack. Otherwise its present one.")
     @options.with_settings(*options.CLUSTER)
-    @functools.wraps(command, updated=())
+    @functools.wraps(command)
     def run(settings: Settings, name: str, namespace: str | None, stack: str | None, **given: Any) -> None:
         kube, namespace = lookup.connect(settings, namespace)
         command(StoredState.find(kube, lookup.stack_ref(name, namespace), stack), **given)
 
-    run.__click_params__[:0] = getattr(command, "__click_params__", [])  # type: ignore[attr-defined]
     return run
 
 

@@ -62,10 +62,10 @@ class History:
         return encode_data(inline | {"index": index.encode()})
 
 
-def edit(kube: Kube, ref: Ref, change: Callable[[History], None]) -> History:
+def edit(kube: Kube, ref: Ref, change: Callable[[History], None]) -> None:
     """`change` may be called again, also on a history that has it already."""
 
-    def attempt() -> History:
+    def attempt() -> None:
         secret = kube.request("GET", ref.path)
         change(history := History.of(secret))
         metadata = {
@@ -74,6 +74,6 @@ def edit(kube: Kube, ref: Ref, change: Callable[[History], None]) -> History:
             "annotations": {names.FORMAT: "1", names.KEEP: "true"},
         }
         data = dict.fromkeys(secret.get("data") or ()) | history.data()
-        return History.of(kube.patch(ref, {"metadata": metadata, "data": data}))
+        kube.patch(ref, {"metadata": metadata, "data": data})
 
-    return patiently(attempt)
+    patiently(attempt)

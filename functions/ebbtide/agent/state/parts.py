@@ -42,7 +42,7 @@ class Parts:
             self._provided |= more
 
     def read(self, stored: PartSet) -> bytes:
-        found = [patiently(partial(self._kube.get, ref)) for ref in self._refs(stored.token, stored.parts)]
+        found = [patiently(partial(self._kube.get, ref)) for ref in self._refs({stored.token: stored.parts})]
         data = b"".join(secret_data(secret or {}).get("part", b"") for secret in found)
         if hashlib.sha256(data).hexdigest() != stored.sha256:
             raise EbbtideError(
@@ -53,26 +53,29 @@ class Parts:
     def write(self, token: str, data: bytes) -> PartSet:
         annotations = {names.FORMAT: "2", names.KEEP: "true"}
         metadata = {"ownerReferences": None, "annotations": annotations, "finalizers": [names.STATE_FINALIZER]}
-        for number, ref in enumerate(self._refs(token, count := count_for(len(data)))):
+        count = count_for(len(data))
+        for number, ref in enumerate(self._refs({token: count})):
             part = encode_data({"part": data[number * SIZE : (number + 1) * SIZE]})
             patiently(partial(self._kube.patch, ref, {"metadata": metadata, "data": part}))
         return PartSet(token, count, hashlib.sha256(data).hexdigest())
 
-    def hold(self, token: str, count: int, *, held: bool) -> None:
-        for ref in self._refs(token, count):
-            _unless_gone(
-                ref, partial(self._kube.patch, ref, {"metadata": {"finalizers": [names.STATE_FINALIZER] * held}})
-            )
+    def hold(self, sets: dict[str, int], *, held: bool) -> None:
+        patch = {"metadata": {"finalizers": [names.STATE_FINALIZER] * held}}
+        for ref in self._refs(sets):
+            _unless_gone(ref, partial(self._kube.patch, ref, patch))
 
     def delete(self, sets: dict[str, int]) -> None:
-        self.need(sets)
-        for ref in (ref for token, count in sets.items() for ref in self._refs(token, count)):
+        for ref in self._refs(sets):
             delete_held(self._kube, ref)
         self._provided = {token: count for token, count in self._provided.items() if token not in sets}
 
-    def _refs(self, token: str, count: int) -> list[Ref]:
-        self.need({token: count})
-        return [SECRET.ref(self._state.namespace, name) for name in names.state_parts(self._state.name, token, count)]
+    def _refs(self, sets: dict[str, int]) -> list[Ref]:
+        self.need(sets)
+        return [
+            SECRET.ref(self._state.namespace, name)
+            for token, count in sets.items()
+            for name in names.state_parts(self._state.name, token, count)
+        ]
 
 
 def delete_held(kube: Kube, ref: Ref) -> None:

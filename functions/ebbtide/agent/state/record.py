@@ -6,12 +6,13 @@ from dataclasses import asdict, dataclass, field
 from typing import Self
 
 from ebbtide.agent.patience import patiently
+from ebbtide.agent.state import fence
 from ebbtide.agent.state.journal import Create, Journal
 from ebbtide.agent.state.snapshot import Identity
 from ebbtide.api import names
 from ebbtide.api.errors import EbbtideError
 from ebbtide.api.kinds import Ref
-from ebbtide.api.objects import Obj, annotation, encode_data, secret_data
+from ebbtide.api.objects import Obj, annotation, secret_data
 from ebbtide.runtime.kube import Kube
 
 
@@ -65,12 +66,7 @@ class Record:
         if (text := json.dumps({"own": self.own, "stacks": entries}).encode()) == self._saved:
             return
         is_open = any(each.untracked or (each.journal and each.journal.creates) for each in self.entries.values())
-        notes = "/metadata/annotations/ebbtide.dev~1"
-        patch: list[Obj] = [
-            {"op": "test", "path": f"{notes}holder", "value": self._holder},
-            {"op": "add", "path": f"{notes}format", "value": "1"},
-            {"op": "add", "path": f"{notes}untracked", "value": str(is_open).lower()},
-            {"op": "add", "path": "/data", "value": encode_data({"record": gzip.compress(text, 6, mtime=0)})},
-        ]
+        annotations = {names.FORMAT: "1", names.UNTRACKED: str(is_open).lower()}
+        patch = fence.patch(self._holder, annotations, {"record": gzip.compress(text, 6, mtime=0)})
         patiently(lambda: self._kube.patch(self._ref, patch), seconds)
         self._saved = text

@@ -13,14 +13,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ebbtide.agent.patience import patiently
-from ebbtide.agent.state import history, parts, snapshot
+from ebbtide.agent.state import fence, history, parts, snapshot
 from ebbtide.agent.state.history import History, Version
 from ebbtide.agent.state.parts import Parts, PartSet, Provide
 from ebbtide.agent.state.snapshot import Identity
 from ebbtide.api import names
 from ebbtide.api.errors import EbbtideError
 from ebbtide.api.kinds import SECRET, Ref
-from ebbtide.api.objects import Obj, annotation, digest, encode_data, finalizers, is_deleting, secret_data
+from ebbtide.api.objects import Obj, annotation, digest, finalizers, is_deleting, secret_data
 from ebbtide.api.times import format_time
 from ebbtide.runtime import logs
 from ebbtide.runtime.kube import Kube, preconditions
@@ -85,11 +85,8 @@ class ClusterState:
         if len(packed) > parts.SIZE:
             stored = self._write_parts(self._free_turn(secret), packed)
             data = {"tfstate": _IN_PARTS, "parts": json.dumps(stored).encode()}
-        self._patch_if_ours(
-            {"op": "add", "path": "/data", "value": encode_data(data)},
-            *[{"op": "remove", "path": _annotation_path(names.MOVED)}] * bool(annotation(secret, names.MOVED)),
-            {"op": "add", "path": _annotation_path(names.FORMAT), "value": "2" if stored else "1"},
-        )
+        unmoved = {names.MOVED: None} if annotation(secret, names.MOVED) else {}
+        self._patch_if_ours(unmoved | {names.FORMAT: "2" if stored else "1"}, data)
         self._has_written, self._cached = True, (stored, packed)
 
     def push(self, file: Path) -> None:
@@ -104,10 +101,9 @@ class ClusterState:
         if (names.STATE_FINALIZER in finalizers(secret)) == held or (held and is_deleting(secret)):
             return
         if held and (stored := _parts_of(secret)):
-            self._parts.hold(stored.token, stored.parts, held=True)
-        self._parts.need(released := {} if held else self.history().sets)
-        for token, count in released.items():
-            self._parts.hold(token, count, held=False)
+            self._parts.hold({stored.token: stored.parts}, held=True)
+        elif not held:
+            self._parts.hold(self.history().sets, held=False)
         others = [each for each in finalizers(secret) if each != names.STATE_FINALIZER]
         patch = {"metadata": {"finalizers": others + [names.STATE_FINALIZER] * held}}
         patiently(lambda: self._kube.patch(self.ref, patch))
@@ -139,7 +135,7 @@ class ClusterState:
                 self._archive(secret, self._free_turn(secret), self._holder)
             if self._has_written or self._reserved:
                 self._remove_unused_parts(secret)
-            self._patch_if_ours({"op": "add", "path": _annotation_path(names.HOLDER), "value": ""})
+            self._patch_if_ours({names.HOLDER: ""})
             if not secret.get("data"):
                 parts.delete_held(self._kube, self.ref)
             elif not is_needed:
@@ -206,9 +202,9 @@ class ClusterState:
             self._cached = stored, self._parts.read(stored)
         return self._cached[1]
 
-    def _patch_if_ours(self, *operations: Obj) -> None:
-        still_ours = {"op": "test", "path": _annotation_path(names.HOLDER), "value": self._holder}
-        patiently(lambda: self._kube.patch(self.ref, [still_ours, *operations]))
+    def _patch_if_ours(self, annotations: Obj, data: dict[str, bytes] | None = None) -> None:
+        patch = fence.patch(self._holder, annotations, data)
+        patiently(lambda: self._kube.patch(self.ref, patch))
 
     def _secret(self) -> Obj:
         secret = patiently(lambda: self._kube.request("GET", self.ref.path))
@@ -220,10 +216,6 @@ class ClusterState:
 def _parts_of(secret: Obj) -> PartSet | None:
     data = secret_data(secret)
     return PartSet(*json.loads(data["parts"])) if data.get("tfstate") == _IN_PARTS else None
-
-
-def _annotation_path(key: str) -> str:
-    return f"/metadata/annotations/{key.replace('/', '~1')}"
 
 
 @contextmanager

@@ -39,14 +39,14 @@ def answer(stack: Obj, update: Obj, claim: Claim, under_way: Verdict, now: float
     asking = replace(under_way, claims=claim.key)
     if claim.rivals is None:
         return replace(asking, again=True)
-    ahead = [
-        each for each in claim.rivals if asks.claim_of(each, granted=True) == claim.key or _age(each) < _age(stack)
-    ]
-    if ahead and asks.claim_of(stack, granted=True) != claim.key:
+    if claim.rivals and asks.claim_of(stack, granted=True) != claim.key:
+        ahead = [
+            each for each in claim.rivals if asks.claim_of(each, granted=True) == claim.key or _age(each) < _age(stack)
+        ]
+        if not ahead:
+            return replace(asking, wake_at=now + _LOOK_AGAIN)
         owner = "{namespace}/{name}".format_map(min(ahead, key=_age)["metadata"])
         return replace(under_way, after=[plan.patch_metadata(UPDATE, update, annotations={names.STATE_OWNER: owner})])
-    if claim.rivals and asks.claim_of(stack, granted=True) != claim.key:
-        return replace(asking, wake_at=now + _LOOK_AGAIN)
     granted = plan.patch_metadata(UPDATE, update, annotations={names.CLAIMED_STATE: claim.key})
     return replace(asking, facts=[asks.claimed(claim.key)], after=[granted])
 

@@ -86,12 +86,9 @@ def _build(seen: Seen, workspace: Obj, template: Obj, idle: Requests) -> Plan:
     writes = [w for kind, child in wanted.items() for w in children.ensure(kind, child, seen.children.get(kind))]
     if not (writes or run or turns.holds_state(seen)) and seen.pod and rollout.is_stuck(seen.pod, live, template):
         writes = [plan.delete(POD, seen.pod)]
+    if run:
+        blanks += [plan.create(SECRET, part) for part in access.blank_parts(workspace, run, seen.children.get(ROLE))]
     # A shrink comes before the assignment is cleared, as that is what says that a run has just ended.
-    blanks += (
-        [plan.create(SECRET, part) for part in access.blank_parts(workspace, run, seen.children.get(ROLE))]
-        if run
-        else []
-    )
     writes = [*resize.writes, *blanks, *writes, *turns.record(seen, workspace, run)]
     reported = status.report(seen, workspace, problem, writes, resizing.facts(resize))
     return replace(

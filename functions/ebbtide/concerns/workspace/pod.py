@@ -35,10 +35,7 @@ def template(workspace: Obj, settings: Settings) -> Obj:
     spec = pod["spec"]
     if sources := main_container(spec).get("envFrom"):
         marked = [each | {"prefix": ENV_FROM_MARK + each.get("prefix", "")} for each in sources]
-        spec |= merge(
-            {"containers": spec["containers"]},
-            {"containers": [{"name": names.MAIN_CONTAINER, "envFrom": sources + marked}]},
-        )
+        spec = merge(spec, {"containers": [{"name": names.MAIN_CONTAINER, "envFrom": sources + marked}]})
     first = _bootstrap(settings, main_container(spec))
     # What is meant for the operator's `fetch` container has no use here.
     theirs = [each for each in spec.get("initContainers", ()) if each["name"] != "fetch" or each.get("image")]

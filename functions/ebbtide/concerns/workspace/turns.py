@@ -12,16 +12,14 @@ from ebbtide.runtime.plan import Write
 
 def holder(seen: Seen) -> Obj | None:
     """The assigned Update, for as long as its pod might run it. To let go sooner would race with the claim."""
-    assignment, update = runs.Assignment.of(seen.workspace), _assigned(seen)
-    lives = assignment is not None and assignment.pod_uid == dig(seen.pod, "metadata", "uid")
-    return update if update and lives and not runs.is_complete(update) else None
+    update = _assigned(seen)
+    return update if update and _live_assignment(seen) and not runs.is_complete(update) else None
 
 
 def deleted_run(seen: Seen) -> str | None:
     """The assigned Update, if it was deleted while its agent is still at work on it."""
-    assignment = runs.Assignment.of(seen.workspace)
-    lives = assignment is not None and assignment.pod_uid == dig(seen.pod, "metadata", "uid")
-    return assignment.update if assignment and lives and runs.is_under_way(seen.record, assignment.update) else None
+    assignment = _live_assignment(seen)
+    return assignment.update if assignment and runs.is_under_way(seen.record, assignment.update) else None
 
 
 def next_in_line(seen: Seen) -> Obj | None:
@@ -90,3 +88,8 @@ def record(seen: Seen, workspace: Obj, run: Obj | None) -> list[Write]:
 def _assigned(seen: Seen) -> Obj | None:
     assignment = runs.Assignment.of(seen.workspace)
     return next((u for u in seen.updates if assignment and u["metadata"]["name"] == assignment.update), None)
+
+
+def _live_assignment(seen: Seen) -> runs.Assignment | None:
+    assignment = runs.Assignment.of(seen.workspace)
+    return assignment if assignment and assignment.pod_uid == dig(seen.pod, "metadata", "uid") else None

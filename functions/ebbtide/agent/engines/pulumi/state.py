@@ -133,9 +133,9 @@ def run(job: Job, argv: list[str]) -> str:
 
 def is_held_by(lock: tuple[str, str, str], run: Journal) -> bool:
     host, pid, at = lock
-    return (host, int(pid)) == (run.host, run.pid) and int(run.began) <= datetime.fromisoformat(
-        at
-    ).timestamp() <= run.held_lock_at
+    if (host, int(pid)) != (run.host, run.pid):
+        return False
+    return int(run.began) <= datetime.fromisoformat(at).timestamp() <= run.held_lock_at
 
 
 def _lost(job: Job, shown: list[tuple[str, str]]) -> list[Create]:

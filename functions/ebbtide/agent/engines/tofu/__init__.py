@@ -10,7 +10,7 @@ from ebbtide.agent.commands import CommandFailed
 from ebbtide.agent.engines.options import invalid
 from ebbtide.agent.engines.tofu import events, guards, plans, unsaved
 from ebbtide.agent.engines.tofu.backend import Backend, backend_ready, pull
-from ebbtide.agent.engines.tofu.cli import read_json, variables_file
+from ebbtide.agent.engines.tofu.cli import read_outputs, variables_file
 from ebbtide.agent.engines.tofu.values import nested
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job, Outcome, Value
@@ -46,7 +46,7 @@ def run(job: Job) -> Outcome:
         # What `init` adds to the lock file would bind the next commit to these providers, in a warm pod alone.
         with undo.preserving([job.project / ".terraform.lock.hcl"], job.cache), backend_ready(job) as backend:
             summary, changes = _operate(job, backend)
-            found = read_json(job, "output") if kind == "up" else {}
+            found = read_outputs(job) if kind == "up" else {}
     except CommandFailed as error:
         raise _classified(error) from None
     outputs = {name: Value(output["value"], output["sensitive"]) for name, output in found.items()}

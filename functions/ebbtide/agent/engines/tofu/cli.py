@@ -11,8 +11,8 @@ def tofu(job: Job, *args: str) -> str:
     return job.commands.run("tofu", *args, "-no-color", var_file(job))
 
 
-def read_json(job: Job, command: str, *args: str) -> Obj:
-    found: Obj = json.loads(job.commands.capture("tofu", command, "-json", "-no-color", var_file(job), *args))
+def read_outputs(job: Job) -> Obj:
+    found: Obj = json.loads(job.commands.capture("tofu", "output", "-json", "-no-color", var_file(job)))
     return found
 
 

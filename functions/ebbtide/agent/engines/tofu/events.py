@@ -65,10 +65,11 @@ class Events:
             self.drifted[event["change"]["resource"]["addr"]] = event["change"]["action"]
         elif type_ == "outputs":
             self.changes_outputs = any(each.get("action", "noop") != "noop" for each in event["outputs"].values())
+        elif type_ == "diagnostic":
+            self.lost_provider |= event["diagnostic"]["summary"] in _PROVIDER_LOST
 
     def _show(self, type_: str, event: Obj) -> None:
         if type_ == "diagnostic":
-            self.lost_provider |= event["diagnostic"]["summary"] in _PROVIDER_LOST
             self.say(_diagnostic(event["diagnostic"]))
         elif type_ not in _NOT_SHOWN:
             self.say(event["@message"])
