@@ -8,10 +8,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ebbtide.api import bundle
-from ebbtide.api.kinds import POD, SECRET, WORKSPACE
-from ebbtide.api.objects import secret_data
-from ebbtide.api.usage import Usage
+from ebbtide.kube.kinds import POD, SECRET
+from ebbtide.kube.objects import secret_data
+from ebbtide.pods import bundle
+from ebbtide.resources.kinds import WORKSPACE
+from ebbtide.resources.update.usage import Usage
 from tests.support.node import Node, images, sandbox
 from tests.support.node.world import new_world
 

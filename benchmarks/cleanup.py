@@ -12,9 +12,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ebbtide.api.kinds import CLEANUP_POLICY, CONFIG_MAP, NAMESPACE
-from ebbtide.local import tools
-from ebbtide.local.cluster import Cluster
+from ebbtide.dev import tools
+from ebbtide.dev.cluster import Cluster
+from ebbtide.kube.kinds import CONFIG_MAP, NAMESPACE
+from ebbtide.resources.kinds import CLEANUP_POLICY
 from tests.support.commands import EBBTIDE
 from tests.support.proxy import Proxy
 

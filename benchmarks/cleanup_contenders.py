@@ -48,18 +48,18 @@ def pages(config, source):
 
 def scan(config, policy):
     """What `gc run --dry-run` does once it has started."""
-    from ebbtide.api.cleanup import CleanupSpec
-    from ebbtide.cli import gc
-    from ebbtide.concerns.cleanup.prepare import prepare
-    from ebbtide.runtime import kubeconfig
-    from ebbtide.runtime.settings import Settings
+    from ebbtide.cli.cleanup import commands
+    from ebbtide.controllers.cleanup.prepare import prepare
+    from ebbtide.hosts.settings import AllSettings
+    from ebbtide.kube import kubeconfig
+    from ebbtide.resources.cleanup.schema import CleanupSpec
 
-    kube = kubeconfig.connect(Settings(kubeconfig=config))
+    kube = kubeconfig.connect(AllSettings(kubeconfig=config))
     spec = CleanupSpec.read(json.loads(Path(policy).read_text())["spec"] | {"dryRun": True}, "spec")
 
     def count():
-        report = gc.Report("table", dry_run=True)
-        gc.sweep(kube, spec, prepare(kube, spec, gc.Facts(kube)), report)
+        report = commands.Report("table", dry_run=True)
+        commands.sweep(kube, spec, prepare(kube, spec, commands.Facts(kube)), report)
         return report.total().scanned
 
     return count

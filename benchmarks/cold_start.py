@@ -6,14 +6,15 @@ import statistics
 from collections import defaultdict
 from functools import partial
 
-from ebbtide.api.kinds import CLEANUP_POLICY, CRD, POD, SCRATCH_POLICY, WORKSPACE
-from ebbtide.api.sizing import VPA
-from ebbtide.local.cluster import write_kubeconfig
-from ebbtide.runtime import events, installer
-from ebbtide.runtime.hints import Sweep, Wake
-from tests.aws.deployment import from_scratch
-from tests.aws.template import QUEUED
-from tests.deploy.work import VPA_DEFINITION
+from ebbtide.dev.cluster import write_kubeconfig
+from ebbtide.install import installer
+from ebbtide.kube.kinds import CRD, POD
+from ebbtide.resources.kinds import CLEANUP_POLICY, SCRATCH_POLICY, VPA, WORKSPACE
+from ebbtide.runtime import events
+from ebbtide.runtime.hints import Resync, Wake
+from tests.hosts.aws.deployment import from_scratch
+from tests.hosts.aws.template import QUEUED
+from tests.install.work import VPA_DEFINITION
 from tests.support.lambda_runtime import Function, url_request
 from tests.support.litter import policy
 from tests.support.proxy import Proxy
@@ -52,7 +53,7 @@ def first_batch(world, concern):
     else:
         world.kube.request("DELETE", SCRATCH_POLICY.path())
         new = world.kube.create(SCRATCH_POLICY, SCRATCH_POLICY.new({"name": "all"}, spec={"nodeSelector": "*"}))
-    hints = [Sweep(), Wake(concern, new["metadata"].get("namespace", ""), new["metadata"]["name"])]
+    hints = [Resync(), Wake(concern, new["metadata"].get("namespace", ""), new["metadata"]["name"])]
     bodies = [events.to_json(hint.event()) for hint in hints]
     return {"Records": [{"messageId": body, "receiptHandle": "-", "body": body} for body in bodies]}
 

@@ -3,12 +3,12 @@
 import time
 from collections import Counter
 
-from ebbtide.api.kinds import STACK, UPDATE
-from ebbtide.api.merge import merge
+from ebbtide.dev.node import LocalNode
 from ebbtide.hosts.loops import running
-from ebbtide.local.node import LocalNode
-from tests.aws.deployment import from_scratch
-from tests.aws.template import QUEUED, RESOURCES, TEMPLATE
+from ebbtide.kube.merge import merge
+from ebbtide.resources.kinds import STACK, UPDATE
+from tests.hosts.aws.deployment import from_scratch
+from tests.hosts.aws.template import QUEUED, RESOURCES, TEMPLATE
 from tests.support.lambda_runtime import TICK
 
 SYNCS, PINNED, FOLLOWING, TICKS = 3, 200, 10, 10

@@ -13,11 +13,12 @@ import urllib3
 
 from benchmarks.cleanup import cpu_seconds, memory
 from benchmarks.scratch_nodes import PODS, Kubelets, pod_spec
-from ebbtide.api.kinds import NODE, POD, SCRATCH_POLICY
-from ebbtide.api.objects import is_observed
-from ebbtide.concerns.scratch.measure import AT_ONCE
-from ebbtide.local import tools
-from ebbtide.local.cluster import Cluster
+from ebbtide.controllers.scratch.measure import AT_ONCE
+from ebbtide.dev import tools
+from ebbtide.dev.cluster import Cluster
+from ebbtide.kube.kinds import NODE, POD
+from ebbtide.kube.objects import is_observed
+from ebbtide.resources.kinds import SCRATCH_POLICY
 from tests.support.commands import serving
 from tests.support.waiting import until
 from tests.support.world import Site

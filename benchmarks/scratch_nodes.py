@@ -8,8 +8,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from ebbtide.api.kinds import NODE, POD
-from tests.scratch import builders
+from ebbtide.kube.kinds import NODE, POD
+from tests.controllers.scratch import builders
 
 PODS = 30
 TIME = {"time": "2026-01-01T00:00:00Z"}

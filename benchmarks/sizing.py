@@ -12,15 +12,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.cleanup import cpu_seconds
-from ebbtide.api.histograms.history import History
-from ebbtide.api.histograms.tuning import Tuning
-from ebbtide.api.kinds import NAMESPACE, POD
-from ebbtide.api.sizing import CHECKPOINT, POD_METRICS, VPA
-from ebbtide.api.times import format_time
-from ebbtide.concerns.sizing import checkpoints
-from ebbtide.local import tools
-from ebbtide.local.cluster import Cluster
-from tests.sizing.fleet import DEFINITIONS, DEPLOYMENT, deployment_spec, pod_spec, vpa_spec
+from ebbtide.common.times import format_time
+from ebbtide.controllers.sizing import checkpoints
+from ebbtide.dev import tools
+from ebbtide.dev.cluster import Cluster
+from ebbtide.kube.kinds import NAMESPACE, POD
+from ebbtide.recommender.history import History
+from ebbtide.recommender.tuning import Tuning
+from ebbtide.resources.kinds import CHECKPOINT, POD_METRICS, VPA
+from tests.controllers.sizing.fleet import DEFINITIONS, DEPLOYMENT, deployment_spec, pod_spec, vpa_spec
 
 SIZES = ("500", "5000")
 VPAS_PER_NAMESPACE = 100

@@ -13,16 +13,18 @@ WORKERS = 10
 
 def whole_round(config, script):
     """A sweep and every marker that follows from it, one after another, with the usual log."""
-    from ebbtide.concerns import sizing
-    from ebbtide.runtime import hints, kubeconfig, logs
+    from ebbtide.common import logs
+    from ebbtide.controllers import sizing
+    from ebbtide.hosts.settings import AllSettings
+    from ebbtide.kube import kubeconfig
+    from ebbtide.runtime import hints
+    from ebbtide.runtime.controller import Context
     from ebbtide.runtime.dispatch import Dispatcher
-    from ebbtide.runtime.function import Context
-    from ebbtide.runtime.settings import Settings
 
-    settings = Settings(kubeconfig=config, kube_api_qps=0, update_worker_count=WORKERS)
+    settings = AllSettings(kubeconfig=config, kube_api_qps=0, update_worker_count=WORKERS)
     logs.configure(settings.log_level)
-    kube, markers, made = kubeconfig.connect(settings), deque([hints.Sweep().event()]), []
-    dispatch = Dispatcher(Context(kube, settings), sizing.FUNCTIONS, lambda marker, delay: markers.append(marker))
+    kube, markers, made = kubeconfig.connect(settings), deque([hints.Resync().event()]), []
+    dispatch = Dispatcher(Context(kube, settings), [sizing.CONTROLLER], lambda marker, delay: markers.append(marker))
     request = kube.request
 
     def noted(method, path, body=None, **options):

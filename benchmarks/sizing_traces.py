@@ -7,10 +7,10 @@ import csv
 import sys
 from pathlib import Path
 
-from ebbtide.api.histograms.estimate import estimate
-from ebbtide.api.histograms.history import History
-from ebbtide.api.histograms.tuning import DAY, Tuning
-from ebbtide.api.times import parse_time
+from ebbtide.common.times import parse_time
+from ebbtide.recommender.estimate import estimate
+from ebbtide.recommender.history import History
+from ebbtide.recommender.tuning import DAY, Tuning
 
 
 def replay(path):

@@ -14,15 +14,16 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from ebbtide.api.kinds import NAMESPACE, STACK, STATEFUL_SET, WORKSPACE
-from ebbtide.concerns.stack import decide as decide_stack
-from ebbtide.concerns.stack.observe import Seen as SeenStack
-from ebbtide.concerns.stack.wish import read_wish
-from ebbtide.concerns.workspace import decide as decide_workspace
-from ebbtide.concerns.workspace.observe import Seen as SeenWorkspace
-from ebbtide.local import tools
-from ebbtide.local.cluster import Cluster
-from ebbtide.runtime.settings import Settings
+from ebbtide.controllers.stack import decide as decide_stack
+from ebbtide.controllers.stack.observe import Seen as SeenStack
+from ebbtide.controllers.stack.wish import read_wish
+from ebbtide.controllers.workspace import decide as decide_workspace
+from ebbtide.controllers.workspace.observe import Seen as SeenWorkspace
+from ebbtide.dev import tools
+from ebbtide.dev.cluster import Cluster
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.kube.kinds import NAMESPACE, STATEFUL_SET
+from ebbtide.resources.kinds import STACK, WORKSPACE
 
 SPEC = {"stack": "dev", "projectRepo": "https://git.example.com/infra", "commit": "a" * 40, "config": {"size": 3}}
 # With no controller to make pods, each contender has the same work, and nothing else runs.
@@ -41,7 +42,7 @@ def templates():
     first = decide_stack(SeenStack(time.time(), stack, read_wish(stack), revision=SPEC["commit"])).writes
     workspace = next(write.body for write in first if write.ref.kind == WORKSPACE)
     workspace = workspace | {"metadata": workspace["metadata"] | identity}
-    second = decide_workspace(SeenWorkspace(time.time(), workspace), Settings()).writes
+    second = decide_workspace(SeenWorkspace(time.time(), workspace), AllSettings()).writes
     return {
         part: [(w.verb, w.ref.path, json.dumps({"status": w.body} if w.verb == "status" else w.body)) for w in writes]
         for part, writes in (("stack", first), ("workspace", second))

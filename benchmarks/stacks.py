@@ -6,11 +6,12 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from ebbtide.api.kinds import EVENT, POD, ROLE, SECRET, STACK, STATEFUL_SET, UPDATE, WORKSPACE
+from ebbtide.dev import tools
+from ebbtide.dev.cluster import Cluster
+from ebbtide.dev.node import LocalNode
 from ebbtide.hosts.loops import running
-from ebbtide.local import tools
-from ebbtide.local.cluster import Cluster
-from ebbtide.local.node import LocalNode
+from ebbtide.kube.kinds import EVENT, POD, ROLE, SECRET, STATEFUL_SET
+from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
 from ebbtide.runtime.queues import open_queue
 from tests.support import git
 from tests.support.commands import serving

@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from ebbtide.api.kinds import STACK
-from ebbtide.concerns.stack.verdict import Verdict, status_for
-from ebbtide.local import tools
-from tests.status import scene
+from ebbtide.controllers.stack.verdict import Verdict, status_for
+from ebbtide.dev import tools
+from ebbtide.resources.kinds import STACK
+from tests.dashboard import scene
 from tests.support.commands import serving
 from tests.support.waiting import until
 from tests.support.world import World, new_site

@@ -6,9 +6,9 @@ Run `uv run -m tests.support.node python -m benchmarks.status_screenshot`.
 import time
 from pathlib import Path
 
-from ebbtide.api import names
-from ebbtide.api.kinds import CLEANUP_POLICY, SCRATCH_POLICY
-from tests.status import browser
+from ebbtide.resources import names
+from ebbtide.resources.kinds import CLEANUP_POLICY, SCRATCH_POLICY
+from tests.dashboard import browser
 from tests.support import litter
 from tests.support.commands import serving
 from tests.support.node import Node

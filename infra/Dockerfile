@@ -14,7 +14,7 @@ RUN /opt/ebbtide/bin/pip install --no-cache-dir --no-deps . && /opt/ebbtide/bin/
 
 # The OpenTofu that the tests and the demo run.
 FROM build AS tools
-RUN /opt/ebbtide/bin/python -c "import shutil; from ebbtide.local import tools; shutil.copy(tools.fetch() / 'tofu', '.')"
+RUN /opt/ebbtide/bin/python -c "import shutil; from ebbtide.dev import tools; shutil.copy(tools.fetch() / 'tofu', '.')"
 
 # What each workspace's pod copies into the user's image. The tests run the same script.
 FROM build AS agent

@@ -13,10 +13,10 @@ from importlib import metadata
 from pathlib import Path
 
 import ebbtide
-from ebbtide.api import bundle
+from ebbtide.pods import bundle
 
 PACKAGES = ("bcrypt", "cffi", "cryptography", "dulwich", "paramiko", "pynacl", "pyyaml", "typing-extensions", "urllib3")
-OURS = ("__init__.py", "agent", "api", "runtime")
+OURS = ("__init__.py", "agent", "common", "git", "kube", "pods", "resources")
 #: Parts of the standard library that no agent uses.
 UNUSED = re.compile(
     r"__pycache__|site-packages|config-.*|test|idlelib|tkinter|turtle.*|ensurepip|venv|lib2to3|distutils|unittest"
@@ -25,8 +25,8 @@ UNUSED = re.compile(
 )
 # Run by the bundle itself, so that a missing module fails the build and not a user's run.
 CHECK = """
-import importlib, pkgutil, ebbtide.agent, ebbtide.runtime.git, yaml
-for package in (ebbtide.agent, ebbtide.runtime.git):
+import importlib, pkgutil, ebbtide.agent, ebbtide.git, yaml
+for package in (ebbtide.agent, ebbtide.git):
     for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
         importlib.import_module(module.name)
 """

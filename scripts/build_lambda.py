@@ -22,7 +22,7 @@ MAX_ZIPPED, MAX_UNPACKED = 50 * MB, 250 * MB
 #: What is removed, and the names among that which stay.
 UNUSED = {
     "bin": (),
-    "ebbtide/*/": ("api", "concerns", "hosts", "runtime"),
+    **{f"ebbtide/{package}": () for package in ("agent", "cli", "dashboard", "dev", "install")},
     "boto3/data/*/": (),
     "botocore/data/*/": ("secretsmanager", "sqs", "sts"),
     "kubernetes/aio": (),

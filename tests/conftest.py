@@ -8,10 +8,10 @@ import pytest
 import yaml
 from hypothesis import HealthCheck, settings
 
+from ebbtide.common import aws
+from ebbtide.dev import tools
+from ebbtide.dev.node import LocalNode
 from ebbtide.hosts.loops import running
-from ebbtide.local import tools
-from ebbtide.local.node import LocalNode
-from ebbtide.runtime import aws
 from tests.support import git
 from tests.support.commands import serving, started
 from tests.support.proxy import Proxy

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from ebbtide.api.times import format_time
+from ebbtide.common.times import format_time
+from ebbtide.hosts.settings import AllSettings
 from ebbtide.runtime import hints
-from ebbtide.runtime.act import Actor
+from ebbtide.runtime.apply import Applier
+from ebbtide.runtime.controller import Context
 from ebbtide.runtime.dispatch import Dispatcher
-from ebbtide.runtime.function import Context
-from ebbtide.runtime.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -49,9 +49,9 @@ def test_the_example_of_a_new_function_works(bare):
     exec(code, defined := {})
     parking = SimpleNamespace(**defined)
     kind, soon, markers, writes = parking.DEPLOYMENT, int(time.time()) + 60, [], []
-    context = Context(bare.kube, Settings.read({"watch-namespace": bare.namespace}, ""))
-    actor = Actor(bare.kube, on_write=writes.append)
-    dispatch = Dispatcher(context, parking.FUNCTIONS, lambda marker, _: markers.append(marker), actor)
+    context = Context(bare.kube, AllSettings.read({"watch-namespace": bare.namespace}, ""))
+    applier = Applier(bare.kube, on_write=writes.append)
+    dispatch = Dispatcher(context, parking.FUNCTIONS, lambda marker, _: markers.append(marker), applier)
     pod = {"metadata": {"labels": {"app": "a"}}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
     spec = {"selector": {"matchLabels": {"app": "a"}}, "template": pod, "paused": True}
     times = {"past": "2020-01-01T00:00:00Z", "soon": format_time(soon), "vague": "tonight"}
@@ -60,7 +60,7 @@ def test_the_example_of_a_new_function_works(bare):
         bare.create(kind, name, {"annotations": {parking.PARK_AT: at}}, spec=spec)
         for _ in range(2):
             dispatch(hints.Changed.of(kind.ref(bare.namespace, name)).event())
-    dispatch(hints.Sweep().event())
+    dispatch(hints.Resync().event())
 
     assert {name: bare.get(kind, name)["spec"]["replicas"] for name in times} == {"past": 0, "soon": 1, "vague": 1}
     assert (len(writes), "Parked" in bare.reasons()) == (1, True)

@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from ebbtide.api import crds, names
+from ebbtide.install import crds
+from ebbtide.resources import names
 from scripts import generate
 
 FILES = generate.files()

@@ -356,22 +356,6 @@ rules:
   - list
   - watch
 - apiGroups:
-  - apps
-  resources:
-  - statefulsets
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - ''
-  resources:
-  - pods
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
   - pulumi.com
   resources:
   - programs
@@ -399,6 +383,22 @@ rules:
   - source.toolkit.fluxcd.io
   resources:
   - buckets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - statefulsets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - pods
   verbs:
   - get
   - list

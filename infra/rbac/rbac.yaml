@@ -41,7 +41,7 @@ metadata:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: ebbtide-sizing
+  name: ebbtide-scratch
   namespace: ebbtide-system
   labels:
     app.kubernetes.io/managed-by: ebbtide
@@ -49,7 +49,7 @@ metadata:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: ebbtide-scratch
+  name: ebbtide-sizing
   namespace: ebbtide-system
   labels:
     app.kubernetes.io/managed-by: ebbtide
@@ -409,6 +409,119 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: ebbtide-scratch
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+rules:
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - scratchpolicies
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - scratchpressures
+  verbs:
+  - get
+  - list
+  - create
+  - delete
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - scratchpolicies/status
+  verbs:
+  - update
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - scratchpressures/status
+  verbs:
+  - update
+- apiGroups:
+  - ''
+  resources:
+  - nodes
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - nodes/stats
+  verbs:
+  - get
+- apiGroups:
+  - ''
+  resources:
+  - pods
+  verbs:
+  - list
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - list
+- apiGroups:
+  - auto.pulumi.com
+  resources:
+  - updates
+  verbs:
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - pods/eviction
+  verbs:
+  - create
+- apiGroups:
+  - auto.pulumi.com
+  resources:
+  - workspaces
+  verbs:
+  - get
+  - delete
+- apiGroups:
+  - pulumi.com
+  resources:
+  - stacks
+  verbs:
+  - get
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ebbtide-scratch
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: ebbtide-scratch
+subjects:
+- kind: ServiceAccount
+  name: ebbtide
+  namespace: ebbtide-system
+- kind: ServiceAccount
+  name: ebbtide-scratch
+  namespace: ebbtide-system
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: ebbtide:scratch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: ebbtide-sizing
   labels:
     app.kubernetes.io/managed-by: ebbtide
@@ -552,119 +665,6 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: ebbtide-scratch
-  labels:
-    app.kubernetes.io/managed-by: ebbtide
-rules:
-- apiGroups:
-  - ebbtide.dev
-  resources:
-  - scratchpolicies
-  verbs:
-  - get
-  - list
-- apiGroups:
-  - ebbtide.dev
-  resources:
-  - scratchpressures
-  verbs:
-  - get
-  - list
-  - create
-  - delete
-- apiGroups:
-  - ebbtide.dev
-  resources:
-  - scratchpolicies/status
-  verbs:
-  - update
-- apiGroups:
-  - ebbtide.dev
-  resources:
-  - scratchpressures/status
-  verbs:
-  - update
-- apiGroups:
-  - ''
-  resources:
-  - nodes
-  verbs:
-  - get
-  - list
-- apiGroups:
-  - ''
-  resources:
-  - nodes/stats
-  verbs:
-  - get
-- apiGroups:
-  - ''
-  resources:
-  - pods
-  verbs:
-  - list
-- apiGroups:
-  - policy
-  resources:
-  - poddisruptionbudgets
-  verbs:
-  - list
-- apiGroups:
-  - auto.pulumi.com
-  resources:
-  - updates
-  verbs:
-  - list
-- apiGroups:
-  - ''
-  resources:
-  - pods/eviction
-  verbs:
-  - create
-- apiGroups:
-  - auto.pulumi.com
-  resources:
-  - workspaces
-  verbs:
-  - get
-  - delete
-- apiGroups:
-  - pulumi.com
-  resources:
-  - stacks
-  verbs:
-  - get
-- apiGroups:
-  - ''
-  resources:
-  - events
-  verbs:
-  - create
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: ebbtide-scratch
-  labels:
-    app.kubernetes.io/managed-by: ebbtide
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: ebbtide-scratch
-subjects:
-- kind: ServiceAccount
-  name: ebbtide
-  namespace: ebbtide-system
-- kind: ServiceAccount
-  name: ebbtide-scratch
-  namespace: ebbtide-system
-- apiGroup: rbac.authorization.k8s.io
-  kind: Group
-  name: ebbtide:scratch
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
   name: ebbtide-webhook
   labels:
     app.kubernetes.io/managed-by: ebbtide
@@ -741,22 +741,6 @@ rules:
   - list
   - watch
 - apiGroups:
-  - apps
-  resources:
-  - statefulsets
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - ''
-  resources:
-  - pods
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
   - pulumi.com
   resources:
   - programs
@@ -789,9 +773,17 @@ rules:
   - list
   - watch
 - apiGroups:
-  - autoscaling.k8s.io
+  - apps
   resources:
-  - verticalpodautoscalers
+  - statefulsets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - pods
   verbs:
   - get
   - list
@@ -816,6 +808,14 @@ rules:
   - ebbtide.dev
   resources:
   - scratchpressures
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - autoscaling.k8s.io
+  resources:
+  - verticalpodautoscalers
   verbs:
   - get
   - list
@@ -880,10 +880,10 @@ subjects:
   name: ebbtide-cleanup
   namespace: ebbtide-system
 - kind: ServiceAccount
-  name: ebbtide-sizing
+  name: ebbtide-scratch
   namespace: ebbtide-system
 - kind: ServiceAccount
-  name: ebbtide-scratch
+  name: ebbtide-sizing
   namespace: ebbtide-system
 - kind: ServiceAccount
   name: ebbtide-dead-letters

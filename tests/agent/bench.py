@@ -6,9 +6,11 @@ import threading
 import uuid
 
 from ebbtide.agent.run import execute
-from ebbtide.api import findings, names, runs
-from ebbtide.api.kinds import SECRET, STATEFUL_SET, UPDATE, WORKSPACE
-from ebbtide.api.objects import secret_data
+from ebbtide.kube.kinds import SECRET, STATEFUL_SET
+from ebbtide.kube.objects import secret_data
+from ebbtide.resources import names
+from ebbtide.resources.kinds import UPDATE, WORKSPACE
+from ebbtide.resources.update import findings, runs
 
 STATE = names.state_secret("app", "dev")
 

@@ -4,7 +4,7 @@ import uuid
 import pytest
 
 from ebbtide.agent.log import RunLog
-from ebbtide.local import tools
+from ebbtide.dev import tools
 from tests.agent import git_servers
 from tests.agent.bench import Bench
 from tests.support.git import daemon

@@ -19,7 +19,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from ebbtide.local.cluster import free_port
+from ebbtide.dev.cluster import free_port
 from tests.support.git import ENV, is_listening
 from tests.support.waiting import until
 

@@ -11,7 +11,7 @@ import pytest
 
 from ebbtide.agent.commands import CommandFailed, Commands
 from ebbtide.agent.failure import RunFailed
-from ebbtide.api import runs
+from ebbtide.resources.update import runs
 from tests.support.waiting import until
 
 # Reports each SIGINT, and lingers after the first so that a second would show. Its child must get none.

@@ -10,7 +10,7 @@ from ebbtide.agent.engines.tofu.values import nested
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Value
 from ebbtide.agent.text_file import MAX_BYTES
-from ebbtide.api.errors import BadInput
+from ebbtide.common.errors import BadInput
 
 
 @pytest.fixture

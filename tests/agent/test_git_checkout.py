@@ -3,7 +3,7 @@
 import pytest
 
 from ebbtide.agent.source import prepare
-from ebbtide.runtime.git.credentials import Credentials, SourceError
+from ebbtide.git.credentials import Credentials, SourceError
 from tests.support.git import Repository
 
 

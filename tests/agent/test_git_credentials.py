@@ -2,7 +2,7 @@
 
 import pytest
 
-from ebbtide.runtime.git.credentials import Credentials, GitHubApp, SourceError, read_credentials
+from ebbtide.git.credentials import Credentials, GitHubApp, SourceError, read_credentials
 
 KEYS = {"sshPrivateKey": "sshPrivateKey", "token": "accessToken", "username": "username", "password": "password"}
 #: What `gitAuthSecret` stands for.

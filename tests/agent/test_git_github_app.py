@@ -11,9 +11,9 @@ from cryptography.hazmat.primitives.asymmetric import ed25519, padding, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from ebbtide.agent.source import prepare
-from ebbtide.runtime.git import github
-from ebbtide.runtime.git.credentials import Credentials, GitHubApp, SourceError
-from ebbtide.runtime.git.remote import Remote
+from ebbtide.git import github
+from ebbtide.git.credentials import Credentials, GitHubApp, SourceError
+from ebbtide.git.remote import Remote
 from tests.agent.git_servers import PASSWORDS
 
 KEY, OTHER_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))
@@ -106,7 +106,7 @@ def test_an_answer_with_no_token_is_an_error(hub, url):
 
 @pytest.mark.parametrize(("scheme", "message"), [("http", "not sent over plain http"), ("ssh", "needs an https")])
 def test_the_key_is_used_only_with_https(hub, monkeypatch, scheme, message):
-    monkeypatch.setattr("ebbtide.runtime.git.remote.is_loopback", lambda host: False)
+    monkeypatch.setattr("ebbtide.git.remote.is_loopback", lambda host: False)
     with pytest.raises(SourceError, match=message):
         Remote(hub.url.replace("https", scheme) + "/acme/shop", app(), 30).resolve("main")
 

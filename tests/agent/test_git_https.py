@@ -4,9 +4,9 @@ import traceback
 
 import pytest
 
-from ebbtide.api.errors import BadInput
-from ebbtide.runtime.git.credentials import Credentials, SourceError
-from ebbtide.runtime.git.remote import Remote
+from ebbtide.common.errors import BadInput
+from ebbtide.git.credentials import Credentials, SourceError
+from ebbtide.git.remote import Remote
 from tests.agent.git_servers import PASSWORDS
 
 WRONG = "not-the-password"

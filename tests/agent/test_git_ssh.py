@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from ebbtide.runtime.git.credentials import Credentials, SourceError
-from ebbtide.runtime.git.remote import Remote
+from ebbtide.git.credentials import Credentials, SourceError
+from ebbtide.git.remote import Remote
 from tests.agent.git_servers import make_key
 
 PASSPHRASE = "open sesame"

@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from ebbtide.agent.source import prepare
-from ebbtide.runtime.git.credentials import Credentials, SourceError
-from ebbtide.runtime.git.remote import Remote
+from ebbtide.git.credentials import Credentials, SourceError
+from ebbtide.git.remote import Remote
 from tests.agent.git_servers import PASSWORDS
 
 

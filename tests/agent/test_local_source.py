@@ -5,7 +5,7 @@ import stat
 import pytest
 
 from ebbtide.agent.source import prepare
-from ebbtide.runtime.git.credentials import Credentials, SourceError
+from ebbtide.git.credentials import Credentials, SourceError
 
 
 @pytest.fixture

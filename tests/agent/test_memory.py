@@ -11,9 +11,9 @@ from ebbtide.agent import cgroup
 from ebbtide.agent.cgroup import Reading
 from ebbtide.agent.meter import Meter
 from ebbtide.agent.supervisor import Supervisor
-from ebbtide.api import runs
-from ebbtide.api.usage import Usage
-from tests.unit.builders import NOW, condition, update
+from ebbtide.resources.update import runs
+from ebbtide.resources.update.usage import Usage
+from tests.support.builders import NOW, condition, update
 
 MIB = 2**20
 CALM = Reading(working_set=10, held=10, limit=100, cpu_seconds=50, oom_kills=3)

@@ -12,8 +12,8 @@ import pytest
 import yaml
 
 from ebbtide.agent.source import flux, prepare
-from ebbtide.api import programs
-from ebbtide.runtime.git.credentials import Credentials, SourceError
+from ebbtide.git.credentials import Credentials, SourceError
+from ebbtide.resources.program import programs
 from tests.support import artifacts
 from tests.support.artifacts import pack, tar
 

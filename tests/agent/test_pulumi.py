@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide.api import names, runs
-from ebbtide.api.kinds import SECRET
-from ebbtide.api.objects import annotation
-from ebbtide.local import tools
+from ebbtide.dev import tools
+from ebbtide.kube.kinds import SECRET
+from ebbtide.kube.objects import annotation
+from ebbtide.resources import names
+from ebbtide.resources.update import runs
 from tests.agent.bench import STATE, Bench, accepting
 
 RELEASE = "3.125.0"

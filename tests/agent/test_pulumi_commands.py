@@ -8,7 +8,7 @@ from ebbtide.agent.commands import CommandFailed
 from ebbtide.agent.engines.pulumi import classified, config_commands, operation, output
 from ebbtide.agent.engines.pulumi.cli import shortfall
 from ebbtide.agent.job import Value
-from ebbtide.api import runs
+from ebbtide.resources.update import runs
 
 COMMON = ["--non-interactive", "--stack=org/dev"]
 UNASKED = ["--yes", "--skip-preview"]

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ebbtide.api import names, runs
+from ebbtide.resources import names
+from ebbtide.resources.update import runs
 from tests.agent.bench import Bench, pending
 
 SAME, CHANGED = "Resources:\n    3 unchanged\n", "Resources:\n    ~ 1 to update\n    2 unchanged\n"

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from ebbtide.api import names, runs
-from ebbtide.api.kinds import SECRET
+from ebbtide.kube.kinds import SECRET
+from ebbtide.resources import names
+from ebbtide.resources.update import runs
 from tests.agent.bench import STATE, pending
 
 CHAIN = """

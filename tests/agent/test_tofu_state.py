@@ -13,9 +13,10 @@ from ebbtide.agent.engines.tofu.backend import is_chosen_by_stack
 from ebbtide.agent.state.server import serving
 from ebbtide.agent.state.snapshot import may_replace
 from ebbtide.agent.state.store import ClusterState
-from ebbtide.api import names, runs
-from ebbtide.api.kinds import SECRET
-from ebbtide.api.objects import encode_data
+from ebbtide.kube.kinds import SECRET
+from ebbtide.kube.objects import encode_data
+from ebbtide.resources import names
+from ebbtide.resources.update import runs
 from tests.agent.bench import STATE, pending
 
 ONE = 'resource "terraform_data" "one" {}\noutput "id" { value = terraform_data.one.id }\n'

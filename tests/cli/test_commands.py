@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ebbtide.api import names
-from ebbtide.api.kinds import CRD, STACK, WORKSPACE
-from ebbtide.local.cluster import free_port
+from ebbtide.dev.cluster import free_port
+from ebbtide.kube.kinds import CRD
+from ebbtide.resources import names
+from ebbtide.resources.kinds import STACK, WORKSPACE
 from ebbtide.runtime import events
 from ebbtide.runtime.hints import Wake
 from ebbtide.runtime.queues import open_queue

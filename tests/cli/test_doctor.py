@@ -3,9 +3,9 @@
 import json
 import time
 
-from ebbtide.runtime.hints import Sweep
+from ebbtide.runtime.hints import Resync
 from ebbtide.runtime.queues import open_queue
-from tests.deploy.work import open_shop
+from tests.install.work import open_shop
 from tests.support.commands import ebbtide, serving
 from tests.support.proxy import Answer
 
@@ -42,7 +42,7 @@ def test_a_missing_crd_dead_letters_and_silence_are_named(bare, proxy, keep):
     server = keep(serving(bare.site.account, bare.folder, "--no-watch", "--sweep-interval=1h"))
     bare.until(lambda: server.metric("ebbtide_last_event_seconds"))
     bare.stack()
-    open_queue(url := f"sqlite:///{bare.folder}/queue.db").put_dead(Sweep().event(), "it failed")
+    open_queue(url := f"sqlite:///{bare.folder}/queue.db").put_dead(Resync().event(), "it failed")
     proxy.intercept = lambda request: Answer(404) if request.path.startswith("/apis/ebbtide.dev") else None
     time.sleep(1.5)
     found = faults(proxy.kubeconfig, f"--url={server.url}", f"--queue={url}", "--sweep-interval=0.1")

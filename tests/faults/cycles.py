@@ -6,27 +6,27 @@ from types import SimpleNamespace
 from typing import NamedTuple
 from unittest.mock import patch
 
-from ebbtide.api import conditions, names
-from ebbtide.api.kinds import (
+from ebbtide.common.times import format_time, parse_time
+from ebbtide.git.urls import branch_key
+from ebbtide.kube import conditions
+from ebbtide.kube.kinds import CONFIG_MAP, NODE, POD, SERVICE_ACCOUNT
+from ebbtide.kube.objects import dig, is_observed
+from ebbtide.resources import names
+from ebbtide.resources.kinds import (
+    CHECKPOINT,
     CLEANUP_POLICY,
-    CONFIG_MAP,
-    NODE,
-    POD,
+    POD_METRICS,
     SCRATCH_POLICY,
     SCRATCH_PRESSURE,
-    SERVICE_ACCOUNT,
     STACK,
+    VPA,
     WORKSPACE,
 )
-from ebbtide.api.objects import dig, is_observed
-from ebbtide.api.sizing import CHECKPOINT, POD_METRICS, VPA
-from ebbtide.api.sources import branch_key
-from ebbtide.api.times import format_time, parse_time
 from ebbtide.runtime import admission
+from tests.controllers.scratch import builders
+from tests.controllers.sizing import fleet
 from tests.faults.rules import samples_in
-from tests.scratch import builders
-from tests.scratch.kubelets import Kubelet
-from tests.sizing import fleet
+from tests.support.kubelets import Kubelet
 from tests.support.waiting import until
 
 COMMIT = "c" * 40

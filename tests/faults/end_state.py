@@ -3,10 +3,11 @@
 import json
 import re
 
-from ebbtide.api import names, runs
-from ebbtide.api.kinds import NODE, SECRET, STATEFUL_SET, UPDATE, WORKSPACE
-from ebbtide.api.objects import finalizers, label
-from ebbtide.api.sizing import CHECKPOINT, POD_METRICS
+from ebbtide.kube.kinds import NODE, SECRET, STATEFUL_SET
+from ebbtide.kube.objects import finalizers, label
+from ebbtide.resources import names
+from ebbtide.resources.kinds import CHECKPOINT, POD_METRICS, UPDATE, WORKSPACE
+from ebbtide.resources.update import runs
 from tests.faults.rules import samples_in
 
 #: Identities, times, and counts of attempts.

@@ -10,10 +10,12 @@ from ebbtide.agent.state import keeping, snapshot
 from ebbtide.agent.state.guard import key_of
 from ebbtide.agent.state.rules import Changes
 from ebbtide.agent.state.snapshot import Resource
-from ebbtide.api import conditions, findings, names, runs
-from ebbtide.api.kinds import STACK
-from ebbtide.api.objects import annotation, dig
-from ebbtide.concerns.stack.schedule import MAX_RETRIES
+from ebbtide.controllers.stack.schedule import MAX_RETRIES
+from ebbtide.kube import conditions
+from ebbtide.kube.objects import annotation, dig
+from ebbtide.resources import names
+from ebbtide.resources.kinds import STACK
+from ebbtide.resources.update import findings, runs
 
 _STEP_SECONDS = 2.5
 _THING = Resource("thing.one", "thing")

@@ -6,17 +6,18 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
-from ebbtide.api.errors import BadInput, EbbtideError
-from ebbtide.api.objects import label
-from ebbtide.concerns.cleanup import step
-from ebbtide.concerns.stack import slots
+from ebbtide.common.errors import BadInput, EbbtideError
+from ebbtide.controllers.cleanup import step
+from ebbtide.controllers.registry import chosen_for_events
+from ebbtide.controllers.stack import slots
 from ebbtide.hosts.forwarder import Forwarder
-from ebbtide.hosts.functions import chosen_functions
 from ebbtide.hosts.pump import Pump
-from ebbtide.runtime import events, kubeconfig
+from ebbtide.kube import kubeconfig
+from ebbtide.kube.objects import label
+from ebbtide.runtime import events
+from ebbtide.runtime.controller import Context
 from ebbtide.runtime.dispatch import Dispatcher
-from ebbtide.runtime.function import Context
-from ebbtide.runtime.hints import Sweep
+from ebbtide.runtime.hints import Resync
 from ebbtide.runtime.queues.sql import SqlQueue
 from ebbtide.runtime.queues.sqlite import Sqlite
 from tests.faults.rules import Violation
@@ -28,7 +29,7 @@ _RESEND_AFTER = 1
 class Functions:
     def __init__(self, run, settings):
         self._run, self._tasks, self._injector, self.settings = run, run.tasks, run.injector, settings
-        self._functions = chosen_functions(settings)
+        self._functions = chosen_for_events(settings)
         self.queue = SqlQueue(Sqlite(Path(":memory:")))
         #: Events that are yet to be sent, each with its time.
         self._unsent = []
@@ -39,10 +40,10 @@ class Functions:
         """The real one says what a change means. The mirror is its watch, and `_unsent` its backlog."""
         forwarder = Forwarder(Context(None, self.settings), self._functions, None)
         forwarder._backlog = SimpleNamespace(add=self._add)
-        self._followers = {follower.kind: follower for follower in forwarder._followers}
+        self._watchers = {follower.kind: follower for follower in forwarder._followers}
 
     def notice(self, change):
-        follower, obj = self._followers.get(change.kind), change.new or change.old
+        follower, obj = self._watchers.get(change.kind), change.new or change.old
         if follower and (not follower.labels or label(obj, follower.labels)):
             key = obj["metadata"].get("namespace", ""), change.name
             follower._note(obj) if change.new else follower._forget(key)
@@ -107,7 +108,7 @@ class Functions:
     def _start_sweep(self):
         def sweep():
             try:
-                self._invoke(Sweep().event())
+                self._invoke(Resync().event())
             except EbbtideError:
                 return
 

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from ebbtide.api.errors import EbbtideError
+from ebbtide.common.errors import EbbtideError
 from tests.faults.mirror import parse_path, version
 from tests.support.proxy import Answer
 

@@ -7,16 +7,27 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from unittest.mock import patch
 
-from ebbtide.api import install, kinds, names
-from ebbtide.api.kinds import CLUSTER_ROLE, CONFIG_MAP, WEBHOOK
-from ebbtide.api.sizing import CHECKPOINT, POD_METRICS, VPA
+from ebbtide.dev import processes, tools
+from ebbtide.dev.cluster import Cluster
 from ebbtide.hosts.serve import admitting
-from ebbtide.local import processes, tools
-from ebbtide.local.cluster import Cluster
-from ebbtide.runtime import installer, kubeconfig
-from ebbtide.runtime.settings import Settings
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.install import installer, manifests
+from ebbtide.kube import kinds, kubeconfig
+from ebbtide.kube.kinds import CLUSTER_ROLE, CONFIG_MAP, WEBHOOK
+from ebbtide.resources import names
+from ebbtide.resources.kinds import (
+    CHECKPOINT,
+    CLEANUP_POLICY,
+    POD_METRICS,
+    SCRATCH_POLICY,
+    SCRATCH_PRESSURE,
+    STACK,
+    UPDATE,
+    VPA,
+    WORKSPACE,
+)
+from tests.controllers.sizing.fleet import DEFINITIONS, DEPLOYMENT
 from tests.faults.mirror import PREFIX, Mirror
-from tests.sizing.fleet import DEFINITIONS, DEPLOYMENT
 from tests.support import git
 from tests.support.litter import SEE_ALL
 from tests.support.proxy import Proxy
@@ -24,9 +35,9 @@ from tests.support.world import Site
 
 #: Owners come before what they own, and the Node before its pods.
 KINDS = (
-    *(kinds.STACK, kinds.WORKSPACE, kinds.UPDATE, kinds.NODE, kinds.STATEFUL_SET, kinds.POD, kinds.SECRET),
+    *(STACK, WORKSPACE, UPDATE, kinds.NODE, kinds.STATEFUL_SET, kinds.POD, kinds.SECRET),
     *(kinds.SERVICE, kinds.SERVICE_ACCOUNT, kinds.ROLE, kinds.ROLE_BINDING, CONFIG_MAP),
-    *(kinds.CLEANUP_POLICY, kinds.SCRATCH_POLICY, kinds.SCRATCH_PRESSURE, VPA, CHECKPOINT, POD_METRICS, DEPLOYMENT),
+    *(CLEANUP_POLICY, SCRATCH_POLICY, SCRATCH_PRESSURE, VPA, CHECKPOINT, POD_METRICS, DEPLOYMENT),
 )
 _CONTROLLERS = ("garbage-collector", "statefulset", "clusterrole-aggregation")
 _FLAGS = {
@@ -53,7 +64,7 @@ class Lab:
     def __init__(self, site, parts):
         self.site, self.folder, self._parts = site, site.cluster.folder, parts
         self.proxy = parts.enter_context(Proxy(site.cluster, self.folder / "proxied", site.token))
-        self.connection = kubeconfig.find_cluster(Settings(kubeconfig=str(self.proxy.kubeconfig)))[0]
+        self.connection = kubeconfig.find_cluster(AllSettings(kubeconfig=str(self.proxy.kubeconfig)))[0]
         self.namespaces = (f"{PREFIX}{number:05}" for number in itertools.count())
         self.mirror, stop = Mirror(site.admin, KINDS), threading.Event()
         self.mirror.start(stop)
@@ -71,8 +82,8 @@ class Lab:
         """For the namespaces that opt in to defaults."""
         certificate = self.site.cluster.ca_file
         tls = {"tls_cert": str(certificate), "tls_key": str(certificate.with_suffix(".key"))}
-        url = self._parts.enter_context(admitting(Settings(concerns="defaults", port=0, **tls)))
-        [(_, hooks)] = install.webhook(f"{url}/admit", certificate.read_bytes())
+        url = self._parts.enter_context(admitting(AllSettings(concerns="defaults", port=0, **tls)))
+        [(_, hooks)] = manifests.webhook(f"{url}/admit", certificate.read_bytes())
         only = {"namespaceSelector": {"matchLabels": {names.DEFAULTS_OPT_IN: "enabled"}}, "timeoutSeconds": 30}
         hooks["webhooks"] = [hook | only for hook in hooks["webhooks"]]
         installer.apply(self.site.admin, [(WEBHOOK, hooks)])

@@ -5,10 +5,10 @@ import threading
 from functools import partial
 from typing import NamedTuple
 
-from ebbtide.api import conditions
-from ebbtide.api.kinds import POD, STATEFUL_SET, Kind, api_path
-from ebbtide.api.objects import dig, finalizers, is_deleting, is_observed, label
-from ebbtide.runtime.follow import Follower
+from ebbtide.kube import conditions
+from ebbtide.kube.kinds import POD, STATEFUL_SET, Kind, api_path
+from ebbtide.kube.objects import dig, finalizers, is_deleting, is_observed, label
+from ebbtide.kube.watcher import Watcher
 from tests.support.waiting import PATIENCE
 
 PREFIX = "run-"
@@ -47,7 +47,7 @@ class Mirror:
 
     def start(self, stop):
         for kind in self._kinds:
-            follower = Follower(self._kube, kind, partial(self._note, kind), seconds=3600)
+            follower = Watcher(self._kube, kind, partial(self._note, kind), seconds=3600)
             threading.Thread(target=follower.run, args=(stop,), daemon=True).start()
 
     def get(self, kind, name):

@@ -9,12 +9,14 @@ from unittest.mock import patch
 from ebbtide.agent import loop
 from ebbtide.agent import run as agent_run
 from ebbtide.agent.result import Result
-from ebbtide.api import names, runs
-from ebbtide.api.kinds import POD, WORKSPACE
-from ebbtide.api.objects import is_deleting, label
-from ebbtide.api.times import format_time
-from ebbtide.api.usage import Usage
-from ebbtide.runtime.kube import Kube
+from ebbtide.common.times import format_time
+from ebbtide.kube.client import Kube
+from ebbtide.kube.kinds import POD
+from ebbtide.kube.objects import is_deleting, label
+from ebbtide.resources import names
+from ebbtide.resources.kinds import WORKSPACE
+from ebbtide.resources.update import runs
+from ebbtide.resources.update.usage import Usage
 from tests.faults.engine import Engine
 from tests.faults.rules import require
 from tests.faults.tasks import NEVER

@@ -3,12 +3,13 @@
 import gzip
 
 from ebbtide.agent.state.snapshot import has_resources
-from ebbtide.api import names, runs
-from ebbtide.api.histograms.tuning import Tuning
-from ebbtide.api.kinds import CONFIG_MAP, POD, SECRET, STACK, STATEFUL_SET, UPDATE, WORKSPACE
-from ebbtide.api.objects import dig, is_deleting, secret_data
-from ebbtide.api.sizing import CHECKPOINT
-from ebbtide.concerns.sizing import checkpoints
+from ebbtide.controllers.sizing import checkpoints
+from ebbtide.kube.kinds import CONFIG_MAP, POD, SECRET, STATEFUL_SET
+from ebbtide.kube.objects import dig, is_deleting, secret_data
+from ebbtide.recommender.tuning import Tuning
+from ebbtide.resources import names
+from ebbtide.resources.kinds import CHECKPOINT, STACK, UPDATE, WORKSPACE
+from ebbtide.resources.update import runs
 
 # The life cycles have at most three Stacks or policies.
 MOST_MARKERS = 30

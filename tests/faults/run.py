@@ -4,23 +4,22 @@ import random
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from ebbtide.api import names
-from ebbtide.api.kinds import (
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.kube.client import MERGE_PATCH
+from ebbtide.kube.errors import ApiError
+from ebbtide.kube.kinds import NAMESPACE, NODE, POD, STATEFUL_SET
+from ebbtide.kube.objects import finalizers
+from ebbtide.resources import names
+from ebbtide.resources.kinds import (
+    CHECKPOINT,
     CLEANUP_POLICY,
-    NAMESPACE,
-    NODE,
-    POD,
     SCRATCH_POLICY,
     SCRATCH_PRESSURE,
     STACK,
-    STATEFUL_SET,
     UPDATE,
+    VPA,
     WORKSPACE,
 )
-from ebbtide.api.objects import finalizers
-from ebbtide.api.sizing import CHECKPOINT, VPA
-from ebbtide.runtime.kube import MERGE_PATCH, ApiError
-from ebbtide.runtime.settings import Settings
 from tests.faults.cycles import CYCLES
 from tests.faults.end_state import end_state
 from tests.faults.functions import Functions
@@ -95,7 +94,7 @@ class Run:
         self.injector, self.node, self.rules = Injector(self), Node(self), Rules(self)
         usual = {"home_namespace": self.namespace, "kubelet_ca": str(lab.site.cluster.ca_file), "kube_api_qps": 0}
         timeouts = dict.fromkeys(("kube_api_timeout", "kubelet_timeout", "git_timeout"), self.TIMEOUT)
-        self.functions = Functions(self, Settings(**usual, **timeouts, **self.cycle.settings))
+        self.functions = Functions(self, AllSettings(**usual, **timeouts, **self.cycle.settings))
 
     def play(self):
         violation, proxy = None, self.lab.proxy

@@ -7,7 +7,8 @@ from unittest.mock import patch
 
 from ebbtide.agent import loop
 from ebbtide.agent.state import journal
-from ebbtide.runtime import act, kube, sweep
+from ebbtide.kube import client
+from ebbtide.runtime import apply, resync
 from tests.faults.schedules import at_each
 
 
@@ -26,11 +27,11 @@ class Safeguard(NamedTuple):
 
 
 def _unconditional_deletes():
-    return patch.object(kube.Kube, "delete", lambda self, ref, seen: self.request("DELETE", ref.path))
+    return patch.object(client.Kube, "delete", lambda self, ref, seen: self.request("DELETE", ref.path))
 
 
 def _unconditional_patches():
-    return patch.object(act, "preconditions", lambda seen: {"uid": seen["metadata"]["uid"]})
+    return patch.object(apply, "preconditions", lambda seen: {"uid": seen["metadata"]["uid"]})
 
 
 def _one_id_for_all_agents():
@@ -42,7 +43,7 @@ def _no_journal():
 
 
 def _no_sweep():
-    return patch.object(sweep, "step", lambda *_: ())
+    return patch.object(resync, "step", lambda *_: ())
 
 
 SAFEGUARDS = {

@@ -9,11 +9,16 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from unittest.mock import patch
 
-from ebbtide.runtime.ratelimit import RateLimit
+from ebbtide.common.ratelimit import RateLimit
 
 NEVER = float("inf")
 _THREAD = "task"
-_PRODUCT = ("ebbtide.agent", "ebbtide.concerns", "ebbtide.runtime", "ebbtide.hosts.pump")
+_PRODUCT = (
+    "ebbtide.agent",
+    "ebbtide.controllers",
+    "ebbtide.hosts.pump",
+    *(f"ebbtide.{name}" for name in ("runtime", "git", "kube", "common")),
+)
 
 
 class Crash(BaseException):

@@ -13,7 +13,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 # Early releases could not fetch PostgreSQL.
-_TOOLS = "functions/ebbtide/local/tools.py"
+_TOOLS = "functions/ebbtide/dev/tools.py"
 
 
 def record(scene, commit):

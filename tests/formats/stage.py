@@ -12,18 +12,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
-from ebbtide.api import conditions
-from ebbtide.api.kinds import NAMESPACE, SERVICE_ACCOUNT, STACK
-from ebbtide.hosts.functions import FUNCTIONS
+from ebbtide.controllers import registry
+from ebbtide.dev import tools
+from ebbtide.dev.cluster import Cluster
+from ebbtide.dev.node import LocalNode
 from ebbtide.hosts.loops import running
-from ebbtide.local import tools
-from ebbtide.local.cluster import Cluster
-from ebbtide.local.node import LocalNode
-from ebbtide.runtime import events, kubeconfig
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.kube import conditions, kubeconfig
+from ebbtide.kube.kinds import NAMESPACE, SERVICE_ACCOUNT
+from ebbtide.resources.kinds import STACK
+from ebbtide.runtime import events
+from ebbtide.runtime.controller import Context
 from ebbtide.runtime.dispatch import Dispatcher
-from ebbtide.runtime.function import Context
 from ebbtide.runtime.queues import open_queue
-from ebbtide.runtime.settings import Settings
 from tests.support import git
 from tests.support.commands import serving
 from tests.support.waiting import until
@@ -87,11 +88,11 @@ class Stage:
         self.keep(serving(self.site.cluster.kubeconfig, self.folder, "--sweep-interval=1h", *flags))
 
     def context(self, **settings):
-        chosen = Settings(kubeconfig=str(self.site.cluster.kubeconfig), **settings)
+        chosen = AllSettings(kubeconfig=str(self.site.cluster.kubeconfig), **settings)
         return Context(kubeconfig.connect(chosen), chosen)
 
     def dispatch(self, event, **settings):
-        Dispatcher(self.context(**settings), FUNCTIONS, self.queue.put)(event)
+        Dispatcher(self.context(**settings), registry.load_all(), self.queue.put)(event)
 
     def step(self, **settings):
         """Delivers the marker that is due first."""

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ebbtide.api import crds
-from ebbtide.hosts.functions import FUNCTIONS
+from ebbtide.controllers import registry
+from ebbtide.install import crds
 from ebbtide.runtime import hints
 from ebbtide.runtime.hints import Resume
 from tests.formats.sample import event_in, hint_in, samples
@@ -36,9 +36,9 @@ def test_every_type_of_event_has_a_sample(entries):
 
 def test_every_function_that_resumes_has_a_sample_of_its_progress(entries):
     resumed = {hint.function for hint in map(hint_in, entries) if isinstance(hint, Resume)}
-    assert {function.name for function in FUNCTIONS if function.resume} == resumed
+    assert {job.name for each in registry.load_all() for job in each.jobs} == resumed
 
 
 def test_every_stored_marker_still_has_its_function(entries):
-    named = {hint.function for hint in map(hint_in, entries) if not isinstance(hint, hints.Sweep)}
-    assert named <= {function.name for function in FUNCTIONS}
+    named = {hint.function for hint in map(hint_in, entries) if not isinstance(hint, hints.Resync)}
+    assert named <= {part.name for each in registry.load_all() for part in each.parts}

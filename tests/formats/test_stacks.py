@@ -3,15 +3,18 @@
 import json
 import time
 
-from ebbtide.api import conditions, names, runs
-from ebbtide.api.histograms.history import History
-from ebbtide.api.histograms.tuning import Tuning
-from ebbtide.api.kinds import CONFIG_MAP, POD, PROGRAM, STACK, UPDATE, WORKSPACE
-from ebbtide.api.objects import annotation, is_deleting, label
-from ebbtide.api.usage import Usage
-from ebbtide.concerns.stack import slots, sources
+from ebbtide.controllers.stack import slots, sources
 from ebbtide.hosts import replay
-from ebbtide.runtime.hints import Changed, Resume, Sweep, Wake, read
+from ebbtide.kube import conditions
+from ebbtide.kube.kinds import CONFIG_MAP, POD
+from ebbtide.kube.objects import annotation, is_deleting, label
+from ebbtide.recommender.history import History
+from ebbtide.recommender.tuning import Tuning
+from ebbtide.resources import names
+from ebbtide.resources.kinds import PROGRAM, STACK, UPDATE, WORKSPACE
+from ebbtide.resources.update import runs
+from ebbtide.resources.update.usage import Usage
+from ebbtide.runtime.hints import Changed, Resume, Resync, Wake, read
 from tests.formats.sample import each_sample
 from tests.formats.upgrade import Upgrade
 
@@ -36,7 +39,7 @@ def end_run(upgrade, name, *facts):
 def test_a_log_is_printed_no_stack_runs_again_a_run_goes_on_and_a_timer_fires(upgrade, sample, monkeypatch):
     upgrade.check_whole(upgrade.restore())
     upgrade.start()
-    [rest], [timer] = upgrade.pending(Sweep), [hint for hint in upgrade.pending(Wake) if hint.name == "retained"]
+    [rest], [timer] = upgrade.pending(Resync), [hint for hint in upgrade.pending(Wake) if hint.name == "retained"]
     assert (rest.kind, bool(rest.token)) == (STACK.name, True)
     upgrade.dispatch(rest.event())
     look_at(upgrade, "reclaimed", "retained", "busy")

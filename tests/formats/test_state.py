@@ -5,8 +5,8 @@ import json
 from ebbtide.agent.state.journal import Create
 from ebbtide.agent.state.record import Record
 from ebbtide.agent.state.snapshot import Identity
-from ebbtide.api import names
-from ebbtide.api.kinds import SECRET
+from ebbtide.kube.kinds import SECRET
+from ebbtide.resources import names
 from tests.formats.sample import each_sample
 
 

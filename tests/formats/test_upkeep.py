@@ -5,23 +5,23 @@ import json
 import pytest
 from prometheus_client import REGISTRY
 
-from ebbtide.api import conditions
-from ebbtide.api.histograms.tuning import Tuning
-from ebbtide.api.kinds import CLEANUP_POLICY, CONFIG_MAP, POD, SCRATCH_POLICY, SCRATCH_PRESSURE
-from ebbtide.api.narrowing import LAST_APPLIED
-from ebbtide.api.objects import annotation, is_deleting, is_observed
-from ebbtide.api.scratch import Policy
-from ebbtide.api.sizing import CHECKPOINT, VPA
-from ebbtide.concerns.scratch import relief
-from ebbtide.concerns.sizing import checkpoints
-from ebbtide.runtime import installer
+from ebbtide.controllers.scratch import relief
+from ebbtide.controllers.sizing import checkpoints
+from ebbtide.install import installer
+from ebbtide.kube import conditions
+from ebbtide.kube.kinds import CONFIG_MAP, POD
+from ebbtide.kube.objects import annotation, is_deleting, is_observed
+from ebbtide.recommender.tuning import Tuning
+from ebbtide.resources.kinds import CHECKPOINT, CLEANUP_POLICY, SCRATCH_POLICY, SCRATCH_PRESSURE, VPA
+from ebbtide.resources.narrowing import LAST_APPLIED
+from ebbtide.resources.scratch.schema import Policy
 from ebbtide.runtime.hints import Wake
+from tests.controllers.scratch import builders
+from tests.controllers.sizing.conftest import undefine  # noqa: F401
+from tests.controllers.sizing.fleet import DEFINITIONS
 from tests.formats.sample import each_sample
-from tests.scratch import builders
-from tests.scratch.kubelets import Kubelet
-from tests.sizing.conftest import undefine  # noqa: F401
-from tests.sizing.fleet import DEFINITIONS
 from tests.support.commands import kubectl
+from tests.support.kubelets import Kubelet
 
 
 @each_sample("cleanup")

@@ -4,15 +4,15 @@ import json
 import subprocess
 from functools import cache
 
-from ebbtide.api.kinds import NAMESPACE
-from ebbtide.hosts.functions import FUNCTIONS
-from ebbtide.local import tools
-from ebbtide.runtime import discovery, kubeconfig
-from ebbtide.runtime.act import Actor
+from ebbtide.controllers import registry
+from ebbtide.dev import tools
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.kube import discovery, kubeconfig
+from ebbtide.kube.kinds import NAMESPACE
+from ebbtide.runtime.apply import Applier
+from ebbtide.runtime.controller import Context
 from ebbtide.runtime.dispatch import Dispatcher
-from ebbtide.runtime.function import Context
-from ebbtide.runtime.hints import Resume, Sweep, Wake
-from ebbtide.runtime.settings import Settings
+from ebbtide.runtime.hints import Resume, Resync, Wake
 from tests.formats.sample import event_in, hint_in
 from tests.support.world import World
 
@@ -46,15 +46,15 @@ class Upgrade(World):
                 self.kube.request("POST", ref.kind.path(ref.namespace), fresh, query=options)
 
     def start(self, **settings):
-        chosen = Settings(**{"kubeconfig": str(self.site.account)} | settings)
+        chosen = AllSettings(**{"kubeconfig": str(self.site.account)} | settings)
         self.context = Context(kubeconfig.connect(chosen), chosen)
-        actor = Actor(self.context.kube, on_write=self.writes.append)
-        self.dispatch = Dispatcher(self.context, FUNCTIONS, self.queue.put, actor)
+        applier = Applier(self.context.kube, on_write=self.writes.append)
+        self.dispatch = Dispatcher(self.context, registry.load_all(), self.queue.put, applier)
 
     def wake(self, function, name):
         self.dispatch(Wake(function, self.namespace, name).event())
 
-    def pending(self, type_=Wake | Resume | Sweep):
+    def pending(self, type_=Wake | Resume | Resync):
         return [hint for hint in map(hint_in, self.queue.entries()) if isinstance(hint, type_)]
 
     def deliver(self):

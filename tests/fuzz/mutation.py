@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hypothesis import strategies as st
 
-from ebbtide.api.errors import BadInput
+from ebbtide.common.errors import BadInput
 
 ROOT = Path(__file__).parents[2]
 ODD_TEXT = [

@@ -18,9 +18,9 @@ from ebbtide.agent.engines.tofu import values
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Value
 from ebbtide.agent.source import archive
-from ebbtide.api import runs
-from ebbtide.runtime.environment import expand
-from ebbtide.runtime.git.credentials import SourceError
+from ebbtide.git.credentials import SourceError
+from ebbtide.pods.environment import expand
+from ebbtide.resources.update import runs
 from tests.fuzz.mutation import ODD_TEXT, accepted, edited
 from tests.support.artifacts import pack, tar
 

@@ -6,8 +6,8 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ebbtide.api.nesting import pruned
-from ebbtide.runtime.documents import parse_json, read_text
+from ebbtide.common.documents import parse_json, read_text
+from ebbtide.common.nesting import pruned
 from tests.fuzz.mutation import ODD_TEXT, accepted, edited, is_json, json_values, mutated
 
 YAML = ["a: &x {b: [1, 2.5]}\nc: {<<: *x, d: 'e'}\n---\n- f: 2026-01-01\n- g: |\n    h\n", "a: 1\n2: b\n"]

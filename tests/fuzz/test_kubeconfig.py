@@ -5,7 +5,7 @@ import json
 import yaml
 from hypothesis import example, given
 
-from ebbtide.runtime import kubeconfig
+from ebbtide.kube import kubeconfig
 from tests.fuzz.mutation import accepted, edited, mutated
 from tests.fuzz.test_documents import YAML_PIECES
 

@@ -7,15 +7,15 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ebbtide.api import names
-from ebbtide.api.cleanup import CleanupSpec
-from ebbtide.api.expressions import EVERYTHING, Expression, Unanswerable, check_comparisons
-from ebbtide.api.janitor import Janitor
-from ebbtide.api.kinds import CONFIG_MAP, POD
-from ebbtide.concerns.cleanup.conditions import policy_rule
-from ebbtide.concerns.cleanup.janitor import EXPIRES, TTL, janitor_rule, read_rules
+from ebbtide.controllers.cleanup.conditions import policy_rule
+from ebbtide.controllers.cleanup.janitor import EXPIRES, TTL, janitor_rule, read_rules
+from ebbtide.kube.kinds import CONFIG_MAP, POD
+from ebbtide.resources import names
+from ebbtide.resources.cleanup.expressions import EVERYTHING, Expression, Unanswerable, check_comparisons
+from ebbtide.resources.cleanup.janitor import Janitor
+from ebbtide.resources.cleanup.schema import CleanupSpec
+from tests.controllers.cleanup.test_decisions import NOW, thing
 from tests.fuzz.mutation import accepted, edited, mutated
-from tests.unit.test_cleanup_verdicts import NOW, thing
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated string literal syntax")
 

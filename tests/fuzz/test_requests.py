@@ -8,15 +8,15 @@ from cloudevents.core.bindings.http import to_binary_event, to_structured_event
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ebbtide.api import names
-from ebbtide.api.cleanup import Progress
-from ebbtide.concerns import defaults, scratch
+from ebbtide.controllers import defaults, scratch
 from ebbtide.hosts.push import Pushes
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.resources import names
+from ebbtide.resources.cleanup.schema import Progress
 from ebbtide.runtime import admission, events, hints
-from ebbtide.runtime.settings import Settings
+from tests.controllers.scratch.builders import container, spec
 from tests.fuzz.mutation import ODD_TEXT, ODD_VALUES, ROOT, accepted, edited, mutated
 from tests.fuzz.test_specs import WORKSPACE_SPEC
-from tests.scratch.builders import container, spec
 from tests.support import pushes
 
 SAMPLES = [json.loads(path.read_text()) for path in sorted(ROOT.glob("events/*.json"))]
@@ -29,7 +29,7 @@ ASKED = [
     {"kind": {"group": "auto.pulumi.com", "kind": "Workspace"}, "object": {"metadata": NOTED, "spec": WORKSPACE_SPEC}},
     {"kind": {"group": "auto.pulumi.com", "kind": "Workspace"}, "object": {"metadata": NOTED, "spec": {}}},
 ]
-SETTINGS = Settings()
+SETTINGS = AllSettings()
 
 
 def no_cluster():

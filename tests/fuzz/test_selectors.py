@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.api.kinds import CONFIG_MAP
-from ebbtide.api.scratch import selects
-from ebbtide.api.selectors import LabelSelector, selector_text
-from ebbtide.concerns.sizing.pods import parse_selector, selector_of
-from ebbtide.runtime.kube import ApiError
+from ebbtide.controllers.sizing.pods import parse_selector, selector_of
+from ebbtide.kube.errors import ApiError
+from ebbtide.kube.kinds import CONFIG_MAP
+from ebbtide.kube.selectors import LabelSelector, selector_text
+from ebbtide.resources.scratch.schema import selects
 from tests.fuzz.mutation import accepted, edited
 from tests.support.world import new_world
 

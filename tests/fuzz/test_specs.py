@@ -5,22 +5,22 @@ import json
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ebbtide.api import names
-from ebbtide.api.errors import BadInput
-from ebbtide.api.merge import merge
-from ebbtide.api.scratch import Policy
-from ebbtide.api.scratch_usage import allocatable
-from ebbtide.api.update import problem_with
-from ebbtide.api.workspace import check_spec
-from ebbtide.concerns.stack import sources
-from ebbtide.concerns.stack.decide import decide as decide_stack
-from ebbtide.concerns.workspace.decide import decide as decide_workspace
-from ebbtide.concerns.workspace.observe import Seen
-from ebbtide.runtime.settings import Settings
+from ebbtide.common.errors import BadInput
+from ebbtide.controllers.scratch.usage import allocatable
+from ebbtide.controllers.stack import sources
+from ebbtide.controllers.stack.decide import decide as decide_stack
+from ebbtide.controllers.workspace.decide import decide as decide_workspace
+from ebbtide.controllers.workspace.observe import Seen
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.kube.merge import merge
+from ebbtide.resources import names
+from ebbtide.resources.scratch.schema import Policy
+from ebbtide.resources.update.schema import problem_with
+from ebbtide.resources.workspace.schema import check_spec
+from tests.controllers.scratch.builders import MI, node
+from tests.controllers.stack.test_decisions import see
 from tests.fuzz.mutation import accepted, edited, is_json, mutated
-from tests.scratch.builders import MI, node
-from tests.unit.builders import NOW, OLD, REPO, body_of, holding, ran, stack, steps, update, workspace
-from tests.unit.test_stack_decisions import see
+from tests.support.builders import NOW, OLD, REPO, body_of, holding, ran, stack, steps, update, workspace
 
 SECRET = {"type": "Secret", "secret": {"name": "s", "key": "k"}}
 MAIN = {
@@ -63,7 +63,7 @@ ANNOTATIONS = {
     names.ASSIGNMENT: "app-1/uid-pod",
 }
 SCRATCH = {"reserve": "1Mi", "threshold": "10%", "interval": "1m", "nodeSelector": {"matchLabels": {"a": "b"}}}
-SETTINGS = Settings()
+SETTINGS = AllSettings()
 
 annotations = st.sampled_from(list(ANNOTATIONS)).flatmap(
     lambda key: st.fixed_dictionaries({key: edited([ANNOTATIONS[key]])})

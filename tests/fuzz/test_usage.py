@@ -8,22 +8,23 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ebbtide.api.histograms import v3
-from ebbtide.api.histograms.amounts import CPU, MEMORY, MOST, to_quantity
-from ebbtide.api.histograms.estimate import estimate
-from ebbtide.api.histograms.history import History
-from ebbtide.api.histograms.tuning import Tuning
-from ebbtide.api.scratch_usage import account
-from ebbtide.api.times import format_time
-from ebbtide.cli import cells, recommend_samples, recommend_sources
-from ebbtide.concerns.sizing import samples
-from ebbtide.concerns.sizing.prometheus import NoHistory, Prometheus
-from ebbtide.runtime.settings import Settings
+from ebbtide.cli.recommend import cells, sources
+from ebbtide.cli.recommend import samples as recommend_samples
+from ebbtide.common.times import format_time
+from ebbtide.controllers.scratch.usage import account
+from ebbtide.controllers.sizing import samples
+from ebbtide.controllers.sizing.prometheus import NoHistory, Prometheus
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.recommender import v3
+from ebbtide.recommender.amounts import CPU, MEMORY, MOST, to_quantity
+from ebbtide.recommender.estimate import estimate
+from ebbtide.recommender.history import History
+from ebbtide.recommender.tuning import Tuning
+from tests.controllers.scratch.builders import node, pod, pod_stats, summary
 from tests.fuzz.mutation import ODD_TEXT, accepted, edited, is_json, mutated
-from tests.scratch.builders import node, pod, pod_stats, summary
-from tests.unit.builders import NOW
+from tests.support.builders import NOW
 
-SETTINGS = Settings(prometheus_address="http://127.0.0.1:9")
+SETTINGS = AllSettings(prometheus_address="http://127.0.0.1:9")
 COLUMNS = ["timestamp", "pod", "container", CPU, MEMORY]
 FILE = (",".join(COLUMNS) + '\n2026-01-14T00:00:00Z,a,b,1m,4Mi\n"1/14/26 1:00 PM",a,b,"0,5",1G\n1e9,a,b,1,1').encode()
 SPELLINGS = ["%Y-%m-%dT%H:%M:%SZ", "%d.%m.%Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%a, %d %b %Y %H:%M:%S GMT"]
@@ -68,7 +69,7 @@ def test_a_file_of_samples_is_refused_or_its_sound_rows_give_a_recommendation(fi
     file.write_bytes(data)
     if read := accepted(recommend_samples.read, file, NOW):
         assert all(0 <= row.at <= NOW + 86400 and 0 <= (row.memory or 0) <= MOST for row in read.rows)
-        assert is_json(recommend_sources.from_rows(read.rows, SETTINGS).recommendation)
+        assert is_json(sources.from_rows(read.rows, SETTINGS).recommendation)
 
 
 @given(st.integers(1000, 10**13), st.sampled_from([",", ".", " ", "'", "\u202f"]))

@@ -11,11 +11,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from kubernetes.utils import parse_quantity as clients_quantity
 
-from ebbtide.api import requests, sources
-from ebbtide.api.quantities import MAX_BYTES, bytes_quantity, format_bytes, parse_quantity
-from ebbtide.api.scratch import parse_share
-from ebbtide.api.times import LONGEST, format_duration, format_time, parse_duration, parse_time
-from ebbtide.api.usage import Usage
+from ebbtide.common.quantities import MAX_BYTES, bytes_quantity, format_bytes, note, parse_quantity, parse_requests
+from ebbtide.common.times import LONGEST, format_duration, format_time, parse_duration, parse_time
+from ebbtide.git import urls
+from ebbtide.resources.scratch.schema import parse_share
+from ebbtide.resources.update.usage import Usage
 from ebbtide.runtime.queues import sqs_address
 from tests.fuzz.mutation import accepted, edited
 
@@ -66,9 +66,9 @@ def test_a_time_comes_back_to_the_second(moment):
 @example("https://h:\u0661/r")
 @example("https://[:::1]/r")
 def test_a_repository_url_is_refused_or_names_the_host_that_the_standard_parser_sees(text):
-    if url := accepted(sources.parse_url, text):
+    if url := accepted(urls.parse_url, text):
         assert not any(part.startswith("-") for part in (url.host, url.path, url.user or ""))
-        assert len(sources.branch_key(text, "main")) == 32
+        assert len(urls.branch_key(text, "main")) == 32
         if "://" in text:
             theirs = urlsplit(text.strip())
             assert (theirs.hostname, theirs.port, theirs.username) == (url.host.lower(), url.port, url.user)
@@ -77,7 +77,7 @@ def test_a_repository_url_is_refused_or_names_the_host_that_the_standard_parser_
 @given(edited(["main", "refs/tags/v1.2", "a/b.lock.c"], [*"./@{}~^:?*[\\ -\x7f\né", "..", ".lock"]))
 def test_a_ref_is_accepted_just_if_git_accepts_it(ref):
     git = subprocess.run(["git", "check-ref-format", f"refs/heads/{ref}"], check=False)
-    assert bool(accepted(sources.check_ref, ref)) == (git.returncode == 0 and not ref.startswith("-"))
+    assert bool(accepted(urls.check_ref, ref)) == (git.returncode == 0 and not ref.startswith("-"))
 
 
 @given(edited(QUEUES))
@@ -90,9 +90,9 @@ def test_a_queue_url_is_refused_or_is_in_the_clear_only_on_loopback(text):
 
 @given(edited(["cpu=2,memory=4Gi", "Memory: 1G"]))
 def test_a_note_of_requests_is_refused_or_is_written_back_the_same(text):
-    if noted := accepted(requests.read_note, text):
+    if noted := accepted(parse_requests, text):
         assert noted.keys() <= {"cpu", "memory"}
-        assert requests.read_note(requests.note(noted)) == noted
+        assert parse_requests(note(noted)) == noted
 
 
 @given(st.builds(Usage, st.integers(0, 10**17), st.integers(0, 10**8)))

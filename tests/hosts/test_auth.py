@@ -5,9 +5,9 @@ import socket
 
 import pytest
 
-from ebbtide.api.kinds import STACK, WORKSPACE
+from ebbtide.resources.kinds import STACK, WORKSPACE
 from ebbtide.runtime import events
-from ebbtide.runtime.hints import Changed, Sweep, Wake
+from ebbtide.runtime.hints import Changed, Resync, Wake
 from ebbtide.runtime.queues import open_queue
 from tests.support.commands import ebbtide, serving, started
 from tests.support.proxy import Answer
@@ -108,7 +108,7 @@ def test_a_chain_of_markers_ends_at_the_bound(bare, keep):
 def test_a_marker_for_another_concern_is_not_acknowledged(bare, keep):
     server = keep(serving(bare.site.account, bare.folder, *QUIET, "--concerns=cleanup"))
     assert send(server, Wake("stack", bare.namespace, "app").event()).status == 503
-    assert send(server, events.extended(Sweep("Stack", "token").event(), concern="stack")).status == 503
+    assert send(server, events.extended(Resync("Stack", "token").event(), concern="stack")).status == 503
 
 
 def test_a_host_whose_watches_are_forbidden_is_not_ready(bare, keep):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ebbtide.hosts.dead_letters import bury
+from ebbtide.hosts.http.dead_letters import dead_letter
 from ebbtide.runtime import events
-from ebbtide.runtime.hints import Sweep
+from ebbtide.runtime.hints import Resync
 from ebbtide.runtime.queues import open_queue
 
 
@@ -19,5 +19,5 @@ from ebbtide.runtime.queues import open_queue
 )
 def test_the_reason_has_the_last_status_and_body(tmp_path, data, end):
     queue = open_queue(f"sqlite:///{tmp_path}/queue.db")
-    bury(queue, events.extended(Sweep().event(), knativeerrorcode="503", knativeerrordata=data))
+    dead_letter(queue, events.extended(Resync().event(), knativeerrorcode="503", knativeerrordata=data))
     assert [entry.error for entry in queue.entries(dead=True)] == [f"the sender gave up; the last answer was {end}"]

@@ -6,14 +6,14 @@ from functools import reduce
 
 import pytest
 
-from ebbtide.api.kinds import STACK, UPDATE, WORKSPACE
+from ebbtide.controllers import registry
+from ebbtide.dev.cluster import free_port
 from ebbtide.hosts.forwarder import Forwarder, fingerprint
-from ebbtide.hosts.functions import FUNCTIONS
 from ebbtide.hosts.loops import running
-from ebbtide.local.cluster import free_port
-from ebbtide.runtime import kubeconfig
-from ebbtide.runtime.function import Context, watches_by_kind
-from ebbtide.runtime.settings import Settings
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.kube import kubeconfig
+from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
+from ebbtide.runtime.controller import Context, watches_by_kind
 from tests.support.commands import serving, started
 from tests.support.waiting import stays
 
@@ -33,10 +33,10 @@ class Collector:
 def forward(bare, proxy, keep):
     def start(watch_timeout=2):
         settings, sink = (
-            Settings(kubeconfig=str(proxy.kubeconfig), watch_timeout=watch_timeout),
+            AllSettings(kubeconfig=str(proxy.kubeconfig), watch_timeout=watch_timeout),
             Collector(bare.namespace),
         )
-        keep(running(Forwarder(Context(kubeconfig.connect(settings), settings), FUNCTIONS, sink).run))
+        keep(running(Forwarder(Context(kubeconfig.connect(settings), settings), registry.load_all(), sink).run))
         bare.until(lambda: of_stacks(proxy, watch=True))
         return sink
 
@@ -60,7 +60,7 @@ def test_changes_that_no_function_cares_about_are_skipped(bare, forward):
 
 def test_an_object_too_deep_to_compare_counts_as_changed_with_every_version():
     update = {"metadata": {"uid": "u", "resourceVersion": "7"}, "spec": reduce(lambda inner, _: [inner], range(20_000))}
-    assert fingerprint([watch for _, watch in watches_by_kind(FUNCTIONS)[UPDATE]], update) == "7"
+    assert fingerprint([watch for _, watch in watches_by_kind(registry.load_all())[UPDATE]], update) == "7"
 
 
 def test_a_burst_for_one_object_becomes_one_more_event(bare, forward):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ebbtide.api.kinds import STACK, WORKSPACE
-from ebbtide.runtime.documents import MAX_BODY_BYTES
+from ebbtide.common.documents import MAX_BODY_BYTES
+from ebbtide.resources.kinds import STACK, WORKSPACE
 from ebbtide.runtime.events import BATCH, STRUCTURED
 from tests.support.commands import ebbtide, serving
 from tests.support.proxy import Answer

@@ -7,17 +7,17 @@ from urllib.parse import urlencode
 import pytest
 import urllib3
 
-from ebbtide.api.errors import BadInput
-from ebbtide.api.sources import branch_key
-from ebbtide.hosts.app import create_app
+from ebbtide.common.documents import MAX_BODY_BYTES
+from ebbtide.common.errors import BadInput
+from ebbtide.git.urls import branch_key
+from ebbtide.hosts.http.app import create_app
 from ebbtide.hosts.push import Pushes, proof, secrets
 from ebbtide.hosts.serve import admitting, serving
+from ebbtide.hosts.settings import AllSettings
 from ebbtide.runtime import hints
-from ebbtide.runtime.documents import MAX_BODY_BYTES
-from ebbtide.runtime.function import Context
+from ebbtide.runtime.controller import Context
 from ebbtide.runtime.hints import Wake
 from ebbtide.runtime.queues import open_queue
-from ebbtide.runtime.settings import Settings
 from tests.support.pushes import SECRET, URL, github, gitlab, signed
 
 DEV, SSH = (URL, "dev"), "git@ssh.example.com:acme/shop.git"
@@ -147,7 +147,7 @@ def test_secrets_rotate_while_the_host_runs_however_the_file_is_saved(post, secr
 def test_a_host_does_not_start_with_an_unusable_secret(secret_file, data, words):
     secret_file.write_bytes(data)
     with pytest.raises(BadInput, match=f"--push-secret-file .*{words}"):
-        admitting(Settings(push_secret_file=str(secret_file)))
+        admitting(AllSettings(push_secret_file=str(secret_file)))
 
 
 def test_there_is_no_route_without_a_secret():
@@ -156,7 +156,7 @@ def test_there_is_no_route_without_a_secret():
 
 @contextmanager
 def one_push_is_queued(tmp_path, secret_file, host, **more):
-    settings = Settings(push_secret_file=str(secret_file), queue=f"sqlite:///{tmp_path}/queue.db", port=0, **more)
+    settings = AllSettings(push_secret_file=str(secret_file), queue=f"sqlite:///{tmp_path}/queue.db", port=0, **more)
     with host(settings) as url:
         body, headers = github()
         for _ in range(2):

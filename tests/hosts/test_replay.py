@@ -9,9 +9,10 @@ import jsonschema
 import pytest
 import yaml
 
-from ebbtide.api.kinds import SECRET, STACK, STATEFUL_SET, UPDATE, WORKSPACE
+from ebbtide.dev.node import LocalNode
 from ebbtide.hosts.loops import running
-from ebbtide.local.node import LocalNode
+from ebbtide.kube.kinds import SECRET, STATEFUL_SET
+from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
 from ebbtide.runtime import hints
 from tests.support.commands import ebbtide, serving
 from tests.support.waiting import stays

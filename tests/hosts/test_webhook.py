@@ -6,9 +6,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from ebbtide.api import install, names
-from ebbtide.api.kinds import NAMESPACE, POD, SERVICE_ACCOUNT, WEBHOOK, WORKSPACE
-from ebbtide.api.objects import dig
+from ebbtide.install import manifests
+from ebbtide.kube.kinds import NAMESPACE, POD, SERVICE_ACCOUNT, WEBHOOK
+from ebbtide.kube.objects import dig
+from ebbtide.resources import names
+from ebbtide.resources.kinds import WORKSPACE
 from tests.support.commands import ebbtide, serving
 from tests.support.waiting import until
 
@@ -25,7 +27,7 @@ def webhook(bare, keep):
     ebbtide("install", f"--kubeconfig={cluster.kubeconfig}", *hook)
     bare.until(lambda: dig(tried(bare, WORKSPACE, {}), "resources") and bare.get(SERVICE_ACCOUNT, "default"))
     yield server
-    bare.kube.request("DELETE", WEBHOOK.ref("", install.NAME).path)
+    bare.kube.request("DELETE", WEBHOOK.ref("", manifests.NAME).path)
 
 
 def tried(world, kind, spec):

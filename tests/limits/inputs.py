@@ -16,20 +16,21 @@ from ebbtide.agent import env_file
 from ebbtide.agent.commands import Commands
 from ebbtide.agent.log import RunLog
 from ebbtide.agent.source import archive
-from ebbtide.api.cleanup import CleanupSpec
-from ebbtide.api.kinds import SECRET
-from ebbtide.cli import recommend_samples
-from ebbtide.concerns import defaults, scratch
-from ebbtide.concerns.sizing.prometheus import Prometheus
-from ebbtide.concerns.stack.wish import read_wish
+from ebbtide.cli.recommend import samples as recommend_samples
+from ebbtide.common.documents import parse_json, read_file
+from ebbtide.controllers import defaults, scratch
+from ebbtide.controllers.sizing.prometheus import Prometheus
+from ebbtide.controllers.stack.wish import read_wish
 from ebbtide.hosts import replay
-from ebbtide.runtime import admission, events, kubelet
-from ebbtide.runtime.documents import parse_json, read_file
-from ebbtide.runtime.function import Context
-from ebbtide.runtime.kube import Connection, Kube
-from ebbtide.runtime.settings import Settings
-from tests.scratch.builders import node
-from tests.unit import builders
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.kube import kubelet
+from ebbtide.kube.client import Connection, Kube
+from ebbtide.kube.kinds import SECRET
+from ebbtide.resources.cleanup.schema import CleanupSpec
+from ebbtide.runtime import admission, events
+from ebbtide.runtime.controller import Context
+from tests.controllers.scratch.builders import node
+from tests.support import builders
 
 KIB, MIB = 2**10, 2**20
 EVENT = {"specversion": "1.0", "id": "1", "source": "/test", "type": "dev.ebbtide.sweep.v1"}
@@ -88,7 +89,9 @@ def pod_review(**spec):
     review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": asked}
     body = json.dumps(review, separators=(",", ":")).encode()
     assert len(body) <= 4 * MIB
-    return admission.review(parse_json(body), [defaults.admit, scratch.Admission(no_cluster)], Settings())["response"]
+    return admission.review(parse_json(body), [defaults.admit, scratch.Admission(no_cluster)], AllSettings())[
+        "response"
+    ]
 
 
 def samples(text):
@@ -145,9 +148,9 @@ def answering(start, size, *, zipped=False):
 def kubelet_answer(size, **how):
     with answering(b'{"node": {"nodeName": "n"}}', size, **how) as url:
         kube = Kube(Connection(url, urllib3.PoolManager(), lambda: None), qps=10, burst=10, timeout=200)
-        return kubelet.summary(Context(kube, Settings(kubelet_access="proxy", kubelet_timeout=200)), node())
+        return kubelet.summary(Context(kube, AllSettings(kubelet_access="proxy", kubelet_timeout=200)), node())
 
 
 def prometheus_answer(size, **how):
     with answering(b'{"data": {"result": []}}', size, **how) as url:
-        return Prometheus(Settings(prometheus_address=url)).histories("team", [], [], builders.NOW)
+        return Prometheus(AllSettings(prometheus_address=url)).histories("team", [], [], builders.NOW)

@@ -1,13 +1,13 @@
 """The API server stores objects that are far deeper than Python's stack. Any tenant can make one."""
 
-from ebbtide.api import conditions
-from ebbtide.api.kinds import STACK
-from ebbtide.hosts.functions import FUNCTIONS
-from ebbtide.runtime.act import Actor
+from ebbtide.controllers import registry
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.kube import conditions
+from ebbtide.resources.kinds import STACK
+from ebbtide.runtime.apply import Applier
+from ebbtide.runtime.controller import Context
 from ebbtide.runtime.dispatch import Dispatcher
-from ebbtide.runtime.function import Context
 from ebbtide.runtime.hints import Changed
-from ebbtide.runtime.settings import Settings
 from tests.limits.inputs import nested
 
 LEVELS = 600
@@ -15,7 +15,7 @@ LEVELS = 600
 
 def test_a_deep_stack_is_stalled_and_hides_no_other_from_a_list_or_a_watch(bare):
     kube, ref = bare.kube, STACK.ref(bare.namespace, "deep")
-    dispatch = Dispatcher(Context(kube, Settings()), FUNCTIONS, lambda marker, delay: None, Actor(kube))
+    dispatch = Dispatcher(Context(kube, AllSettings()), registry.load_all(), lambda marker, delay: None, Applier(kube))
     version = bare.create(STACK, "plain", spec={"stack": "dev"})["metadata"]["resourceVersion"]
     bare.create(STACK, "deep", spec={"stack": "dev", "config": nested(LEVELS)})
     kube.patch(ref, [{"op": "replace", "path": "/spec/config" + "/a" * LEVELS, "value": nested(LEVELS)}])

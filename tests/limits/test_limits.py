@@ -7,18 +7,18 @@ import pytest
 
 from ebbtide.agent.engines.tofu import values
 from ebbtide.agent.job import Value
-from ebbtide.api.errors import BadInput, EbbtideError
-from ebbtide.api.quantities import parse_quantity
-from ebbtide.api.stack import StackSpec
-from ebbtide.api.times import parse_duration
-from ebbtide.api.update import problem_with
-from ebbtide.concerns.sizing.pods import parse_selector
+from ebbtide.common.documents import parse_json
+from ebbtide.common.errors import BadInput, EbbtideError
+from ebbtide.common.quantities import parse_quantity
+from ebbtide.common.times import parse_duration
+from ebbtide.controllers.sizing.pods import parse_selector
+from ebbtide.resources.stack.schema import StackSpec
+from ebbtide.resources.update.schema import problem_with
 from ebbtide.runtime import hints
-from ebbtide.runtime.documents import parse_json
 from tests.limits import inputs
 from tests.limits.caps import capped
 from tests.limits.inputs import HEADER, KIB, MIB, ROW, artifact, brackets, document, entry, policy, samples, stack
-from tests.unit.builders import NOW, update
+from tests.support.builders import NOW, update
 
 
 class Limit(NamedTuple):

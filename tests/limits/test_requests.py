@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from ebbtide.api.errors import EbbtideError
-from ebbtide.hosts import http
-from ebbtide.hosts.app import Events, create_app
-from ebbtide.runtime.settings import Settings
+from ebbtide.common.errors import EbbtideError
+from ebbtide.hosts.http import server
+from ebbtide.hosts.http.app import Events, create_app
+from ebbtide.hosts.settings import AllSettings
 from tests.limits.caps import capped
 from tests.limits.inputs import KIB, MIB
 
@@ -50,7 +50,7 @@ REQUESTS = {
 def connected():
     app = create_app(lambda: None, Events(print, print, print, gate=lambda token: False), admit=lambda review: review)
     with (
-        http.listening(app, Settings(port=0, workers=1), takes_events=True) as url,
+        server.listening(app, AllSettings(port=0, workers=1), takes_events=True) as url,
         socket.create_connection(("127.0.0.1", urlsplit(url).port)) as connection,
     ):
         yield connection

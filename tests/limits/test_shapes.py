@@ -7,11 +7,11 @@ import pytest
 from ebbtide.agent.commands import CommandFailed
 from ebbtide.agent.engines import tofu
 from ebbtide.agent.engines.pulumi import output
-from ebbtide.api import names
-from ebbtide.api.errors import EbbtideError
-from ebbtide.concerns.sizing.pods import parse_selector
+from ebbtide.common.errors import EbbtideError
+from ebbtide.controllers.sizing.pods import parse_selector
 from ebbtide.hosts.push import payload
-from ebbtide.runtime import environment
+from ebbtide.pods import environment
+from ebbtide.resources import names
 from tests.limits import inputs
 from tests.limits.caps import capped
 from tests.limits.inputs import EVENT, HEADER, KIB, MIB, artifact, document, entry, pod_review, policy, samples, stack

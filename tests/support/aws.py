@@ -11,7 +11,7 @@ from pathlib import Path
 import boto3
 from botocore.config import Config
 
-from ebbtide.local import processes
+from ebbtide.dev import processes
 from tests.support.waiting import until
 
 REGION, KEY = "us-east-1", "testing"

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
-from ebbtide.local import tools
+from ebbtide.dev import tools
 from tests.support.waiting import until
 
 EBBTIDE = [sys.executable, "-m", "ebbtide"]

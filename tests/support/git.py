@@ -5,7 +5,7 @@ import socket
 import subprocess
 from contextlib import contextmanager, suppress
 
-from ebbtide.local.cluster import free_port
+from ebbtide.dev.cluster import free_port
 from tests.support.waiting import until
 
 ENV = {

@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.util import find_spec
 from pathlib import Path
 
-from ebbtide.local import processes
+from ebbtide.dev import processes
 
 ROOT = Path(__file__).parents[2]
 TICK = {"version": "0", "source": "aws.events", "detail-type": "Scheduled Event", "resources": [], "detail": {}}

@@ -4,14 +4,16 @@ import json
 import re
 from collections import deque
 
-from ebbtide.api import conditions
-from ebbtide.api.kinds import CLEANUP_POLICY, CONFIG_MAP, CRD, POD, SERVICE_ACCOUNT, Kind
-from ebbtide.api.merge import merge
-from ebbtide.concerns import cleanup
-from ebbtide.runtime import hints, installer, kubeconfig
+from ebbtide.controllers import cleanup
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.install import installer
+from ebbtide.kube import conditions, kubeconfig
+from ebbtide.kube.kinds import CONFIG_MAP, CRD, POD, SERVICE_ACCOUNT, Kind
+from ebbtide.kube.merge import merge
+from ebbtide.resources.kinds import CLEANUP_POLICY
+from ebbtide.runtime import hints
+from ebbtide.runtime.controller import Context
 from ebbtide.runtime.dispatch import Dispatcher
-from ebbtide.runtime.function import Context
-from ebbtide.runtime.settings import Settings
 from tests.support.commands import ebbtide
 
 ENDPOINT = Kind("cilium.io/v2", "CiliumEndpoint", "ciliumendpoints")
@@ -63,8 +65,8 @@ class Stepper:
 
     def __init__(self, world, config, **settings):
         self.world, self.markers, self.timers = world, deque(), []
-        settings = Settings(kubeconfig=str(config), **{"cleanup_pages": 1} | settings)
-        self.dispatch = Dispatcher(Context(kubeconfig.connect(settings), settings), cleanup.FUNCTIONS, self._store)
+        settings = AllSettings(kubeconfig=str(config), **{"cleanup_pages": 1} | settings)
+        self.dispatch = Dispatcher(Context(kubeconfig.connect(settings), settings), [cleanup.CONTROLLER], self._store)
 
     def _store(self, marker, delay):
         (self.markers if marker.get_type() == hints.RESUME else self.timers).append(marker)

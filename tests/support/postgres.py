@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import psycopg
 
-from ebbtide.local import processes, tools
-from ebbtide.local.cluster import free_port
+from ebbtide.dev import processes, tools
+from ebbtide.dev.cluster import free_port
 from tests.support.waiting import until
 
 VERSION, USER, PASSWORD = 17, "ebbtide", "open-sesame"

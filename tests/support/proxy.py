@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import urllib3
 
-from ebbtide.local.cluster import write_kubeconfig
+from ebbtide.dev.cluster import write_kubeconfig
 
 _PASSED_ON = ("Accept", "Accept-Encoding", "Authorization", "Content-Type")
 

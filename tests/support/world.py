@@ -5,24 +5,15 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from ebbtide.api import conditions, install, names
-from ebbtide.api.kinds import (
-    CLEANUP_POLICY,
-    CRD,
-    EVENT,
-    NAMESPACE,
-    POD,
-    SECRET,
-    SERVICE_ACCOUNT,
-    STACK,
-    STATEFUL_SET,
-    UPDATE,
-    WORKSPACE,
-)
-from ebbtide.api.merge import merge
-from ebbtide.api.objects import dig, encode_data, is_observed
-from ebbtide.local.cluster import Cluster, write_kubeconfig
-from ebbtide.runtime.kube import ApiError
+from ebbtide.dev.cluster import Cluster, write_kubeconfig
+from ebbtide.install import manifests
+from ebbtide.kube import conditions
+from ebbtide.kube.errors import ApiError
+from ebbtide.kube.kinds import CRD, EVENT, NAMESPACE, POD, SECRET, SERVICE_ACCOUNT, STATEFUL_SET
+from ebbtide.kube.merge import merge
+from ebbtide.kube.objects import dig, encode_data, is_observed
+from ebbtide.resources import names
+from ebbtide.resources.kinds import CLEANUP_POLICY, STACK, UPDATE, WORKSPACE
 from tests.support.commands import ebbtide
 from tests.support.waiting import until
 
@@ -39,15 +30,15 @@ class Site:
 
     def __init__(self, cluster, admin):
         self.cluster, self.admin, self.servers = cluster, admin, []
-        self.token, self.account = self.token_of(install.NAME), self.account_of(install.NAME)
+        self.token, self.account = self.token_of(manifests.NAME), self.account_of(manifests.NAME)
 
-    def token_of(self, name, namespace=install.HOME, **spec):
+    def token_of(self, name, namespace=manifests.HOME, **spec):
         request = {"spec": {"expirationSeconds": 86400} | spec}
         return self.admin.request("POST", f"{SERVICE_ACCOUNT.ref(namespace, name).path}/token", request)["status"][
             "token"
         ]
 
-    def account_of(self, name, namespace=install.HOME):
+    def account_of(self, name, namespace=manifests.HOME):
         """A kubeconfig file."""
         path = self.cluster.folder / f"{namespace}.{name}.kubeconfig"
         write_kubeconfig(path, self.admin.connection.url, self.token_of(name, namespace), self.cluster.ca_file)

@@ -6,12 +6,16 @@ from functools import partial
 
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.patience import patiently
-from ebbtide.api import asks, conditions, names, runs
-from ebbtide.api.conditions import Condition
-from ebbtide.api.errors import EbbtideError
-from ebbtide.api.kinds import SECRET, UPDATE, Ref
-from ebbtide.api.objects import Obj, annotation
-from ebbtide.runtime.kube import ApiError, Kube
+from ebbtide.common.errors import EbbtideError
+from ebbtide.kube import conditions
+from ebbtide.kube.client import Kube
+from ebbtide.kube.conditions import Condition
+from ebbtide.kube.errors import ApiError
+from ebbtide.kube.kinds import SECRET, Ref
+from ebbtide.kube.objects import Obj, annotation
+from ebbtide.resources import names
+from ebbtide.resources.kinds import UPDATE
+from ebbtide.resources.update import asks, runs
 
 #: Long enough for the functions to restart, and for a sweep to make up for a lost event.
 PATIENCE = 300

@@ -15,9 +15,9 @@ from typing import IO
 
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.log import RunLog
-from ebbtide.api import runs
-from ebbtide.runtime import logs
-from ebbtide.runtime.kube import ApiError
+from ebbtide.common import logs
+from ebbtide.kube.errors import ApiError
+from ebbtide.resources.update import runs
 
 SAVE_LOG_EVERY = 2
 # After a deadline, the time that an engine gets to save its state before it is killed.

@@ -8,8 +8,8 @@ from typing import Any
 from ebbtide.agent.job import Value
 from ebbtide.agent.log import RunLog
 from ebbtide.agent.text_file import read_text
-from ebbtide.api.errors import BadInput
-from ebbtide.api.objects import Obj
+from ebbtide.common.errors import BadInput
+from ebbtide.kube.objects import Obj
 
 
 def resolve(items: Iterable[Obj], env: Mapping[str, str], project: Path, log: RunLog) -> dict[str, Value]:

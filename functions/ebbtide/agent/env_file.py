@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ebbtide.agent.text_file import MAX_BYTES, read_text
-from ebbtide.api.errors import BadInput, TooLarge
+from ebbtide.common.errors import BadInput, TooLarge
 
 _ENTRY = re.compile(
     r"""[ \t]*+(?:

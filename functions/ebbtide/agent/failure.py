@@ -1,6 +1,6 @@
 """How a run ends badly."""
 
-from ebbtide.api.errors import EbbtideError
+from ebbtide.common.errors import EbbtideError
 
 
 class RunFailed(EbbtideError):

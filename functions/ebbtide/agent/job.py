@@ -9,7 +9,7 @@ from ebbtide.agent.commands import Commands
 from ebbtide.agent.pod_state import PodState
 from ebbtide.agent.state.guard import Guard
 from ebbtide.agent.state.store import ClusterState
-from ebbtide.api.objects import Obj
+from ebbtide.kube.objects import Obj
 
 
 class Value(NamedTuple):

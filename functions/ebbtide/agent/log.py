@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import quote, quote_plus, unquote
 
-from ebbtide.api import names
-from ebbtide.api.kinds import Ref
-from ebbtide.api.objects import encode_data
-from ebbtide.runtime.kube import Kube
+from ebbtide.kube.client import Kube
+from ebbtide.kube.kinds import Ref
+from ebbtide.kube.objects import encode_data
+from ebbtide.resources import names
 
 MAX_BYTES = 512 * 1024
 # Shorter values would match all over the text, and so give themselves away.

@@ -8,13 +8,16 @@ import time
 from ebbtide.agent.patience import patiently
 from ebbtide.agent.result import Result
 from ebbtide.agent.supervisor import Supervisor
-from ebbtide.api import names, runs
-from ebbtide.api.errors import BadInput
-from ebbtide.api.kinds import SECRET, UPDATE, WORKSPACE, Ref
-from ebbtide.api.objects import Obj, is_deleting
-from ebbtide.runtime import logs
-from ebbtide.runtime.follow import Follower
-from ebbtide.runtime.kube import ApiError, Kube
+from ebbtide.common import logs
+from ebbtide.common.errors import BadInput
+from ebbtide.kube.client import Kube
+from ebbtide.kube.errors import ApiError
+from ebbtide.kube.kinds import SECRET, Ref
+from ebbtide.kube.objects import Obj, is_deleting
+from ebbtide.kube.watcher import Watcher
+from ebbtide.resources import names
+from ebbtide.resources.kinds import UPDATE, WORKSPACE
+from ebbtide.resources.update import runs
 
 _RETRY_SECONDS = 0.5
 # The workspace function can read why a container died, so it gets the first word.
@@ -38,7 +41,7 @@ class Agent:
         self._nudges.put(None)
 
     def serve(self) -> None:
-        follower = Follower(
+        follower = Watcher(
             self._kube,
             WORKSPACE,
             lambda key, workspace: self._nudges.put(None) if runs.Assignment.of(workspace) else None,

@@ -9,9 +9,9 @@ import urllib3
 
 from ebbtide.agent.loop import Agent
 from ebbtide.agent.supervisor import Supervisor
-from ebbtide.api.kinds import WORKSPACE
-from ebbtide.runtime import logs
-from ebbtide.runtime.kube import Connection, Kube
+from ebbtide.common import logs
+from ebbtide.kube.client import Connection, Kube
+from ebbtide.resources.kinds import WORKSPACE
 
 _AS_WORKER = "--one-run"
 

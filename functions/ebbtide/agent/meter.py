@@ -3,7 +3,7 @@
 from collections import deque
 
 from ebbtide.agent.cgroup import Reading
-from ebbtide.api.usage import Usage
+from ebbtide.resources.update.usage import Usage
 
 CPU_WINDOW_SECONDS = 3
 _NEARLY_FULL = 0.9

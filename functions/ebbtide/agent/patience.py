@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from ebbtide.runtime import logs
-from ebbtide.runtime.kube import ApiError
-from ebbtide.runtime.ratelimit import backoff
+from ebbtide.common import logs
+from ebbtide.common.ratelimit import backoff
+from ebbtide.kube.errors import ApiError
 
 T = TypeVar("T")
 _FINAL = (400, 404, 413, 422)

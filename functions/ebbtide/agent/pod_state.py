@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ebbtide.agent.state.snapshot import has_resources
-from ebbtide.api import pods
-from ebbtide.api.objects import Obj
+from ebbtide.kube.objects import Obj
+from ebbtide.pods import specs
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class PodState:
 
     def lost_with_pod(self, pod_spec: Obj) -> list[Path]:
         found = filter(None, (self.find(note.stem) for note in sorted(self.notes.glob("*.path"))))
-        return [path for path in found if not pods.outlives_pod(str(path), pod_spec)]
+        return [path for path in found if not specs.outlives_pod(str(path), pod_spec)]
 
 
 def _has_state(path: Path) -> bool:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from ebbtide.api.conditions import Condition
-from ebbtide.api.objects import Obj
+from ebbtide.kube.conditions import Condition
+from ebbtide.kube.objects import Obj
 
 
 @dataclass(frozen=True)

@@ -23,15 +23,20 @@ from ebbtide.agent.result import Result
 from ebbtide.agent.state.guard import Guard
 from ebbtide.agent.state.record import Record
 from ebbtide.agent.state.store import ClusterState
-from ebbtide.api import findings, names, pods, programs, runs
-from ebbtide.api.conditions import Condition
-from ebbtide.api.errors import EbbtideError
-from ebbtide.api.kinds import PROGRAM, SECRET, STACK, STATEFUL_SET, Kind, Ref
-from ebbtide.api.objects import Obj, annotation, encode_data
-from ebbtide.api.times import parse_duration
-from ebbtide.runtime import environment, logs
-from ebbtide.runtime.git.credentials import SourceError, read_credentials
-from ebbtide.runtime.kube import ApiError, Kube
+from ebbtide.common import logs
+from ebbtide.common.errors import EbbtideError
+from ebbtide.common.times import parse_duration
+from ebbtide.git.credentials import SourceError, read_credentials
+from ebbtide.kube.client import Kube
+from ebbtide.kube.conditions import Condition
+from ebbtide.kube.errors import ApiError
+from ebbtide.kube.kinds import SECRET, STATEFUL_SET, Kind, Ref
+from ebbtide.kube.objects import Obj, annotation, encode_data
+from ebbtide.pods import environment, specs
+from ebbtide.resources import names
+from ebbtide.resources.kinds import PROGRAM, STACK
+from ebbtide.resources.program import programs
+from ebbtide.resources.update import findings, runs
 
 
 def execute(kube: Kube, workspace: Obj, update: Obj, workdir: Path, interrupt: threading.Event) -> Result:
@@ -76,7 +81,7 @@ class _Run:
         options.check(self._update["spec"])
         limit = parse_duration(self._option(names.DEADLINE) or "0")
         deadline = time.monotonic() + limit if limit else None
-        env = self._environment(pods.main_container(pod_spec))
+        env = self._environment(specs.main_container(pod_spec))
         credentials = patiently(lambda: read_credentials(kube, self._namespace, spec.get("git", {}).get("auth")))
         self.log.hide(filter(None, [credentials.password, credentials.private_key]))
         stack_name = self._update["spec"]["stackName"]
@@ -149,7 +154,7 @@ class _Run:
         return tofu.run
 
     def _declare_backend(self, backend: str, path: Path | None, pod_spec: Obj) -> bool:
-        on_pod = path is not None and not pods.outlives_pod(str(path), pod_spec)
+        on_pod = path is not None and not specs.outlives_pod(str(path), pod_spec)
         copy = names.state_secret(self._workspace["metadata"]["name"], self._update["spec"]["stackName"])
         where = f"{backend} on the pod's disk, and is copied to the Secret {copy} after each run" if on_pod else backend
         self.facts = [

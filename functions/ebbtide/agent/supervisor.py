@@ -14,10 +14,11 @@ from pathlib import Path
 from ebbtide.agent import cgroup
 from ebbtide.agent.meter import Meter
 from ebbtide.agent.result import Result
-from ebbtide.api import oom, runs
-from ebbtide.api.conditions import Condition
-from ebbtide.api.objects import Obj
-from ebbtide.api.usage import Usage
+from ebbtide.kube.conditions import Condition
+from ebbtide.kube.objects import Obj
+from ebbtide.pods import oom
+from ebbtide.resources.update import runs
+from ebbtide.resources.update.usage import Usage
 
 _TICK_SECONDS = 0.05
 

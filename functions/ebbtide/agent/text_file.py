@@ -3,7 +3,7 @@
 import codecs
 from pathlib import Path
 
-from ebbtide.api.errors import BadInput, TooLarge
+from ebbtide.common.errors import BadInput, TooLarge
 
 MAX_BYTES = 2 * 2**20
 

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from ebbtide.agent import soft_limit
 from ebbtide.agent.run import execute
-from ebbtide.api.kinds import UPDATE
-from ebbtide.runtime import logs
-from ebbtide.runtime.kube import Kube
+from ebbtide.common import logs
+from ebbtide.kube.client import Kube
+from ebbtide.resources.kinds import UPDATE
 
 _PR_SET_PDEATHSIG = 1
 

@@ -10,18 +10,23 @@ from pathlib import Path
 
 import click
 
-from ebbtide.api.objects import Obj
-from ebbtide.cli import options, recommend_report, recommend_sources, scratch
-from ebbtide.cli.stacks import overview
-from ebbtide.concerns.scratch.report import gather
-from ebbtide.local import tools
-from ebbtide.local.demo import Demo
-from ebbtide.local.emulator import emulating
-from ebbtide.runtime import logs
-from ebbtide.runtime.function import Context
-from ebbtide.runtime.settings import Settings
+from ebbtide.cli import options, scratch
+from ebbtide.cli.operate.hosts import SERVING
+from ebbtide.cli.recommend import report, sources
+from ebbtide.cli.stacks.commands import overview
+from ebbtide.common import logs
+from ebbtide.controllers.scratch.report import gather
+from ebbtide.controllers.scratch.settings import ScratchSettings
+from ebbtide.controllers.sizing.settings import SizingSettings
+from ebbtide.dev import tools
+from ebbtide.dev.demo import Demo
+from ebbtide.dev.emulator import emulating
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.kube.objects import Obj
+from ebbtide.runtime.controller import Context
+from ebbtide.runtime.settings import HostSettings
 
-_DEV_SETTINGS = [name for name in options.SERVING if name not in ("kubeconfig", "context", "queue")]
+_DEV_SETTINGS = [name for name in SERVING if name not in ("kubeconfig", "context", "queue")]
 
 
 @click.command()
@@ -31,24 +36,24 @@ def demo() -> None:
     programs = tools.fetch()
     click.echo("Starting etcd, the API server and the controller manager on loopback.")
     os.environ["PATH"] = os.pathsep.join([str(programs), os.environ.get("PATH", os.defpath)])
-    with emulating(programs, Settings(port=0)) as emulator:
+    with emulating(programs, AllSettings(port=0)) as emulator:
         Demo(emulator, click.echo, lambda rows: overview(rows, with_namespace=False), _sizes, _disks).run()
     click.echo("\nThe cluster is gone again. For one that stays up, run `ebbtide dev`.")
 
 
-def _sizes(context: Context, vpa: Obj) -> str:
-    found = recommend_sources.from_cluster(context.kube, vpa["metadata"]["namespace"], [vpa], context.settings)
-    return recommend_report.table(list(found))
+def _sizes(context: Context[SizingSettings], vpa: Obj) -> str:
+    found = sources.from_cluster(context.kube, vpa["metadata"]["namespace"], [vpa], context.settings)
+    return report.table(list(found))
 
 
-def _disks(context: Context) -> str:
+def _disks(context: Context[ScratchSettings]) -> str:
     return scratch.table(gather(context, labels="", top=0))
 
 
 @click.command()
 @options.record
-@options.with_settings(*_DEV_SETTINGS)
-def dev(settings: Settings, record: Path | None) -> None:
+@options.with_settings(*_DEV_SETTINGS, of=AllSettings)
+def dev(settings: HostSettings, record: Path | None) -> None:
     """Run an embedded cluster to try things on, until Ctrl-C. Its workspaces are processes of your own user."""
     programs = tools.fetch()
     path = os.pathsep.join([str(programs), sysconfig.get_path("scripts")])  # kubectl, and this command after `uv run`.

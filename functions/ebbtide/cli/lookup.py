@@ -1,14 +1,15 @@
 """Finding the cluster, the namespace and the Stack that a command names."""
 
-from ebbtide.api.errors import EbbtideError
-from ebbtide.api.kinds import STACK, Ref
-from ebbtide.api.objects import Obj
-from ebbtide.runtime import kubeconfig
-from ebbtide.runtime.kube import Kube
-from ebbtide.runtime.settings import Settings
+from ebbtide.common.errors import EbbtideError
+from ebbtide.kube import kubeconfig
+from ebbtide.kube.client import Kube
+from ebbtide.kube.kinds import Ref
+from ebbtide.kube.objects import Obj
+from ebbtide.kube.settings import ClusterSettings
+from ebbtide.resources.kinds import STACK
 
 
-def connect(settings: Settings, namespace: str | None) -> tuple[Kube, str]:
+def connect(settings: ClusterSettings, namespace: str | None) -> tuple[Kube, str]:
     connection, usual = kubeconfig.find_cluster(settings)
     return kubeconfig.connect(settings, connection), namespace or usual
 

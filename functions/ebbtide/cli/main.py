@@ -10,8 +10,8 @@ import time
 
 import click
 
-from ebbtide.api.errors import BadInput, EbbtideError
 from ebbtide.cli.output import plain
+from ebbtide.common.errors import BadInput, EbbtideError
 
 _CLEANUP_SECONDS = 5
 #: The commands under each heading of the help.
@@ -22,12 +22,19 @@ SECTIONS = {
     "Any workload": ("gc", "recommend", "scratch"),
     "Run Ebbtide": ("install", "serve", "forward", "pump", "doctor", "queue", "replay"),
 }
-#: For commands that have no module of their own name.
+#: The commands of each module.
 _MODULES = {
     "emulator": ("demo", "dev"),
-    "hosts": ("serve", "forward", "pump"),
-    "findings": ("accept", "unlock"),
-    "stacks": ("get", "explain", "reconcile", "suspend", "resume"),
+    "stacks.commands": ("get", "explain", "reconcile", "suspend", "resume"),
+    "stacks.logs": ("logs",),
+    "stacks.forecast": ("forecast",),
+    "state.commands": ("state",),
+    "state.accept": ("accept", "unlock"),
+    "cleanup.commands": ("gc",),
+    "recommend.commands": ("recommend",),
+    "scratch": ("scratch",),
+    "operate.hosts": ("serve", "forward", "pump"),
+    **{f"operate.{name}": (name,) for name in ("install", "doctor", "queue", "replay")},
 }
 
 
@@ -56,7 +63,7 @@ class _Commands(click.Group):
 
 
 def command(name: str) -> click.Command:
-    module = next((module for module, group in _MODULES.items() if name in group), name)
+    module = next(module for module, group in _MODULES.items() if name in group)
     found: click.Command = getattr(importlib.import_module(f"ebbtide.cli.{module}"), name)
     return found
 

@@ -7,15 +7,14 @@ from typing import Any
 
 import click
 
-from ebbtide.api.errors import BadInput
-from ebbtide.runtime import logs
-from ebbtide.runtime.settings import Settings, variable
+from ebbtide.common import logs
+from ebbtide.common.errors import BadInput
+from ebbtide.common.settings import Settings, variable
+from ebbtide.kube.settings import ClusterSettings
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 CLUSTER = ("kubeconfig", "context", "kube_api_qps", "kube_api_burst", "kube_api_timeout")
-_NOT_SERVING = ("eks_cluster", "eks_endpoint", "eks_ca", "kubeconfig_secret", "push_secret", "sink_token_file")
-SERVING = tuple(name for name in Settings.model_fields if name not in _NOT_SERVING)
 
 output = click.option(
     "-o",
@@ -34,15 +33,15 @@ def flag(setting: str) -> str:
     return f"--{setting.replace('_', '-')}"
 
 
-def with_settings(*chosen: str, **defaults: object) -> Decorator:
-    """Adds an option for each chosen setting, and passes them all as `settings`."""
+def with_settings(*chosen: str, of: type[Settings] = ClusterSettings, **defaults: object) -> Decorator:
+    """Adds an option for each chosen setting, and passes them as `settings`, an instance of `of`."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
         def run(**given: Any) -> None:
             values = {name: value for name in chosen if (value := given.pop(name)) is not None}
             try:
-                settings = Settings.read({flag(name)[2:]: value for name, value in (defaults | values).items()}, "")
+                settings = of.read({flag(name)[2:]: value for name, value in (defaults | values).items()}, "")
             except BadInput as error:
                 raise BadInput(f"--{error}") from None
             logs.configure(settings.log_level)
@@ -50,15 +49,16 @@ def with_settings(*chosen: str, **defaults: object) -> Decorator:
 
         decorated: Callable[..., None] = run
         for name in reversed(chosen):
-            decorated = _option(name, defaults.get(name, Settings.model_fields[name].default))(decorated)
+            decorated = _option(
+                name, of.model_fields[name].description, defaults.get(name, of.model_fields[name].default)
+            )(decorated)
         return decorated
 
     return decorate
 
 
-def _option(setting: str, default: object) -> Decorator:
+def _option(setting: str, text: str | None, default: object) -> Decorator:
     variables = [variable(setting), *(["PORT"] if setting == "port" else [])]  # Knative sets PORT.
-    text = Settings.model_fields[setting].description
     if isinstance(default, bool):
         return click.option(flag(setting), envvar=variables, is_flag=True, default=None, help=text)
     shown = "" if default is None else f" [default: {default}]"

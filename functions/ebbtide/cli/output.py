@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import click
 
-from ebbtide.api.times import format_duration, parse_time
+from ebbtide.common.times import format_duration, parse_time
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _NARROWEST_LAST_COLUMN = 40

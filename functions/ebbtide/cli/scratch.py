@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 import click
 
-from ebbtide.api.errors import BadInput
-from ebbtide.api.objects import Obj
-from ebbtide.api.quantities import format_bytes
-from ebbtide.api.scratch_usage import known_sum
 from ebbtide.cli import options
 from ebbtide.cli.output import columns, plain, warn
 from ebbtide.cli.output import report as show
-from ebbtide.concerns.scratch.report import gather
-from ebbtide.runtime import kubeconfig
-from ebbtide.runtime.function import Context
-from ebbtide.runtime.kube import ApiError
-from ebbtide.runtime.settings import Settings
+from ebbtide.common.errors import BadInput
+from ebbtide.common.quantities import format_bytes
+from ebbtide.controllers.scratch.report import gather
+from ebbtide.controllers.scratch.settings import ScratchSettings
+from ebbtide.controllers.scratch.usage import known_sum
+from ebbtide.kube import kubeconfig
+from ebbtide.kube.errors import ApiError
+from ebbtide.kube.objects import Obj
+from ebbtide.runtime.controller import Context
 
 _KUBELET = ("kubelet_access", "kubelet_ca", "kubelet_insecure_tls", "kubelet_timeout")
 _BAR = 10
@@ -30,8 +30,8 @@ def scratch() -> None:
 @click.option("-l", "--selector", default="", help="Only the nodes with these labels, as for kubectl.")
 @click.option("--top", type=click.IntRange(0), default=10, show_default=True, help="How many of the heaviest pods.")
 @options.output
-@options.with_settings(*options.CLUSTER, *_KUBELET, kubelet_access="proxy")
-def report(settings: Settings, selector: str, top: int, output: str) -> None:
+@options.with_settings(*options.CLUSTER, *_KUBELET, kubelet_access="proxy", of=ScratchSettings)
+def report(settings: ScratchSettings, selector: str, top: int, output: str) -> None:
     """Show each node's storage, and which pod would go next. It changes nothing."""
     try:
         found = gather(Context(kubeconfig.connect(settings), settings), selector, top)

@@ -6,9 +6,9 @@ import threading
 import time
 from dataclasses import replace
 
+from ebbtide.common.ratelimit import backoff
 from ebbtide.runtime import metrics
 from ebbtide.runtime.hints import Changed
-from ebbtide.runtime.ratelimit import backoff
 
 LONGEST_BACKOFF = 15
 

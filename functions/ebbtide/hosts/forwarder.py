@@ -3,18 +3,20 @@
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import cast
+from typing import Any, cast
 
-from ebbtide.api.errors import BadInput, EbbtideError
-from ebbtide.api.kinds import Kind
-from ebbtide.api.objects import Obj, digest, is_deleting
+from ebbtide.common import logs
+from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.hosts.backlog import Backlog
 from ebbtide.hosts.loops import running
-from ebbtide.runtime import logs, metrics
+from ebbtide.kube.kinds import Kind
+from ebbtide.kube.objects import Obj, digest, is_deleting
+from ebbtide.kube.watcher import Key, Watcher
+from ebbtide.runtime import metrics
+from ebbtide.runtime.controller import Context, Controllers, Interest, Watch, watches_by_kind
 from ebbtide.runtime.dispatch import Sink
-from ebbtide.runtime.follow import Follower, Key
-from ebbtide.runtime.function import Context, Function, Watch, watches_by_kind
 from ebbtide.runtime.hints import Changed
+from ebbtide.runtime.settings import HostSettings
 
 _NOTHING = 0
 _BEHIND = 100
@@ -23,25 +25,25 @@ _ODDITIES = (LookupError, TypeError, AttributeError, RecursionError)
 
 
 class Forwarder:
-    def __init__(self, context: Context, functions: Sequence[Function], sink: Sink) -> None:
+    def __init__(self, context: Context[HostSettings], controllers: Controllers, sink: Sink) -> None:
         self._context, self._sink, self._backlog = context, sink, Backlog()
-        self._followers = [self._follower(kind, interests) for kind, interests in watches_by_kind(functions).items()]
+        self._watchers = [self._watcher(kind, interests) for kind, interests in watches_by_kind(controllers).items()]
         self._sink_problem = ""
 
     def probe_watches(self) -> None:
-        for follower in self._followers:
-            if follower.problem:
-                raise EbbtideError(follower.problem)
+        for watcher in self._watchers:
+            if watcher.problem:
+                raise EbbtideError(watcher.problem)
 
     def probe_sink(self) -> None:
         if self._sink_problem:
             raise EbbtideError(self._sink_problem)
 
     def run(self, stop: threading.Event) -> None:
-        for follower in self._followers:
-            follower.on_contact()  # Or a watch that never gets through would have no series to alert on.
+        for watcher in self._watchers:
+            watcher.on_contact()  # Or a watch that never gets through would have no series to alert on.
             # Not awaited, as a watch sits in a read until the API server next speaks.
-            threading.Thread(target=follower.run, args=(stop,), daemon=True).start()
+            threading.Thread(target=watcher.run, args=(stop,), daemon=True).start()
         with running(*[self._send] * self._context.settings.workers):
             stop.wait()
 
@@ -49,15 +51,15 @@ class Forwarder:
     def is_behind(self) -> bool:
         return len(self._backlog) > _BEHIND and not self._sink_problem
 
-    def _follower(self, kind: Kind, interests: list[tuple[Function, Watch]]) -> Follower:
+    def _watcher(self, kind: Kind, interests: list[Interest]) -> Watcher:
         selectors, skipped = {watch.labels for _, watch in interests}, metrics.CHANGES.labels(kind.name, "skipped")
-        names = [function.name for function, _ in interests]
+        names = [reconciler.name for reconciler, _ in interests]
 
         def views(obj: Obj) -> tuple[int, ...]:
             return tuple(_view(watch, obj) for _, watch in interests)
 
         def note(key: Key, obj: Obj | None) -> None:
-            before = cast("tuple[int, ...]", follower.known(key) or (_NOTHING,) * len(interests))
+            before = cast("tuple[int, ...]", watcher.known(key) or (_NOTHING,) * len(interests))
             concerned = (
                 {name for name, old, new in zip(names, before, views(obj), strict=True) if old != new}
                 if obj
@@ -69,7 +71,7 @@ class Forwarder:
             else:
                 skipped.inc()
 
-        follower = Follower(
+        watcher = Watcher(
             self._context.kube,
             kind,
             note,
@@ -80,7 +82,7 @@ class Forwarder:
             on_skip=skipped.inc,
             on_contact=lambda: metrics.WATCH_CONTACT.labels(kind.name).set_to_current_time(),
         )
-        return follower
+        return watcher
 
     def _send(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -101,18 +103,18 @@ class Forwarder:
             self._backlog.done(change, failed=failed)
 
 
-def _view(watch: Watch, obj: Obj) -> int:
+def _view(watch: Watch[Any], obj: Obj) -> int:
     """Small, as one is kept for each object and function."""
     with suppress(*_ODDITIES):
-        if watch.relevant(obj) is None and not is_deleting(obj):
+        if watch.relevant(watch.of(obj)) is None and not is_deleting(obj):
             return _NOTHING
     return hash(fingerprint([watch], obj)) or 1
 
 
-def fingerprint(watches: Sequence[Watch], obj: Obj) -> str:
+def fingerprint(watches: Sequence[Watch[Any]], obj: Obj) -> str:
     """Equal for two versions of an object that no function could tell apart."""
     metadata = obj["metadata"]
     try:
-        return digest(metadata["uid"], is_deleting(obj), [watch.relevant(obj) for watch in watches])
+        return digest(metadata["uid"], is_deleting(obj), [watch.relevant(watch.of(obj)) for watch in watches])
     except _ODDITIES:
         return str(metadata["resourceVersion"])

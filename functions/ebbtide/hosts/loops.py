@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ebbtide.runtime import logs
+from ebbtide.common import logs
 
 Loop = Callable[[threading.Event], None]
 

@@ -4,20 +4,21 @@ import threading
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Literal
 
-from ebbtide.api.errors import BadInput, EbbtideError
-from ebbtide.runtime import events, logs, metrics
+from ebbtide.common import logs
+from ebbtide.common.documents import parse_json
+from ebbtide.common.errors import BadInput, EbbtideError
+from ebbtide.common.ratelimit import backoff
+from ebbtide.kube.errors import ApiError
+from ebbtide.runtime import events, metrics
 from ebbtide.runtime.dispatch import Sink
-from ebbtide.runtime.documents import parse_json
-from ebbtide.runtime.kube import ApiError
 from ebbtide.runtime.queues import Entry, Queue
-from ebbtide.runtime.ratelimit import backoff
-from ebbtide.runtime.settings import Settings
+from ebbtide.runtime.settings import RuntimeSettings
 
 _POLL_SECONDS = 0.1
 
 
 class Pump:
-    def __init__(self, queue: Queue, sink: Sink, settings: Settings) -> None:
+    def __init__(self, queue: Queue, sink: Sink, settings: RuntimeSettings) -> None:
         self._queue, self._sink, self._settings = queue, sink, settings
 
     def run(self, stop: threading.Event) -> None:
@@ -48,14 +49,16 @@ class Pump:
     def attempt(self, entry: Entry) -> Literal["done", "retried", "dead"]:
         """Does all but acknowledge a marker that is done."""
         if entry.attempts > self._settings.max_attempts:
-            self._queue.bury(entry, "every invocation that took this marker died or overran the visibility timeout")
+            self._queue.dead_letter(
+                entry, "every invocation that took this marker died or overran the visibility timeout"
+            )
             return "dead"
         try:
             self._sink(events.from_document(parse_json(entry.body.encode())))
         except Exception as error:
             if isinstance(error, BadInput) or entry.attempts >= self._settings.max_attempts:
                 logs.failure("a marker became a dead letter", error, attempts=entry.attempts)
-                self._queue.bury(entry, str(error))
+                self._queue.dead_letter(entry, str(error))
                 return "dead"
             logs.lasting_failure("will try a marker again", error)
             asked = error.retry_after if isinstance(error, ApiError) else 0

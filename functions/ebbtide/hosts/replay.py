@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ebbtide.api.errors import BadInput, EbbtideError
-from ebbtide.hosts.functions import FUNCTIONS
+from ebbtide.common.documents import located, read_file
+from ebbtide.common.errors import BadInput, EbbtideError
+from ebbtide.controllers import registry
 from ebbtide.runtime import events, hints
-from ebbtide.runtime.act import Actor
+from ebbtide.runtime.apply import Applier
+from ebbtide.runtime.controller import Context
 from ebbtide.runtime.dispatch import Dispatcher
-from ebbtide.runtime.documents import located, read_file
 from ebbtide.runtime.events import CloudEvent
-from ebbtide.runtime.function import Context
 from ebbtide.runtime.plan import Write
 from ebbtide.runtime.queues import open_queue
+from ebbtide.runtime.settings import RuntimeSettings
 
 Saved = list[tuple[str, CloudEvent]]
 
@@ -38,7 +39,7 @@ def load(paths: Iterable[Path]) -> Saved:
     return saved
 
 
-def replay(context: Context, saved: Saved, *, dry_run: bool) -> Iterator[Replayed]:
+def replay(context: Context[RuntimeSettings], saved: Saved, *, dry_run: bool) -> Iterator[Replayed]:
     """Markers that are due run at once, as part of the event that made them. Timers go to the queue."""
     due: deque[CloudEvent] = deque()
     writes: list[Write] = []
@@ -47,7 +48,7 @@ def replay(context: Context, saved: Saved, *, dry_run: bool) -> Iterator[Replaye
     def store(marker: CloudEvent, delay: float) -> None:
         (postpone if delay else lambda marker, _: due.append(marker))(marker, delay)
 
-    dispatcher = Dispatcher(context, FUNCTIONS, store, Actor(context.kube, dry_run, writes.append))
+    dispatcher = Dispatcher(context, registry.load_all(), store, Applier(context.kube, dry_run, writes.append))
     for where, event in saved:
         with located(where):
             dispatcher.check(event)

@@ -1,35 +1,36 @@
 """The Flask host, the forwarder, the pump and the sweep in one process."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
+from typing import Any, cast
 
-from ebbtide.api.objects import Obj
-from ebbtide.hosts import auth, dead_letters, http, sinks
-from ebbtide.hosts.app import Events, create_app, create_public_app
+from ebbtide.controllers import registry
+from ebbtide.dashboard import status_page
+from ebbtide.hosts import sinks
 from ebbtide.hosts.forwarder import Forwarder
-from ebbtide.hosts.functions import chosen_concerns, chosen_functions, chosen_mutators
+from ebbtide.hosts.http import auth, dead_letters, page_access, server
+from ebbtide.hosts.http.app import Events, create_app, create_public_app
+from ebbtide.hosts.http.probes import probe_cluster, probe_queue
+from ebbtide.hosts.http.webhooks import reviewers
 from ebbtide.hosts.loops import every, running
-from ebbtide.hosts.probes import probe_cluster, probe_queue
 from ebbtide.hosts.pump import Pump
 from ebbtide.hosts.push import Pushes, secrets
-from ebbtide.hosts.status import status_page
-from ebbtide.hosts.sweeps import sweeps
-from ebbtide.runtime import admission, kubeconfig
+from ebbtide.hosts.resync_timer import sweeps
+from ebbtide.kube import kubeconfig
+from ebbtide.runtime.controller import Context
 from ebbtide.runtime.dispatch import Dispatcher, Sink
-from ebbtide.runtime.function import Context
-from ebbtide.runtime.kube import Kube
 from ebbtide.runtime.queues import Queue, open_queue
-from ebbtide.runtime.settings import Settings
+from ebbtide.runtime.settings import HostSettings
 
 _DEPTH_SECONDS = 15
 
 
 @contextmanager
 def serving(
-    context: Context,
+    context: Context[HostSettings],
     *,
     watch: bool = True,
     pump: bool = True,
@@ -39,49 +40,46 @@ def serving(
 ) -> Iterator[str]:
     """Gives the URL of the HTTP host."""
     settings, queue = context.settings, open_queue(context.settings.queue)
-    functions = chosen_functions(settings)
-    dispatcher = Dispatcher(context, functions, queue.put)
+    controllers = registry.chosen_for_events(settings)
+    dispatcher = Dispatcher(context, controllers, queue.put)
 
     def probe() -> None:
         probe_queue(queue)
-        probe_cluster(context, functions)
+        probe_cluster(context, controllers)
         forwarder.probe_watches()
 
     with ExitStack() as parts:
         sink: Sink = parts.enter_context(sinks.recording(record, dispatcher)) if record else dispatcher
-        forwarder = Forwarder(context, functions, sink)
-        bury = partial(dead_letters.bury, queue)
-        receiver = Events(sink, dispatcher.check, bury, auth.gate(context.kube, settings)) if events else None
-        app = create_app(probe, receiver, _reviewer(settings, lambda: context.kube), _pushes(settings, queue))
-        app.register_blueprint(status_page(context, queue, closed := threading.Event()))
+        forwarder = Forwarder(context, controllers, sink)
+        dead_letter = partial(dead_letters.dead_letter, queue)
+        receiver = Events(sink, dispatcher.check, dead_letter, auth.gate(context.kube, settings)) if events else None
+        app = create_app(probe, receiver, reviewers(settings, lambda: context.kube), _pushes(settings, queue))
+        app.register_blueprint(
+            status_page(cast("Context[Any]", context), queue, page_access.guard(context), closed := threading.Event())
+        )
         parts.callback(closed.set)
         loops = [every(_DEPTH_SECONDS, "queue depth", lambda: probe_queue(queue))]
-        if functions:
+        if controllers:
             loops += [Pump(queue, sink, settings).run] if pump else []
             tick = sweeps(sink, lambda: forwarder.is_behind)
             loops += [every(settings.sweep_interval, "sweep", tick)] if sweep else []
             loops += [forwarder.run] if watch else []
-        url = parts.enter_context(http.listening(app, settings, takes_events=events))
+        url = parts.enter_context(server.listening(app, settings, takes_events=events))
         parts.enter_context(running(*loops))
         yield url
 
 
-def admitting(settings: Settings) -> AbstractContextManager[str]:
+def admitting(settings: HostSettings) -> AbstractContextManager[str]:
     """The webhooks alone, which need no cluster. A host for nothing but pushes serves no metrics, as it is public."""
     pushes = _pushes(settings, open_queue(settings.queue)) if settings.push_secret_file else None
-    if pushes and not chosen_concerns(settings):
+    if pushes and not registry.chosen(settings):
         app = create_public_app(pushes)
     else:
         app = create_app(
-            lambda: None, admit=_reviewer(settings, cache(lambda: kubeconfig.connect(settings))), pushes=pushes
+            lambda: None, admit=reviewers(settings, cache(lambda: kubeconfig.connect(settings))), pushes=pushes
         )
-    return http.listening(app, settings, takes_events=False)
+    return server.listening(app, settings, takes_events=False)
 
 
-def _pushes(settings: Settings, queue: Queue) -> Pushes | None:
+def _pushes(settings: HostSettings, queue: Queue) -> Pushes | None:
     return Pushes(secrets.in_file(settings.push_secret_file), queue.put) if settings.push_secret_file else None
-
-
-def _reviewer(settings: Settings, connect: Callable[[], Kube]) -> Callable[..., Obj]:
-    mutators = chosen_mutators(settings, connect)
-    return lambda body, concern="": admission.review(body, mutators[concern], settings)

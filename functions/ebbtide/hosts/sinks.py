@@ -5,18 +5,19 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import urllib3
 
-from ebbtide.api.errors import BadInput, EbbtideError, root_cause
-from ebbtide.hosts.auth import token_in
-from ebbtide.runtime import events, hints, logs
+from ebbtide.common import logs
+from ebbtide.common.errors import BadInput, EbbtideError, root_cause
+from ebbtide.hosts.http.auth import token_in
+from ebbtide.runtime import events, hints
+from ebbtide.runtime.controller import Controller, Controllers
 from ebbtide.runtime.dispatch import Sink
 from ebbtide.runtime.events import CloudEvent
-from ebbtide.runtime.function import Function
 from ebbtide.runtime.queues import open_queue
-from ebbtide.runtime.settings import Settings
+from ebbtide.runtime.settings import HostSettings
 
 # Any other refusal, such as a 404 or a 401, can pass as a deployment settles.
 _FINAL = (400, 413, 415, 422)
@@ -25,30 +26,30 @@ CONCERN = "{concern}"
 
 
 class Route(NamedTuple):
-    functions: Sequence[Function]
+    controllers: Controllers
     sink: Sink
     #: Raises if the sink is known to be out of reach.
     probe: Callable[[], object]
 
 
-def routes(url: str, functions: Sequence[Function], settings: Settings) -> list[Route]:
+def routes(url: str, controllers: Controllers, settings: HostSettings) -> list[Route]:
     """Each sink that the URL stands for, with the functions behind it."""
-    served: dict[str, list[Function]] = {}
-    for function in functions:
-        served.setdefault(url.replace(CONCERN, function.concern), []).append(function)
+    served: dict[str, list[Controller[Any]]] = {}
+    for controller in controllers:
+        served.setdefault(url.replace(CONCERN, controller.name), []).append(controller)
     if not served:
         raise BadInput("--concerns: none of these takes events")
     return [_route(url, behind, settings) for url, behind in served.items()]
 
 
-def _route(url: str, functions: Sequence[Function], settings: Settings) -> Route:
+def _route(url: str, controllers: Controllers, settings: HostSettings) -> Route:
     if not _SQS.fullmatch(url):
-        return Route(functions, http_sink(url, settings), lambda: None)
+        return Route(controllers, http_sink(url, settings), lambda: None)
     try:
         queue = open_queue(url.rstrip("/"))
     except BadInput as error:
         raise BadInput(str(error).replace("--queue", "--sink")) from None
-    return Route(functions, queue.put, queue.depth)
+    return Route(controllers, queue.put, queue.depth)
 
 
 def router(known: Sequence[Route]) -> Sink:
@@ -56,7 +57,7 @@ def router(known: Sequence[Route]) -> Sink:
 
     def send(event: CloudEvent) -> None:
         concern = event.get_extension("concern")
-        chosen = [sink for functions, sink, _ in known if any(concern in (None, each.concern) for each in functions)]
+        chosen = [sink for controllers, sink, _ in known if any(concern in (None, each.name) for each in controllers)]
         if not chosen:
             raise EbbtideError(f"there is no sink for the concern {str(concern)[:80]}; a newer release may have one")
         for sink in chosen:
@@ -65,7 +66,7 @@ def router(known: Sequence[Route]) -> Sink:
     return send
 
 
-def http_sink(url: str, settings: Settings) -> Sink:
+def http_sink(url: str, settings: HostSettings) -> Sink:
     try:
         parts = urllib3.util.parse_url(url)
     except ValueError:

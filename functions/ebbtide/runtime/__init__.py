@@ -1,1 +1,1 @@
-"""What a function stands on: events, the API server, the queue and telemetry."""
+"""How a controller is called: from an event, through its decision, to the writes and the queue."""

@@ -4,14 +4,17 @@ import base64
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import jsonpatch
 
-from ebbtide.api.errors import BadInput
-from ebbtide.api.kinds import Kind
-from ebbtide.api.objects import Obj, compact, dig
-from ebbtide.runtime.settings import Settings
+from ebbtide.common.errors import BadInput
+from ebbtide.kube.client import Kube
+from ebbtide.kube.kinds import Kind
+from ebbtide.kube.objects import Obj, compact, dig
+from ebbtide.runtime.settings import RuntimeSettings
+
+S = TypeVar("S", bound=RuntimeSettings)
 
 _REVIEW = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
 _MAX_WARNING = 250
@@ -30,7 +33,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Response:
     """For a mutator that has more to say than the object."""
 
     object: Obj
@@ -39,10 +42,33 @@ class Judgement:
     refusal: str = ""
 
 
-Mutator = Callable[[Request, Settings], Obj | Judgement]
+Mutator = Callable[[Request, S], Obj | Response]
+Connect = Callable[[], Kube]
 
 
-def review(body: Any, mutators: Sequence[Mutator], settings: Settings) -> Obj:
+class Admits(NamedTuple):
+    """Which requests the API server sends."""
+
+    kind: Kind
+    operations: Sequence[str]
+    #: A label that the namespace must have, with the value `enabled`.
+    opt_in: str = ""
+
+
+@dataclass(frozen=True)
+class Webhook(Generic[S]):
+    """A controller's part in admission, at `/admit/NAME`."""
+
+    admits: Sequence[Admits]
+    #: Called once in a process, as a mutator may hold a cache.
+    new_mutator: Callable[[Connect], Mutator[S]]
+    #: Of the webhook's account, which is not the controller's.
+    rights: Sequence[Obj] = ()
+    #: Narrows the mutator for `/admit`, where it also gets the requests that are meant for others.
+    on_shared_path: Callable[[Mutator[S], Connect], Mutator[S]] | None = None
+
+
+def review(body: Any, mutators: Sequence[Mutator[S]], settings: S) -> Obj:
     """Denies only what a mutator refuses. An object that cannot be read goes on, for the API server to judge."""
     asked = dig(body, "request")
     if any(dig(body, key) != value for key, value in _REVIEW.items()) or not isinstance(dig(asked, "uid"), str):
@@ -51,25 +77,25 @@ def review(body: Any, mutators: Sequence[Mutator], settings: Settings) -> Obj:
     if isinstance(original := asked.get("object"), dict) and not asked.get("subResource"):
         group, kind = dig(asked, "kind", "group") or "", dig(asked, "kind", "kind")
         request = Request(group, kind, asked.get("operation"), original, str(asked.get("namespace") or ""))
-        judgement = _judge(request, mutators, settings)
-        response |= compact(warnings=list(dict.fromkeys(text[:_MAX_WARNING] for text in judgement.warnings)))
-        if judgement.refusal:
-            response |= {"allowed": False, "status": {"code": 403, "reason": "Forbidden", "message": judgement.refusal}}
-        elif judgement.object != original:
-            operations = jsonpatch.make_patch(original, judgement.object).patch
+        result = _mutate(request, mutators, settings)
+        response |= compact(warnings=list(dict.fromkeys(text[:_MAX_WARNING] for text in result.warnings)))
+        if result.refusal:
+            response |= {"allowed": False, "status": {"code": 403, "reason": "Forbidden", "message": result.refusal}}
+        elif result.object != original:
+            operations = jsonpatch.make_patch(original, result.object).patch
             response |= {"patchType": "JSONPatch", "patch": base64.b64encode(json.dumps(operations).encode()).decode()}
     return _REVIEW | {"response": response}
 
 
-def _judge(request: Request, mutators: Sequence[Mutator], settings: Settings) -> Judgement:
+def _mutate(request: Request, mutators: Sequence[Mutator[S]], settings: S) -> Response:
     warnings: list[str] = []
     for mutate in mutators:
         try:
             said = mutate(request, settings)
         except BadInput as error:
-            said = Judgement(request.object, [f"Ebbtide left this object alone: {error}"])
-        judgement = said if isinstance(said, Judgement) else Judgement(said)
-        request, warnings = replace(request, object=judgement.object), [*warnings, *judgement.warnings]
-        if judgement.refusal:
-            return replace(judgement, warnings=warnings)
-    return Judgement(request.object, warnings)
+            said = Response(request.object, [f"Ebbtide left this object alone: {error}"])
+        result = said if isinstance(said, Response) else Response(said)
+        request, warnings = replace(request, object=result.object), [*warnings, *result.warnings]
+        if result.refusal:
+            return replace(result, warnings=warnings)
+    return Response(request.object, warnings)

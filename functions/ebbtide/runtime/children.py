@@ -3,11 +3,11 @@
 from contextlib import suppress
 from typing import Any
 
-from ebbtide.api import names
-from ebbtide.api.errors import BadInput
-from ebbtide.api.kinds import Kind
-from ebbtide.api.objects import Obj, annotation, digest
-from ebbtide.api.quantities import parse_quantity
+from ebbtide.common.errors import BadInput
+from ebbtide.common.quantities import parse_quantity
+from ebbtide.kube.kinds import Kind
+from ebbtide.kube.objects import Obj, annotation, digest
+from ebbtide.resources import names
 from ebbtide.runtime.plan import Write
 
 

@@ -1,21 +1,26 @@
-"""The one way from an event to the functions. Every host calls it."""
+"""The one way from an event to the reconcilers and batch jobs. Every host calls it."""
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from typing import Any
 from weakref import WeakValueDictionary
 
-from ebbtide.api.errors import BadInput, EbbtideError
-from ebbtide.api.kinds import Kind, Ref, is_name
-from ebbtide.runtime import events, hints, logs, metrics, sweep
-from ebbtide.runtime.act import Actor, Stale
+from ebbtide.common import logs
+from ebbtide.common.errors import BadInput, EbbtideError
+from ebbtide.kube.kinds import Ref, check_namespace, is_name
+from ebbtide.runtime import events, hints, metrics, resync
+from ebbtide.runtime.apply import Applier, Stale
+from ebbtide.runtime.controller import Context, Controllers, Key, Part, Reconciler, watches_by_kind
 from ebbtide.runtime.events import CloudEvent
-from ebbtide.runtime.function import Context, Function, watches_by_kind
-from ebbtide.runtime.hints import Changed, Hint, Resume, Sweep, Wake
+from ebbtide.runtime.hints import Changed, Hint, Marker, Resume, Resync, Wake
+from ebbtide.runtime.plan import Plan
+from ebbtide.runtime.settings import RuntimeSettings
 
-MAX_PASSES = 6
+MAX_ATTEMPTS = 6
 # A loop with such a pause in it cannot run away, so the count of hops starts again there.
 _CALM_SECONDS = 60
 _hops = ContextVar("hops", default=0)
@@ -27,29 +32,31 @@ Sink = Callable[[CloudEvent], None]
 class Dispatcher:
     def __init__(
         self,
-        context: Context,
-        functions: Sequence[Function],
+        context: Context[RuntimeSettings],
+        controllers: Controllers,
         store: Callable[[CloudEvent, float], None],
-        actor: Actor | None = None,
+        applier: Applier | None = None,
     ) -> None:
         """`store` keeps a marker and delivers it after a delay."""
-        self._context, self._store, self._actor = context, store, actor or Actor(context.kube)
-        self._functions = {function.name: function for function in functions}
-        self._concerns = {function.concern for function in functions}
-        self._watches = watches_by_kind(functions)
+        self._context, self._store, self._applier = context, store, applier or Applier(context.kube)
+        self._controllers = {each.name: each for each in controllers if each.takes_events}
+        self._reconcilers = {each.name: each for controller in controllers for each in controller.reconcilers}
+        self._jobs = {each.name: each for controller in controllers for each in controller.jobs}
+        self._controller_of = {part.name: each.name for each in controllers for part in each.parts}
+        self._watches = watches_by_kind(controllers)
         self._kinds = {(kind.group, kind.name): kind for kind in self._watches}
-        self._turns: WeakValueDictionary[Ref, threading.RLock] = WeakValueDictionary()
-        self._turns_lock = threading.Lock()
+        self._locks: WeakValueDictionary[Wake, threading.RLock] = WeakValueDictionary()
+        self._locks_lock = threading.Lock()
 
     def check(self, event: CloudEvent) -> Hint | None:
         """What the event means, or None if it is not for us. It makes no request."""
         hint = hints.read(event)
         if isinstance(hint, Changed) and self._child(hint) is None:
             return None
-        if isinstance(hint, Wake | Resume) and self._is_for_no_namespace(hint):
+        if isinstance(hint, Marker) and (part := self._addressee(hint)) and not _key(part, hint).namespace:
             return hint
         only = self._context.settings.watch_namespace
-        return None if only and hint and not isinstance(hint, Sweep) and hint.namespace != only else hint
+        return None if only and hint and not isinstance(hint, Resync) and hint.namespace != only else hint
 
     def __call__(self, event: CloudEvent) -> None:
         with logs.scope(event_id=event.get_id()):
@@ -64,100 +71,120 @@ class Dispatcher:
     def _handle(self, event: CloudEvent) -> bool:
         hint, hops = self.check(event), str(event.get_extension("hops") or 0)
         if not hops.isdecimal() or int(hops) > self._context.settings.max_hops:
-            raise BadInput("the chain of markers is longer than --max-hops; the next sweep finds any work that is left")
+            raise BadInput(
+                "the chain of markers is longer than --max-hops; the next resync finds any work that is left"
+            )
         _hops.set(int(hops))
-        if isinstance(hint, Sweep) and event.get_extension("concern") in (None, *self._concerns):
-            self._mark(sweep.step(self._context, list(self._functions.values()), hint))
+        if isinstance(hint, Resync) and event.get_extension("concern") in (None, *self._controllers):
+            self._mark(resync.step(self._context, list(self._controllers.values()), hint))
         elif isinstance(hint, Changed):
-            self._run_all(list(self._owners(hint)))
-        elif isinstance(hint, Wake) and (function := self._functions.get(hint.function)):
-            self._run_all([(function, _named(function.kind, hint))], hint.due)
-        elif isinstance(hint, Resume) and (function := self._functions.get(hint.function)) and function.resume:
-            ref = _named(function.kind, hint)
-            with logs.scope(function=function.name, object=ref), metrics.RECONCILE_SECONDS.labels(function.name).time():
-                plan = function.resume(self._context, self._actor, ref, hint.progress)
-                self._mark(self._actor.carry_out(plan).wakes)
+            self._reconcile_all(list(self._owners(hint)))
+        elif isinstance(hint, Wake) and hint.function in self._reconcilers:
+            self._reconcile_all([hint])
+        elif isinstance(hint, Resume) and (job := self._jobs.get(hint.function)):
+            key = _key(job, hint)
+            with _scope(job, key):
+                self._settle(hint, lambda context: job.step(context, self._applier, key, hint.progress))
         elif event.get_type().startswith(hints.OUR_PREFIX) and event.get_type() != hints.CHANGED:
             raise EbbtideError(f"this {event.get_type()} event is for another concern or namespace, or a newer release")
         return hint is not None
 
-    def _is_for_no_namespace(self, marker: Wake | Resume) -> bool:
-        function = self._functions.get(marker.function)
-        return function is not None and not _named(function.kind, marker).namespace
+    def _addressee(self, marker: Marker) -> Part | None:
+        return (self._reconcilers if isinstance(marker, Wake) else self._jobs).get(marker.function)
 
     def _child(self, changed: Changed) -> Ref | None:
-        kind = self._kinds.get((changed.api_version.rpartition("/")[0], changed.kind))
-        return _named(kind, changed) if kind else None
+        if (kind := self._kinds.get((changed.api_version.rpartition("/")[0], changed.kind))) is None:
+            return None
+        if kind.namespaced and not changed.namespace:
+            raise BadInput(f"the event names no namespace for the {kind.name}")
+        return kind.ref(changed.namespace, changed.name)
 
-    def _owners(self, changed: Changed) -> Iterator[tuple[Function, Ref]]:
+    def _owners(self, changed: Changed) -> Iterator[Wake]:
         if (ref := self._child(changed)) is None:
             return
-        interests = [
-            (function, watch) for function, watch in self._watches[ref.kind] if function.name not in changed.spares
-        ]
+        interests = [(each, watch) for each, watch in self._watches[ref.kind] if each.name not in changed.spares]
         child = self._context.kube.get(ref) if any(watch.reads for _, watch in interests) else None
-        for function, watch in interests:
-            if (name := watch.owner(ref.name, child)) and is_name(name):
-                yield function, function.kind.ref(ref.namespace, name)
+        for reconciler, watch in interests:
+            if (name := watch.owner(ref.name, watch.of(child) if child else None)) and is_name(name):
+                yield Wake(reconciler.name, ref.namespace, name)
 
-    def _run_all(self, jobs: list[tuple[Function, Ref]], fired: float | None = None) -> None:
-        """One function's failure does not keep the others from their work."""
-        failure = None
-        for function, ref in jobs:
-            with logs.scope(function=function.name, object=ref), metrics.RECONCILE_SECONDS.labels(function.name).time():
-                try:
-                    with self._turn(ref):
-                        self._run(function, ref, fired)
-                except Exception as error:
-                    metrics.RECONCILES.labels(function.name, "failed").inc()
-                    logs.failure("reconcile failed", error)
-                    failure = error
-        if isinstance(failure, BadInput):  # The event was fine, so it must not be dropped as if it were not.
-            raise EbbtideError(str(failure)) from failure
-        if failure:
-            raise failure
+    def _reconcile_all(self, wakes: list[Wake]) -> None:
+        """One reconciler's failure does not keep the others from their work."""
+        failures = [error for wake in wakes if (error := self._reconcile(wake))]
+        if failures and isinstance(failures[-1], BadInput):  # The event was fine, so it must not be dropped.
+            raise EbbtideError(str(failures[-1])) from failures[-1]
+        if failures:
+            raise failures[-1]
 
-    def _run(self, function: Function, ref: Ref, fired: float | None) -> None:
-        context, wrote, early = self._context, False, fired is not None and fired > time.time()
-        for _ in range(MAX_PASSES):
+    def _reconcile(self, wake: Wake) -> Exception | None:
+        def count(outcome: str) -> None:
+            metrics.RECONCILES.labels(wake.function, outcome).inc()
+
+        key = _key(reconciler := self._reconcilers[wake.function], wake)
+        with _scope(reconciler, key):
             try:
-                plan = self._actor.carry_out(function.reconcile(context, ref))
+                with self._lock(work := Wake(wake.function, *key)):
+                    self._settle(replace(work, due=wake.due), lambda context: reconciler.reconcile(context, key), count)
+            except Exception as error:
+                count("failed")
+                logs.failure("reconcile failed", error)
+                return error
+        return None
+
+    def _settle(
+        self, work: Marker, decide: Callable[[Context[Any]], Plan], count: Callable[[str], None] = lambda outcome: None
+    ) -> None:
+        """Decides and applies until a plan has gone through that asks for no more."""
+        context, wrote, early = self._context, False, work.due is not None and work.due > time.time()
+        for _ in range(MAX_ATTEMPTS):
+            try:
+                plan = self._applier.apply(decide(context))
             except Stale:
-                metrics.RECONCILES.labels(function.name, "stale").inc()
+                count("stale")
                 context = replace(context, conflicted=True)
                 continue
-            metrics.RECONCILES.labels(function.name, "changed" if plan.writes else "settled").inc()
+            count("changed" if plan.writes else "settled")
             logs.debug("reconciled", writes=len(plan.writes))
             wrote = wrote or bool(plan.writes)
-            self._mark(plan.wakes)
+            self._mark(plan.markers)
             if not plan.again:
                 # A timer that came early, by this machine's clock, is put back.
-                if plan.wake_at is not None and (wrote or (early and plan.wake_at == fired)):
-                    self._mark([Wake(function.name, ref.namespace, ref.name, plan.wake_at)])
+                if plan.requeue_at is not None and (wrote or (early and plan.requeue_at == work.due)):
+                    self._mark([replace(work, due=plan.requeue_at)])
                 return
-        raise EbbtideError(f"{ref} kept changing for {MAX_PASSES} passes")
+        raise EbbtideError(f"{work.name} kept changing while {work.function} tried {MAX_ATTEMPTS} times")
 
-    def _mark(self, markers: Iterable[Wake | Resume | Sweep]) -> None:
+    def _mark(self, markers: Iterable[Marker | Resync]) -> None:
         for marker in markers:
-            due = None if isinstance(marker, Sweep) else marker.due
+            due = None if isinstance(marker, Resync) else marker.due
             delay = max(0, due - time.time()) if due else 0
             hops = _hops.get() + 1 if delay < _CALM_SECONDS else None
-            self._store(events.extended(marker.event(), concern=self._concern_for(marker), hops=hops), delay)
+            self._store(events.extended(marker.event(), concern=self._controller_for(marker), hops=hops), delay)
             metrics.MARKERS.labels("stored").inc()
 
-    def _concern_for(self, marker: Wake | Resume | Sweep) -> str | None:
+    def _controller_for(self, marker: Marker | Resync) -> str | None:
         """Lets a pump send the marker to the right one of several hosts."""
-        if not isinstance(marker, Sweep):
-            return self._functions[marker.function].concern
-        return next(iter(self._concerns)) if len(self._concerns) == 1 else None
+        if not isinstance(marker, Resync):
+            return self._controller_of[marker.function]
+        return next(iter(self._controllers)) if len(self._controllers) == 1 else None
 
-    def _turn(self, ref: Ref) -> threading.RLock:
+    def _lock(self, work: Wake) -> threading.RLock:
         """Spares the API server writes that would only conflict. Correctness never rests on this lock."""
-        with self._turns_lock:
-            return self._turns.setdefault(ref, threading.RLock())
+        with self._locks_lock:
+            return self._locks.setdefault(work, threading.RLock())
 
 
-def _named(kind: Kind, hint: Changed | Wake | Resume) -> Ref:
-    if kind.namespaced and not hint.namespace:
-        raise BadInput(f"the event names no namespace for the {kind.name}")
-    return kind.ref(hint.namespace, hint.name)
+def _key(part: Part, marker: Marker) -> Key:
+    """Checked, as anyone may have sent the marker."""
+    if part.namespaced and not marker.namespace:
+        raise BadInput(f"the event names no namespace for {part.name}")
+    if not is_name(marker.name):
+        raise BadInput(f"{marker.name[:80]!r} is not a valid name for an object")
+    return Key(check_namespace(marker.namespace) if part.namespaced else "", marker.name)
+
+
+@contextmanager
+def _scope(part: Part, key: Key) -> Iterator[None]:
+    about = part.kind.ref(*key) if isinstance(part, Reconciler) and part.kind else "/".join(filter(None, key))
+    with logs.scope(function=part.name, object=about), metrics.RECONCILE_SECONDS.labels(part.name).time():
+        yield

@@ -12,9 +12,9 @@ from cloudevents.core.exceptions import CloudEventValidationError
 from cloudevents.core.formats.json import JSONFormat
 from cloudevents.core.v1.event import CloudEvent
 
-from ebbtide.api.errors import BadInput, TooLarge
-from ebbtide.api.objects import Obj, compact
-from ebbtide.runtime.documents import located, parse_json
+from ebbtide.common.documents import located, parse_json
+from ebbtide.common.errors import BadInput, TooLarge
+from ebbtide.kube.objects import Obj, compact
 
 __all__ = ["CloudEvent"]
 

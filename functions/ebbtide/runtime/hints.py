@@ -3,24 +3,24 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ebbtide.api.errors import BadInput
-from ebbtide.api.kinds import Ref
-from ebbtide.api.objects import Obj, compact, dig, digest
-from ebbtide.api.times import LONGEST
+from ebbtide.common.documents import parse_json
+from ebbtide.common.errors import BadInput
+from ebbtide.common.times import LONGEST
+from ebbtide.kube.kinds import Ref
+from ebbtide.kube.objects import Obj, compact, dig, digest
 from ebbtide.runtime import events
-from ebbtide.runtime.documents import parse_json
 from ebbtide.runtime.events import CloudEvent
 
 OUR_PREFIX = "dev.ebbtide."
 CHANGED = "dev.ebbtide.object.changed.v1"
 WAKE = "dev.ebbtide.wake.v1"
 RESUME = "dev.ebbtide.resume.v1"
-SWEEP = "dev.ebbtide.sweep.v1"
+RESYNC = "dev.ebbtide.sweep.v1"
 KNATIVE_PING = "dev.knative.sources.ping"
 KNATIVE_CHANGES = {
     f"dev.knative.apiserver.{mode}.{change}" for mode in ("resource", "ref") for change in ("add", "update", "delete")
 }
-TYPES = {CHANGED, WAKE, RESUME, SWEEP, KNATIVE_PING, *KNATIVE_CHANGES}
+TYPES = {CHANGED, WAKE, RESUME, RESYNC, KNATIVE_PING, *KNATIVE_CHANGES}
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class Changed:
     kind: str
     namespace: str
     name: str
-    #: Functions to which the change is known to mean nothing.
+    #: Reconcilers to which the change is known to mean nothing.
     spares: tuple[str, ...] = ()
 
     @classmethod
@@ -48,7 +48,7 @@ class Changed:
 
 @dataclass(frozen=True)
 class Wake:
-    """A marker: `function` should look at an object, at the time `due` or at once."""
+    """A marker: the reconciler `function` should look at an object, at the time `due` or at once."""
 
     function: str
     namespace: str
@@ -65,7 +65,7 @@ class Wake:
 
 @dataclass(frozen=True)
 class Resume:
-    """A marker: `function` should go on with its work on an object from `progress`, whose form is its own."""
+    """A marker: the batch job `function` should go on from `progress`, whose form is its own."""
 
     function: str
     namespace: str
@@ -82,8 +82,8 @@ class Resume:
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """Starts a sweep or, as a marker, goes on with one at a page of `kind`."""
+class Resync:
+    """Starts a resync or, as a marker, goes on with one at a page of `kind`."""
 
     kind: str = ""
     token: str = ""
@@ -92,25 +92,26 @@ class Sweep:
         return compact(kind=self.kind, token=self.token)
 
     def event(self) -> CloudEvent:
-        return events.new(SWEEP, self.data(), subject="sweep")
+        return events.new(RESYNC, self.data(), subject="sweep")
 
 
-Hint = Changed | Wake | Resume | Sweep
+Marker = Wake | Resume
+Hint = Changed | Wake | Resume | Resync
 
 
 def read(event: CloudEvent) -> Hint | None:
     """None for a type that we do not know."""
     type_ = event.get_type()
     if type_ == KNATIVE_PING:
-        return Sweep()
+        return Resync()
     if type_ not in TYPES:
         return None
     data: Any = event.get_data()
     data = parse_json(data) if isinstance(data, bytes) else {} if data is None else data
     if not isinstance(data, dict):
         raise BadInput(f"the data of a {type_} event must be a JSON object")
-    if type_ == SWEEP:
-        return Sweep(_text(data, "kind", required=False), _text(data, "token", required=False))
+    if type_ == RESYNC:
+        return Resync(_text(data, "kind", required=False), _text(data, "token", required=False))
     if type_ in (WAKE, RESUME):
         due = data.get("due")
         if due is not None and not (isinstance(due, int | float) and 0 <= due < 3 * LONGEST):

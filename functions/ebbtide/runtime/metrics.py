@@ -7,7 +7,6 @@ LAST_EVENT = Gauge("ebbtide_last_event_seconds", "When an event was last dispatc
 RECONCILES = Counter("ebbtide_reconciles", "Passes over one object.", ["function", "outcome"])
 RECONCILE_SECONDS = Histogram("ebbtide_reconcile_seconds", "Time for one object.", ["function"])
 WRITES = Counter("ebbtide_writes", "Writes that functions made.", ["verb", "kind"])
-API_REQUESTS = Counter("ebbtide_api_requests", "Answers from the API server.", ["method", "code"])
 ADMISSION_SECONDS = Histogram("ebbtide_admission_seconds", "Time for one admission review.")
 MARKERS = Counter("ebbtide_markers", "Markers stored, done, retried and dead.", ["outcome"])
 QUEUE_DEPTH = Gauge("ebbtide_queue_depth", "Markers in the queue.", ["state"])

@@ -1,13 +1,14 @@
-"""What a function decides, as data. The runtime carries it out, or prints it for a dry run."""
+"""What a reconciler or a batch job decides, as data. The runtime applies it, or prints it for a dry run."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ebbtide.api.kinds import Kind, Ref
-from ebbtide.api.objects import Obj, finalizers
-from ebbtide.runtime.hints import Resume, Wake
-from ebbtide.runtime.kube import ApiError
+from ebbtide.kube.errors import ApiError
+from ebbtide.kube.kinds import Kind, Ref
+from ebbtide.kube.objects import Obj
+from ebbtide.kube.view import View
+from ebbtide.runtime.hints import Marker
 
 
 @dataclass(frozen=True)
@@ -16,15 +17,14 @@ class Write:
     ref: Ref
     body: Obj = field(default_factory=dict)
     #: The object as it was read. The write fails if it has changed or been replaced since; or, with None, if it exists.
-    seen: Obj | None = None
+    observed: Obj | None = None
 
 
 @dataclass(frozen=True)
-class Notice:
-    """A Kubernetes Event."""
+class KubeEvent:
+    """What `kubectl describe` shows."""
 
-    kind: Kind
-    about: Obj
+    about: View
     reason: str
     message: str
     warning: bool = False
@@ -34,11 +34,11 @@ class Notice:
 class Plan:
     #: Made in order. The first that fails ends the plan.
     writes: Sequence[Write] = ()
-    notices: Sequence[Notice] = ()
-    #: Markers to store once the writes are made.
-    wakes: Sequence[Wake | Resume] = ()
-    #: When to look at this object next. Only a plan that writes arms a timer, so timers cannot multiply.
-    wake_at: float | None = None
+    events: Sequence[KubeEvent] = ()
+    #: Stored once the writes are made.
+    markers: Sequence[Marker] = ()
+    #: When to do this same work next. Only a plan that writes arms a timer, so timers cannot multiply.
+    requeue_at: float | None = None
     #: Read and decide again at once, as the writes open the way to a further step.
     again: bool = False
     #: What to do in place of the rest when the API server refuses a write for good.
@@ -50,20 +50,24 @@ def create(kind: Kind, body: Obj) -> Write:
     return Write("create", kind.ref_to(body), body)
 
 
-def delete(kind: Kind, seen: Obj) -> Write:
-    return Write("delete", kind.ref_to(seen), seen=seen)
+def delete(observed: View) -> Write:
+    return Write("delete", observed.ref, observed=observed.raw)
 
 
-def patch_metadata(kind: Kind, seen: Obj, **metadata: object) -> Write:
-    return Write("patch", kind.ref_to(seen), {"metadata": metadata}, seen)
+def patch(observed: View, body: Obj) -> Write:
+    return Write("patch", observed.ref, body, observed.raw)
 
 
-def set_status(kind: Kind, seen: Obj, status: Obj) -> list[Write]:
+def patch_metadata(observed: View, **metadata: object) -> Write:
+    return patch(observed, {"metadata": metadata})
+
+
+def set_status(observed: View, status: Obj) -> list[Write]:
     """No write if the status says so already."""
-    return [] if seen.get("status") == status else [Write("status", kind.ref_to(seen), status, seen)]
+    return [] if observed.raw.get("status") == status else [Write("status", observed.ref, status, observed.raw)]
 
 
-def drop_finalizer(kind: Kind, seen: Obj | None, finalizer: str) -> list[Write]:
-    if seen is None or finalizer not in finalizers(seen):
+def drop_finalizer(observed: View | None, finalizer: str) -> list[Write]:
+    if observed is None or finalizer not in observed.finalizers:
         return []
-    return [patch_metadata(kind, seen, finalizers=[other for other in finalizers(seen) if other != finalizer])]
+    return [patch_metadata(observed, finalizers=[other for other in observed.finalizers if other != finalizer])]

@@ -1,6 +1,7 @@
 """A policy has swept once. Its next sweep has deleted two of five ConfigMaps, and may delete two more."""
 
-from ebbtide.api.kinds import CLEANUP_POLICY, CONFIG_MAP
+from ebbtide.kube.kinds import CONFIG_MAP
+from ebbtide.resources.kinds import CLEANUP_POLICY
 from ebbtide.runtime.hints import Wake
 
 

@@ -1,6 +1,7 @@
 """A sweep that may delete one object has counted two of four ConfigMaps."""
 
-from ebbtide.api.kinds import CLEANUP_POLICY, CONFIG_MAP
+from ebbtide.kube.kinds import CONFIG_MAP
+from ebbtide.resources.kinds import CLEANUP_POLICY
 from ebbtide.runtime.hints import Wake
 
 

@@ -1,7 +1,7 @@
 """A Stack has run twice with its state on the pod. Another is suspended."""
 
-from ebbtide.api import names
-from ebbtide.api.kinds import STACK
+from ebbtide.resources import names
+from ebbtide.resources.kinds import STACK
 from tests.formats.scenes.runs import KINDS
 from tests.support.waiting import until
 

@@ -1,6 +1,6 @@
 """A Stack on a branch has the only slot. One waits for the slot, and one for that Stack."""
 
-from ebbtide.api.kinds import CONFIG_MAP
+from ebbtide.kube.kinds import CONFIG_MAP
 from tests.formats.scenes.runs import KINDS, SLOW, await_run
 
 

@@ -2,9 +2,9 @@
 
 from unittest.mock import patch
 
-from ebbtide.api import names
-from ebbtide.api.kinds import PROGRAM, STACK
-from ebbtide.concerns.stack import polls
+from ebbtide.controllers.stack import polls
+from ebbtide.resources import names
+from ebbtide.resources.kinds import PROGRAM, STACK
 from ebbtide.runtime.hints import Wake
 
 

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from ebbtide.local import tools
+from ebbtide.dev import tools
 from ebbtide.runtime.queues import open_queue
 from tests.formats.scenes.sqlite import fill
 from tests.support.postgres import VERSION, postgres

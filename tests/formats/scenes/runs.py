@@ -2,12 +2,12 @@
 
 from unittest.mock import patch
 
-from ebbtide.api import kinds
-from ebbtide.api.kinds import STACK, UPDATE, WORKSPACE
-from ebbtide.api.objects import dig
-from ebbtide.hosts.functions import FUNCTIONS
-from ebbtide.runtime import sweep
-from ebbtide.runtime.hints import Sweep
+from ebbtide.controllers import registry
+from ebbtide.kube import kinds
+from ebbtide.kube.objects import dig
+from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
+from ebbtide.runtime import resync
+from ebbtide.runtime.hints import Resync
 from tests.support.waiting import until
 
 KINDS = (
@@ -32,7 +32,7 @@ def play(stage):
     stage.reach("retained", "Ready")
     stage.stack("busy", **SLOW)
     await_run(stage, "busy")
-    with patch.object(sweep, "PAGES_PER_INVOCATION", 1):
-        *_, rest = sweep.step(stage.context(), FUNCTIONS, Sweep(), page_size=1)
+    with patch.object(resync, "PAGES_PER_INVOCATION", 1):
+        *_, rest = resync.step(stage.context(), registry.load_all(), Resync(), page_size=1)
     stage.queue.put(rest.event(), 60)
     stage.freeze(*KINDS)

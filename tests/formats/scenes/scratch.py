@@ -2,10 +2,11 @@
 
 from unittest.mock import patch
 
-from ebbtide.api.kinds import POD, SCRATCH_POLICY, SCRATCH_PRESSURE
-from ebbtide.concerns.scratch import rounds
+from ebbtide.controllers.scratch import rounds
+from ebbtide.kube.kinds import POD
+from ebbtide.resources.kinds import SCRATCH_POLICY, SCRATCH_PRESSURE
 from ebbtide.runtime.hints import Wake
-from tests.scratch.kubelets import Kubelet
+from tests.support.kubelets import Kubelet
 
 
 def play(stage):

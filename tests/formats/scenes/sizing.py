@@ -2,11 +2,11 @@
 
 import time
 
-from ebbtide.api.kinds import POD
-from ebbtide.api.sizing import CHECKPOINT, POD_METRICS, VPA
-from ebbtide.runtime import installer
-from ebbtide.runtime.hints import Sweep, Wake
-from tests.sizing.fleet import DEFINITIONS, DEPLOYMENT, Fleet
+from ebbtide.install import installer
+from ebbtide.kube.kinds import POD
+from ebbtide.resources.kinds import CHECKPOINT, POD_METRICS, VPA
+from ebbtide.runtime.hints import Resync, Wake
+from tests.controllers.sizing.fleet import DEFINITIONS, DEPLOYMENT, Fleet
 
 SLOWLY = {"update_worker_count": 1, "checkpoints_timeout": 1e-9}
 
@@ -20,7 +20,7 @@ def play(stage):
         for name in "ab":
             fleet.use(minute, cpu, memory, pod=name)
         time.sleep(1)
-        stage.dispatch(Sweep().event(), recommender_interval=1)
+        stage.dispatch(Resync().event(), recommender_interval=1)
         stage.step(**SLOWLY if minute == 3 else {})
     stage.kube.patch(VPA.ref(stage.namespace, "a"), {"spec": {"updatePolicy": {"updateMode": "Off"}}})
     stage.dispatch(Wake("sizing", stage.namespace, "a").event())

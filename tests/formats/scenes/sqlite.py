@@ -8,7 +8,7 @@ def fill(queue):
         return Wake("stack", "team", name).event()
 
     queue.put(marker("dead"))
-    queue.bury(*queue.receive(1, 30), "the API server said no")
+    queue.dead_letter(*queue.receive(1, 30), "the API server said no")
     queue.put(marker("retried"))
     queue.retry(*queue.receive(1, 30), 600, "not now")
     queue.put(marker("timer"), 3600)

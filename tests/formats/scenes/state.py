@@ -7,9 +7,10 @@ from ebbtide.agent.state import parts
 from ebbtide.agent.state.journal import Create, Journal
 from ebbtide.agent.state.record import Entry, Record
 from ebbtide.agent.state.snapshot import Identity
-from ebbtide.api import names
-from ebbtide.api.kinds import SECRET, STACK
-from ebbtide.cli.stored_state import StoredState
+from ebbtide.cli.state.stored import StoredState
+from ebbtide.kube.kinds import SECRET
+from ebbtide.resources import names
+from ebbtide.resources.kinds import STACK
 
 
 def play(stage):

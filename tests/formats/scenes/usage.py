@@ -1,7 +1,7 @@
 """A Stack that sizes its workspace has had one run measured, and is in its second on a new pod."""
 
-from ebbtide.api import names
-from ebbtide.api.kinds import STACK
+from ebbtide.resources import names
+from ebbtide.resources.kinds import STACK
 from tests.formats.scenes.runs import KINDS, SLOW, await_run
 
 

@@ -1,6 +1,6 @@
 """kubectl has applied policies that select everything by leaving a field out, and one that has selectors."""
 
-from ebbtide.api.kinds import CLEANUP_POLICY, SCRATCH_POLICY
+from ebbtide.resources.kinds import CLEANUP_POLICY, SCRATCH_POLICY
 from ebbtide.runtime.hints import Wake
 from tests.support.commands import kubectl
 

@@ -5,10 +5,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from ebbtide.local import tools
-from ebbtide.local.cluster import Cluster
-from ebbtide.runtime import kubeconfig
-from ebbtide.runtime.settings import Settings
+from ebbtide.dev import tools
+from ebbtide.dev.cluster import Cluster
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.kube import kubeconfig
 from tests.support.git import Repository
 from tests.support.world import Site
 
@@ -27,7 +27,7 @@ class Node(Site):
         self.folder = Path(os.environ[FOLDER_VARIABLE])
         cluster = Cluster(Path(tempfile.mkdtemp(dir=self.folder)), tools.folder())
         cluster.kubeconfig, cluster.ca_file = self.folder / "kubeconfig", self.folder / "certs/apiserver.crt"
-        super().__init__(cluster, kubeconfig.connect(Settings(kubeconfig=str(cluster.kubeconfig), kube_api_qps=0)))
+        super().__init__(cluster, kubeconfig.connect(AllSettings(kubeconfig=str(cluster.kubeconfig), kube_api_qps=0)))
 
     @staticmethod
     def is_here():

@@ -6,9 +6,9 @@ import subprocess
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from ebbtide.api.objects import dig
-from ebbtide.local import processes, tools
-from ebbtide.local.cluster import Cluster
+from ebbtide.dev import processes, tools
+from ebbtide.dev.cluster import Cluster
+from ebbtide.kube.objects import dig
 from tests.support.commands import serving, started
 from tests.support.node import ADDRESS, NAME, images
 from tests.support.waiting import until

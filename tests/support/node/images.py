@@ -13,10 +13,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from ebbtide.api import bundle
-from ebbtide.local import tools
-from ebbtide.runtime.folders import cache_folder
-from ebbtide.runtime.settings import Settings
+from ebbtide.common.folders import cache_folder
+from ebbtide.dev import tools
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.pods import bundle
 from scripts import build_agent
 
 #: Static busybox and nothing else. Without a command it sleeps.
@@ -24,7 +24,7 @@ BUSYBOX = "ebbtide.invalid/busybox:1"
 #: A user's image: busybox and OpenTofu, with no Python, C library or account.
 ENGINE = "ebbtide.invalid/engine:1"
 #: That and the agent's bundle. The Dockerfile puts the same two on Debian.
-WORKSPACE = Settings().workspace_image
+WORKSPACE = AllSettings().workspace_image
 _ROOT = Path(__file__).parents[3]
 _KEEP_SECONDS = 3600
 

@@ -10,8 +10,8 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ebbtide.api.quantities import parse_quantity
-from ebbtide.local import tools
+from ebbtide.common.quantities import parse_quantity
+from ebbtide.dev import tools
 from tests.support.node import ADDRESS, DISK, FOLDER_VARIABLE, daemons, images
 from tests.support.waiting import until
 

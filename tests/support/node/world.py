@@ -6,9 +6,12 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from ebbtide.api import conditions, names, runs
-from ebbtide.api.kinds import NAMESPACE, POD, SERVICE_ACCOUNT, UPDATE
-from ebbtide.api.merge import merge
+from ebbtide.kube import conditions
+from ebbtide.kube.kinds import NAMESPACE, POD, SERVICE_ACCOUNT
+from ebbtide.kube.merge import merge
+from ebbtide.resources import names
+from ebbtide.resources.kinds import UPDATE
+from ebbtide.resources.update import runs
 from tests.support.node import images
 from tests.support.world import World
 

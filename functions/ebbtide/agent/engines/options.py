@@ -1,8 +1,8 @@
 """Fields of an Update that no engine can honour together."""
 
 from ebbtide.agent.failure import RunFailed
-from ebbtide.api import runs
-from ebbtide.api.objects import Obj
+from ebbtide.kube.objects import Obj
+from ebbtide.resources.update import runs
 
 
 def invalid(field: str, problem: str) -> RunFailed:

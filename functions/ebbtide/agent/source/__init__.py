@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from ebbtide.agent.source import git, local, tree
-from ebbtide.api import programs
-from ebbtide.api.objects import Obj
-from ebbtide.api.sources import check_folder
-from ebbtide.runtime.git.credentials import Credentials, SourceError
+from ebbtide.git.credentials import Credentials, SourceError
+from ebbtide.git.urls import check_folder
+from ebbtide.kube.objects import Obj
+from ebbtide.resources.program import programs
 
 
 def prepare(spec: Obj, workdir: Path, credentials: Credentials, program: Obj | None = None) -> Path:

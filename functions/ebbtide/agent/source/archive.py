@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from ebbtide.agent.source import tree
-from ebbtide.runtime.git.credentials import SourceError
+from ebbtide.git.credentials import SourceError
 
 #: The Pulumi operator's name for it.
 LIMIT_VARIABLE = "FLUX_MAX_UNTAR_SIZE_BYTES"

@@ -12,9 +12,9 @@ from pathlib import Path
 import urllib3
 
 from ebbtide.agent.source import archive, tree
-from ebbtide.api.errors import BadInput, root_cause
-from ebbtide.api.quantities import parse_quantity
-from ebbtide.runtime.git.credentials import SourceError
+from ebbtide.common.errors import BadInput, root_cause
+from ebbtide.common.quantities import parse_quantity
+from ebbtide.git.credentials import SourceError
 
 TIMEOUT = 120
 _ALGORITHMS = ("sha256", "sha384", "sha512", "sha1")

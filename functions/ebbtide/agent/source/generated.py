@@ -5,9 +5,9 @@ from pathlib import Path
 import yaml
 
 from ebbtide.agent.source import tree
-from ebbtide.api import programs
-from ebbtide.api.objects import Obj, compact, dig
-from ebbtide.runtime.git.credentials import SourceError
+from ebbtide.git.credentials import SourceError
+from ebbtide.kube.objects import Obj, compact, dig
+from ebbtide.resources.program import programs
 
 _SECTIONS = ("configuration", "resources", "variables", "outputs", "packages")
 

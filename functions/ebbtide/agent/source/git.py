@@ -5,9 +5,9 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from ebbtide.api.objects import Obj
-from ebbtide.api.sources import check_ref
-from ebbtide.runtime.git.credentials import Credentials, SourceError
+from ebbtide.git.credentials import Credentials, SourceError
+from ebbtide.git.urls import check_ref
+from ebbtide.kube.objects import Obj
 
 TIMEOUT = 120
 
@@ -20,7 +20,7 @@ def check_out(git: Obj, root: Path, credentials: Credentials, files: list[str]) 
     from dulwich.objects import S_ISGITLINK, Commit, ObjectID
     from dulwich.repo import Repo
 
-    from ebbtide.runtime.git.remote import Remote
+    from ebbtide.git.remote import Remote
 
     remote = Remote(git["url"], credentials, TIMEOUT)
     commit = remote.resolve(check_ref(git.get("ref") or "HEAD"))

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from ebbtide.agent.source.tree import clear, files_in, replacing
-from ebbtide.runtime.git.credentials import SourceError
+from ebbtide.git.credentials import SourceError
 
 
 def use(given: str, root: Path) -> Path:

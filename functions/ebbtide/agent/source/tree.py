@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ebbtide.runtime.git.credentials import SourceError
+from ebbtide.git.credentials import SourceError
 
 
 @contextmanager

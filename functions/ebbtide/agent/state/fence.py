@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from ebbtide.api import names
-from ebbtide.api.objects import Obj, encode_data
+from ebbtide.kube.objects import Obj, encode_data
+from ebbtide.resources import names
 
 
 def patch(holder: str, annotations: Mapping[str, str | None], data: dict[str, bytes] | None = None) -> list[Obj]:

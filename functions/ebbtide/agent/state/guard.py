@@ -17,11 +17,12 @@ from ebbtide.agent.state.record import Entry, Record
 from ebbtide.agent.state.rules import Changes, Objection
 from ebbtide.agent.state.snapshot import Identity, Snapshot
 from ebbtide.agent.state.store import ClusterState
-from ebbtide.api import asks, findings, names, runs
-from ebbtide.api.conditions import Condition
-from ebbtide.api.objects import Obj, annotation, digest
-from ebbtide.runtime import logs
-from ebbtide.runtime.kube import ApiError
+from ebbtide.common import logs
+from ebbtide.kube.conditions import Condition
+from ebbtide.kube.errors import ApiError
+from ebbtide.kube.objects import Obj, annotation, digest
+from ebbtide.resources import names
+from ebbtide.resources.update import asks, findings, runs
 
 _SAVE_EVERY = 1
 

@@ -8,11 +8,11 @@ from typing import Self
 from ebbtide.agent.patience import patiently
 from ebbtide.agent.state.parts import PartSet
 from ebbtide.agent.state.snapshot import Identity
-from ebbtide.api import names
-from ebbtide.api.errors import EbbtideError
-from ebbtide.api.kinds import Ref
-from ebbtide.api.objects import Obj, annotation, encode_data, secret_data
-from ebbtide.runtime.kube import Kube
+from ebbtide.common.errors import EbbtideError
+from ebbtide.kube.client import Kube
+from ebbtide.kube.kinds import Ref
+from ebbtide.kube.objects import Obj, annotation, encode_data, secret_data
+from ebbtide.resources import names
 
 KEPT = 10
 #: So that all fit into the one Secret. A larger version is in parts.

@@ -7,8 +7,8 @@ from pathlib import Path
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job
 from ebbtide.agent.state import snapshot
-from ebbtide.api import runs
-from ebbtide.api.errors import EbbtideError
+from ebbtide.common.errors import EbbtideError
+from ebbtide.resources.update import runs
 
 
 @contextmanager

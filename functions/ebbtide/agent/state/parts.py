@@ -7,11 +7,13 @@ from functools import partial
 from typing import NamedTuple
 
 from ebbtide.agent.patience import patiently
-from ebbtide.api import asks, names
-from ebbtide.api.errors import EbbtideError, TooLarge
-from ebbtide.api.kinds import SECRET, Ref
-from ebbtide.api.objects import Obj, encode_data, secret_data
-from ebbtide.runtime.kube import ApiError, Kube
+from ebbtide.common.errors import EbbtideError, TooLarge
+from ebbtide.kube.client import Kube
+from ebbtide.kube.errors import ApiError
+from ebbtide.kube.kinds import SECRET, Ref
+from ebbtide.kube.objects import Obj, encode_data, secret_data
+from ebbtide.resources import names
+from ebbtide.resources.update import asks
 
 #: A Secret holds 1 MiB.
 SIZE = 2**20 - 1024

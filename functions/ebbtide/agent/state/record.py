@@ -9,11 +9,11 @@ from ebbtide.agent.patience import patiently
 from ebbtide.agent.state import fence
 from ebbtide.agent.state.journal import Create, Journal
 from ebbtide.agent.state.snapshot import Identity
-from ebbtide.api import names
-from ebbtide.api.errors import EbbtideError
-from ebbtide.api.kinds import Ref
-from ebbtide.api.objects import Obj, annotation, secret_data
-from ebbtide.runtime.kube import Kube
+from ebbtide.common.errors import EbbtideError
+from ebbtide.kube.client import Kube
+from ebbtide.kube.kinds import Ref
+from ebbtide.kube.objects import Obj, annotation, secret_data
+from ebbtide.resources import names
 
 
 @dataclass

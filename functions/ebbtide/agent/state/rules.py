@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ebbtide.agent.state.journal import Create
 from ebbtide.agent.state.record import Entry
 from ebbtide.agent.state.snapshot import Identity, Resource
-from ebbtide.api import runs
+from ebbtide.resources.update import runs
 
 # A condition's message has room for a few. The log has all.
 _LISTED_CHARACTERS = 1100

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from ebbtide.agent.log import RunLog
 from ebbtide.agent.state.store import ClusterState
-from ebbtide.api.errors import EbbtideError
+from ebbtide.common.errors import EbbtideError
 
 
 @contextmanager

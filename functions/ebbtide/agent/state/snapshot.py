@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from ebbtide.api.errors import BadInput
-from ebbtide.api.objects import Obj, dig, digest
+from ebbtide.common.errors import BadInput
+from ebbtide.kube.objects import Obj, dig, digest
 
 _PULUMI_ROOT = "pulumi:pulumi:Stack"
 

@@ -17,13 +17,13 @@ from ebbtide.agent.state import fence, history, parts, snapshot
 from ebbtide.agent.state.history import History, Version
 from ebbtide.agent.state.parts import Parts, PartSet, Provide
 from ebbtide.agent.state.snapshot import Identity
-from ebbtide.api import names
-from ebbtide.api.errors import EbbtideError
-from ebbtide.api.kinds import SECRET, Ref
-from ebbtide.api.objects import Obj, annotation, digest, finalizers, is_deleting, secret_data
-from ebbtide.api.times import format_time
-from ebbtide.runtime import logs
-from ebbtide.runtime.kube import Kube, preconditions
+from ebbtide.common import logs
+from ebbtide.common.errors import EbbtideError
+from ebbtide.common.times import format_time
+from ebbtide.kube.client import Kube, preconditions
+from ebbtide.kube.kinds import SECRET, Ref
+from ebbtide.kube.objects import Obj, annotation, digest, finalizers, is_deleting, secret_data
+from ebbtide.resources import names
 
 # In place of the state. Whatever does not know of parts then fails, and does not take the state for empty.
 _IN_PARTS = b"This state is in parts. Use `ebbtide state pull`."

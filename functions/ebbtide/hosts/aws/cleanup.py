@@ -1,6 +1,6 @@
-"""The Lambda function of the `cleanup` concern."""
+"""The Lambda handlers of `cleanup`."""
 
-from ebbtide.concerns.cleanup import FUNCTIONS
+from ebbtide.controllers.cleanup import CONTROLLER
 from ebbtide.hosts.aws.events import EventHandler
 
-handler = EventHandler(FUNCTIONS)
+handler = EventHandler(CONTROLLER)

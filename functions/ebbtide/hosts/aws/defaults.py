@@ -1,9 +1,6 @@
-"""The Lambda function of the `defaults` concern: `POST /admit` behind a function URL."""
+"""The Lambda handlers of `defaults`."""
 
-from ebbtide.api.objects import Obj
-from ebbtide.concerns.defaults import admit
-from ebbtide.hosts.aws import webhook
+from ebbtide.controllers.defaults import CONTROLLER
+from ebbtide.hosts.aws.webhook import WebhookHandler
 
-
-def handler(request: Obj, context: object) -> Obj:
-    return webhook.answer(request, "defaults", admit)
+handler = WebhookHandler(CONTROLLER)

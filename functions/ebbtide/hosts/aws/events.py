@@ -1,23 +1,24 @@
 """From what Lambda hands a function, SQS records or a scheduled tick, to the dispatcher and back."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
-from ebbtide.api.errors import BadInput, EbbtideError
-from ebbtide.api.objects import Obj
+from ebbtide.common import logs
+from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.hosts.aws.records import PushedQueue
+from ebbtide.hosts.aws.settings import LambdaSettings
 from ebbtide.hosts.aws.sign_in import sign_in
 from ebbtide.hosts.pump import Pump
-from ebbtide.runtime import kubeconfig, logs
+from ebbtide.kube import kubeconfig
+from ebbtide.kube.errors import ApiError
+from ebbtide.kube.objects import Obj
+from ebbtide.runtime.controller import Context, Controller, settings_of
 from ebbtide.runtime.dispatch import Dispatcher
 from ebbtide.runtime.events import CloudEvent
-from ebbtide.runtime.function import Context, Function
-from ebbtide.runtime.hints import Sweep
-from ebbtide.runtime.kube import ApiError
-from ebbtide.runtime.settings import Settings
+from ebbtide.runtime.hints import Resync
 
+_RECONCILE_SECONDS = 10
 _SPARE_SECONDS = 5
 
 
@@ -27,21 +28,20 @@ class Invocation(Protocol):
 
 @dataclass(frozen=True)
 class _Parts:
-    settings: Settings
+    settings: LambdaSettings
     queue: PushedQueue
     dispatcher: Dispatcher
 
 
-def longest_step(settings: Settings) -> float:
-    """The seconds after which any function goes on through a marker. A page of silent kubelets takes two timeouts."""
-    return max(settings.cleanup_time, settings.checkpoints_timeout, 2 * settings.kubelet_timeout)
+def longest_step(controller: Controller[Any], settings: LambdaSettings) -> float:
+    return max([_RECONCILE_SECONDS, *(job.seconds(settings) for job in controller.jobs)])
 
 
 class EventHandler:
     """Whatever it raises fails the whole batch, so nothing is acknowledged unhandled."""
 
-    def __init__(self, functions: Sequence[Function]) -> None:
-        self._functions = functions
+    def __init__(self, controller: Controller[Any]) -> None:
+        self._controller = controller
         self._parts: _Parts | None = None
 
     def __call__(self, event: Obj, invocation: Invocation) -> Obj:
@@ -51,25 +51,25 @@ class EventHandler:
                 return {"batchItemFailures": [{"itemIdentifier": id_} for id_ in self._take(parts, event, invocation)]}
             if event.get("detail-type") != "Scheduled Event":
                 raise BadInput("expected an SQS event or a scheduled one")
-            self._dispatch(parts, Sweep().event())
+            self._dispatch(parts, Resync().event())
         except EbbtideError as error:
             # Lambda logs the exception, and its causes would bury the one line that matters.
             raise EbbtideError(str(error)) from None
         return {}
 
     def _set_up(self) -> _Parts:
-        settings = Settings.from_variables(os.environ)
+        settings = settings_of([self._controller], LambdaSettings).from_variables(os.environ)
         logs.configure(settings.log_level)
         if not settings.queue or not settings.queue.startswith(("sqs://", "https://", "http://")):
             raise BadInput("EBBTIDE_QUEUE must be the URL of this function's SQS queue")
         queue = PushedQueue(settings.queue)
         context = Context(kubeconfig.connect(settings, sign_in(settings)), settings)
-        return _Parts(settings, queue, Dispatcher(context, self._functions, queue.put))
+        return _Parts(settings, queue, Dispatcher(context, [self._controller], queue.put))
 
     def _take(self, parts: _Parts, event: Obj, invocation: Invocation) -> list[str]:
         """The ids of the records that failed or were not reached. Lambda deletes the others."""
         pump, unfinished = Pump(parts.queue, lambda marker: self._dispatch(parts, marker), parts.settings), []
-        needed = 1000 * (longest_step(parts.settings) + _SPARE_SECONDS)
+        needed = 1000 * (longest_step(self._controller, parts.settings) + _SPARE_SECONDS)
         for number, record in enumerate(event["Records"]):
             try:
                 if (entry := parts.queue.take_record(record)) is None:

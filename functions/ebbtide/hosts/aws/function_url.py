@@ -3,9 +3,9 @@
 import base64
 from collections.abc import Callable
 
-from ebbtide.api.errors import BadInput, TooLarge
-from ebbtide.api.objects import Obj, dig
-from ebbtide.hosts.body import check_size
+from ebbtide.common.errors import BadInput, TooLarge
+from ebbtide.hosts.http.body import check_size
+from ebbtide.kube.objects import Obj, dig
 
 
 def post(request: Obj, path: str, handle: Callable[[bytes], Obj]) -> Obj:

@@ -4,14 +4,14 @@ import os
 import time
 from functools import cache, lru_cache
 
-from ebbtide.api.errors import BadInput
-from ebbtide.api.objects import Obj
+from ebbtide.common import logs
+from ebbtide.common.errors import BadInput
 from ebbtide.hosts.aws import function_url
 from ebbtide.hosts.aws.secret import read_secret
+from ebbtide.hosts.aws.settings import LambdaSettings
 from ebbtide.hosts.push import Pushes, secrets
-from ebbtide.runtime import logs
+from ebbtide.kube.objects import Obj
 from ebbtide.runtime.queues.sqs import SqsQueue
-from ebbtide.runtime.settings import Settings
 
 # Otherwise each request of a stranger would be a paid call to Secrets Manager.
 REREAD_SECONDS = 60
@@ -24,7 +24,7 @@ def handler(request: Obj, context: object) -> Obj:
 
 @cache
 def _set_up() -> Pushes:
-    settings = Settings.from_variables(os.environ)
+    settings = LambdaSettings.from_variables(os.environ)
     logs.configure(settings.log_level)
     if not ((name := settings.push_secret) and settings.queue):
         raise BadInput("set EBBTIDE_PUSH_SECRET, and EBBTIDE_QUEUE to the URL of the stack function's queue")

@@ -2,8 +2,8 @@
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from ebbtide.api.errors import EbbtideError
-from ebbtide.runtime import aws
+from ebbtide.common import aws
+from ebbtide.common.errors import EbbtideError
 
 
 def read_secret(name: str) -> str:

@@ -10,17 +10,18 @@ import urllib3
 from botocore.auth import SigV4QueryAuth
 from botocore.awsrequest import AWSRequest
 
-from ebbtide.api.errors import BadInput
+from ebbtide.common import aws
+from ebbtide.common.errors import BadInput
 from ebbtide.hosts.aws.secret import read_secret
-from ebbtide.runtime import aws, kubeconfig
-from ebbtide.runtime.kube import Connection
-from ebbtide.runtime.settings import Settings
+from ebbtide.hosts.aws.settings import LambdaSettings
+from ebbtide.kube import kubeconfig
+from ebbtide.kube.client import Connection
 
 # EKS takes a token for 15 minutes, whatever it says itself. Signing is local and cheap.
 RENEW_SECONDS = 300
 
 
-def sign_in(settings: Settings) -> Connection:
+def sign_in(settings: LambdaSettings) -> Connection:
     if bool(settings.eks_cluster) == bool(settings.kubeconfig_secret):
         raise BadInput("set either EBBTIDE_EKS_CLUSTER or EBBTIDE_KUBECONFIG_SECRET")
     if settings.kubeconfig_secret:

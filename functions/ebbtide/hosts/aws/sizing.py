@@ -1,6 +1,6 @@
-"""The Lambda function of the `sizing` concern."""
+"""The Lambda handlers of `sizing`."""
 
-from ebbtide.concerns.sizing import FUNCTIONS
+from ebbtide.controllers.sizing import CONTROLLER
 from ebbtide.hosts.aws.events import EventHandler
 
-handler = EventHandler(FUNCTIONS)
+handler = EventHandler(CONTROLLER)

@@ -1,6 +1,6 @@
-"""The Lambda function of the `stack` concern."""
+"""The Lambda handlers of `stack`."""
 
-from ebbtide.concerns.stack import FUNCTIONS
+from ebbtide.controllers.stack import CONTROLLER
 from ebbtide.hosts.aws.events import EventHandler
 
-handler = EventHandler(FUNCTIONS)
+handler = EventHandler(CONTROLLER)

@@ -1,6 +1,6 @@
-"""The Lambda function of the `workspace` concern."""
+"""The Lambda handlers of `workspace`."""
 
-from ebbtide.concerns.workspace import FUNCTIONS
+from ebbtide.controllers.workspace import CONTROLLER
 from ebbtide.hosts.aws.events import EventHandler
 
-handler = EventHandler(FUNCTIONS)
+handler = EventHandler(CONTROLLER)

@@ -4,9 +4,10 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from ebbtide.api.errors import BadInput, EbbtideError
+from ebbtide.common import logs
+from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.hosts.push import payload, proof
-from ebbtide.runtime import events, logs
+from ebbtide.runtime import events
 from ebbtide.runtime.events import CloudEvent
 from ebbtide.runtime.hints import Wake
 

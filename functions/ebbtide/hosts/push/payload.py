@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from urllib.parse import unquote_to_bytes
 
-from ebbtide.api.errors import BadInput
-from ebbtide.api.objects import dig
-from ebbtide.api.sources import branch_key
-from ebbtide.runtime.documents import parse_json
+from ebbtide.common.documents import parse_json
+from ebbtide.common.errors import BadInput
+from ebbtide.git.urls import branch_key
+from ebbtide.kube.objects import dig
 
 _FORM_FIELD = b"payload="
 _GITHUB_URLS = ("clone_url", "ssh_url", "git_url", "html_url")

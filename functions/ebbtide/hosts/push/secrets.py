@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Callable
 from pathlib import Path
 
-from ebbtide.api.errors import BadInput, EbbtideError
+from ebbtide.common.errors import BadInput, EbbtideError
 
 
 def parse(data: bytes, where: str) -> list[bytes]:

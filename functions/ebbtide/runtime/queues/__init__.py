@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ebbtide.api.errors import BadInput
-from ebbtide.runtime.folders import state_folder
+from ebbtide.common.errors import BadInput
+from ebbtide.common.folders import state_folder
 from ebbtide.runtime.queues.base import Entry, Queue
 from ebbtide.runtime.queues.sql import SqlQueue
 from ebbtide.runtime.queues.sqs import SqsQueue

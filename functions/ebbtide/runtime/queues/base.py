@@ -39,7 +39,7 @@ class Queue(Protocol):
     def retry(self, entry: Entry, delay: float, error: str) -> None:
         """Makes the marker due again after `delay`."""
 
-    def bury(self, entry: Entry, error: str) -> None:
+    def dead_letter(self, entry: Entry, error: str) -> None:
         """Moves the marker to the dead letters."""
 
     def entries(self, *, dead: bool = False) -> Iterator[Entry]:

@@ -8,8 +8,8 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from ebbtide.api.errors import BadInput, EbbtideError
-from ebbtide.api.objects import Obj
+from ebbtide.common.errors import BadInput, EbbtideError
+from ebbtide.kube.objects import Obj
 from ebbtide.runtime.queues import sql
 from ebbtide.runtime.queues.base import one_line
 

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from ebbtide.api.objects import Obj, digest
+from ebbtide.kube.objects import Obj, digest
 from ebbtide.runtime import events
 from ebbtide.runtime.events import CloudEvent
 from ebbtide.runtime.queues.base import Entry, one_line
@@ -94,7 +94,7 @@ class SqlQueue:
             receipt=entry.receipt,
         )
 
-    def bury(self, entry: Entry, error: str) -> None:
+    def dead_letter(self, entry: Entry, error: str) -> None:
         self._run(
             f"{_ADD_DEAD} SELECT event_id, topic, body, attempts, :now, :error, 1 FROM {{table}} "
             f"WHERE {_HELD} {_KEEP_NEWEST}",

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from ebbtide.api.errors import EbbtideError
-from ebbtide.api.objects import Obj
+from ebbtide.common.errors import EbbtideError
+from ebbtide.kube.objects import Obj
 from ebbtide.runtime.queues import sql
 
 FORMAT = 1

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from ebbtide.api.errors import EbbtideError
-from ebbtide.api.objects import Obj, dig
-from ebbtide.runtime import aws, events, logs
+from ebbtide.common import aws, logs
+from ebbtide.common.errors import EbbtideError
+from ebbtide.kube.objects import Obj, dig
+from ebbtide.runtime import events
 from ebbtide.runtime.events import CloudEvent
 from ebbtide.runtime.queues import sqs_address
 from ebbtide.runtime.queues.base import Entry, one_line
@@ -73,7 +74,7 @@ class SqsQueue:
         self._schedule(entry.body, time.time() + delay, entry.attempts)
         self.ack(entry)
 
-    def bury(self, entry: Entry, error: str) -> None:
+    def dead_letter(self, entry: Entry, error: str) -> None:
         self._send_dead(entry.body, entry.attempts, error)
         self.ack(entry)
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ebbtide.api.errors import BadInput
+from ebbtide.common.errors import BadInput
 
 _NAME = r"(?P<name>[\w-]{1,80})"
 _ORIGIN = r"(?P<origin>(https://[\w.-]+|http://(localhost|127(\.\d+){3}|\[::1\]))(:\d{1,5})?)"

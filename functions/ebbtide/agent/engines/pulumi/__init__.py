@@ -11,9 +11,9 @@ from ebbtide.agent.engines.pulumi.cli import Command, config_commands, operation
 from ebbtide.agent.engines.pulumi.output import classified
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job, Outcome, Value
-from ebbtide.api import runs
-from ebbtide.api.objects import Obj, compact, dig
-from ebbtide.runtime.git.credentials import SourceError
+from ebbtide.git.credentials import SourceError
+from ebbtide.kube.objects import Obj, compact, dig
+from ebbtide.resources.update import runs
 
 __all__ = ["classified", "config_commands", "operation", "project_file", "run"]
 

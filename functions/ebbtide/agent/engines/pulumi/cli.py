@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ebbtide.agent.config import as_text
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Value
-from ebbtide.api import runs
-from ebbtide.api.objects import Obj
+from ebbtide.kube.objects import Obj
+from ebbtide.resources.update import runs
 
 #: The command, a flag of it or none, the first minor release of Pulumi 3 in which that works, and what asks for it.
 _SINCE = (

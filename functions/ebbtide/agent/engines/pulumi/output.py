@@ -4,7 +4,7 @@ import re
 
 from ebbtide.agent.commands import CommandFailed
 from ebbtide.agent.failure import RunFailed
-from ebbtide.api import runs
+from ebbtide.resources.update import runs
 
 _KNOWN_ERRORS = {
     "the stack is currently locked by": (

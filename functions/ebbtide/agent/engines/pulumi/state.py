@@ -19,9 +19,10 @@ from ebbtide.agent.state import keeping, snapshot
 from ebbtide.agent.state.journal import Create, Journal, creates_of
 from ebbtide.agent.state.rules import Changes, Objection
 from ebbtide.agent.state.snapshot import Identity, Resource, Snapshot
-from ebbtide.api import pods, runs
-from ebbtide.api.errors import EbbtideError
-from ebbtide.api.objects import Obj, dig, digest
+from ebbtide.common.errors import EbbtideError
+from ebbtide.kube.objects import Obj, dig, digest
+from ebbtide.pods import specs
+from ebbtide.resources.update import runs
 
 _LOCK = re.compile(r": created by .*@(\S*) \(pid (\d+)\) at (\S+)")
 # Another pod of this name may come to have the same process id.
@@ -40,7 +41,7 @@ class Backend(NamedTuple):
 def locate(job: Job, settings: Obj) -> Backend:
     env = job.commands.env
     url = env.get("PULUMI_BACKEND_URL") or dig(settings, "backend", "url") or _logged_in_to(env) or "https://"
-    given = pods.file_backend_path(url)
+    given = specs.file_backend_path(url)
     folder = None if given is None else (job.project / Path(given).expanduser()).resolve()
     name = f"file://{given}" if folder else f"Pulumi's {urlsplit(url.partition('//')[0]).scheme or 'https'} backend"
     if folder:

@@ -15,9 +15,9 @@ from ebbtide.agent.engines.tofu.values import nested
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job, Outcome, Value
 from ebbtide.agent.state.snapshot import Snapshot
-from ebbtide.api import runs
-from ebbtide.api.errors import EbbtideError
-from ebbtide.runtime.git.credentials import SourceError
+from ebbtide.common.errors import EbbtideError
+from ebbtide.git.credentials import SourceError
+from ebbtide.resources.update import runs
 
 # OpenTofu passes over hidden files, and override files declare nothing.
 _CONFIGURATION = re.compile(r"(?!\.).+(?<!^override)(?<!_override)\.(?:tf|tofu)(?:\.json)?")

@@ -19,8 +19,8 @@ from ebbtide.agent.state import keeping, rules, snapshot
 from ebbtide.agent.state.guard import key_of
 from ebbtide.agent.state.server import serving
 from ebbtide.agent.state.snapshot import Snapshot
-from ebbtide.api import runs
-from ebbtide.api.objects import Obj, dig
+from ebbtide.kube.objects import Obj, dig
+from ebbtide.resources.update import runs
 
 _OVERRIDE = "ebbtide_override.tf.json"
 # These keep their workspaces on a server, which may have none called `default`.

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from ebbtide.agent.job import Job
-from ebbtide.api.objects import Obj
+from ebbtide.kube.objects import Obj
 
 
 def tofu(job: Job, *args: str) -> str:

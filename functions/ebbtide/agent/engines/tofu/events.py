@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ebbtide.agent.state.journal import Journal
 from ebbtide.agent.state.snapshot import Resource
-from ebbtide.api.objects import Obj, dig
+from ebbtide.kube.objects import Obj, dig
 
 # These exist in the state alone, so there is nothing that a lost state could leave behind.
 _STATE_ONLY = ("terraform", "null", "random", "time", "tls")

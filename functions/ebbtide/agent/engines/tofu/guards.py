@@ -5,7 +5,7 @@ from ebbtide.agent.engines.tofu import plans
 from ebbtide.agent.engines.tofu.plans import Plan
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job
-from ebbtide.api import runs
+from ebbtide.resources.update import runs
 
 _MAX_NAMED = 10
 

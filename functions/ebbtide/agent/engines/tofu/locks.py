@@ -10,7 +10,7 @@ from ebbtide.agent.engines.tofu.cli import var_file
 from ebbtide.agent.job import Job
 from ebbtide.agent.state.journal import Journal
 from ebbtide.agent.state.rules import Objection
-from ebbtide.api import runs
+from ebbtide.resources.update import runs
 
 T = TypeVar("T")
 _FIELD = re.compile(r"^ *(ID|Who|Created): +(\S.*)$", re.MULTILINE)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ebbtide.agent.failure import RunFailed
 from ebbtide.agent.job import Job
-from ebbtide.api import runs
-from ebbtide.api.errors import EbbtideError
-from ebbtide.api.objects import digest
+from ebbtide.common.errors import EbbtideError
+from ebbtide.kube.objects import digest
+from ebbtide.resources.update import runs
 
 #: Stores a state file in the stack's backend, unless that has a newer or an unrelated state.
 Push = Callable[[Path], None]

@@ -6,7 +6,7 @@ from typing import Any
 
 from ebbtide.agent.engines.options import invalid
 from ebbtide.agent.job import Value
-from ebbtide.api.objects import Obj
+from ebbtide.kube.objects import Obj
 
 _STEP = r'\.([^.\[]+)|\[(\d{1,9})\]|\["((?:\\"|[^"])++)"\]'
 _MAX_DEPTH = 64

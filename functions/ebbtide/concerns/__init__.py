@@ -1,1 +1,0 @@
-"""The functions. They meet only through Kubernetes objects."""

@@ -1,0 +1,1 @@
+"""One folder for each function that is deployed. They meet only through Kubernetes objects."""

@@ -1,0 +1,32 @@
+"""The settings of `stack`."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from ebbtide.common.model import Quantity, checked_by
+from ebbtide.common.quantities import Requests
+from ebbtide.common.settings import Seconds
+from ebbtide.kube.kinds import check_namespace
+from ebbtide.pods.settings import RequestSettings
+from ebbtide.recommender.settings import TuningSettings
+from ebbtide.runtime.settings import RuntimeSettings
+
+
+class StackSettings(TuningSettings, RequestSettings, RuntimeSettings):
+    max_runs: int = Field(default=0, ge=0)
+    """Stacks that may run at once; 0 lifts the limit."""
+    max_runs_per_namespace: int = Field(default=0, ge=0)
+    """Stacks that may run at once in each namespace; 0 lifts the limit."""
+    home_namespace: Annotated[str, checked_by(check_namespace)] = "ebbtide-system"
+    """Where the record of running Stacks is kept, unless one namespace is served."""
+    git_timeout: Seconds = Field(default=10, gt=0)
+    """How long a git server may stay silent while a branch is looked up."""
+    workspace_max_cpu: Quantity = "1"
+    """The most CPU that sizing asks for on behalf of a run, unless its Stack sets a cap."""
+    workspace_max_memory: Quantity = "4Gi"
+    """The same for memory."""
+
+    @property
+    def most_for_a_run(self) -> Requests:
+        return {"cpu": str(self.workspace_max_cpu), "memory": str(self.workspace_max_memory)}

@@ -1,0 +1,129 @@
+"""What a Stack asks for, once checked."""
+
+from dataclasses import dataclass, field
+
+from ebbtide.common.errors import BadInput
+from ebbtide.common.quantities import Requests, parse_requests
+from ebbtide.common.times import parse_duration
+from ebbtide.controllers.stack import render
+from ebbtide.git.urls import branch_key, is_commit
+from ebbtide.kube.objects import Obj, annotation, compact, dig, digest, is_deleting
+from ebbtide.resources import names
+from ebbtide.resources.fields import check_workspace_name
+from ebbtide.resources.kinds import PROGRAM
+from ebbtide.resources.stack.schema import CurrentUpdate, LastUpdate, SourceRef, StackAnnotations, StackSpec
+from ebbtide.resources.workspace.schema import SOURCES, GitSource, check_spec
+
+SHORTEST_PERIOD = 60
+#: A source that can change while the Stack does not.
+Origin = GitSource | SourceRef
+
+
+@dataclass(frozen=True)
+class Wish:
+    spec: StackSpec
+    #: The Workspace, with its origin not yet resolved.
+    workspace: Obj
+    git: GitSource | None
+    update_type: str
+    suspended: bool
+    #: How long the workspace stays after a successful run. None keeps it.
+    retain_for: float | None
+    inline_secrets: Obj | None = None
+    poll_every: float | None = None
+    drift_check: float | None = None
+    sizing: str = "off"
+    sizing_max: Requests = field(default_factory=dict)
+
+    @property
+    def period(self) -> int:
+        return max(self.spec.resync_frequency_seconds, SHORTEST_PERIOD)
+
+    @property
+    def follows_branch(self) -> bool:
+        return self.git is not None and not is_commit(self.git.ref)
+
+    @property
+    def origin(self) -> Origin | None:
+        if program := self.spec.program_ref:
+            return SourceRef(apiVersion=PROGRAM.api_version, kind=PROGRAM.name, name=program.name)
+        if flux := self.spec.flux_source:
+            return flux.source_ref
+        return self.git if self.follows_branch else None
+
+    @property
+    def source_key(self) -> str | None:
+        if isinstance(origin := self.origin, GitSource):
+            return branch_key(origin.url, origin.ref)
+        return published_key(origin.kind, origin.name) if origin else None
+
+    def workspace_at(self, revision: str, artifact: Obj | None = None) -> Obj:
+        spec = self.workspace["spec"]
+        if self.git:
+            spec = spec | {"git": spec["git"] | {"ref": revision}}
+        elif artifact:
+            spec = spec | {"flux": artifact | compact(dir=self.spec.flux_source and self.spec.flux_source.dir)}
+        return self.workspace | {"spec": spec}
+
+    def workspace_without_source(self, project: Obj) -> Obj:
+        spec = {key: value for key, value in self.workspace["spec"].items() if key not in SOURCES}
+        return self.workspace | {"spec": spec | {"projectInfo": project}}
+
+
+def read_wish(stack: Obj) -> Wish:
+    """Raises BadInput, naming the field."""
+    check_workspace_name(stack["metadata"]["name"])
+    spec, extras = StackSpec.read(stack.get("spec", {}), "spec"), StackAnnotations.of(stack)
+    retain_for = _seconds(extras.retain_for)
+    if retain_for is None and spec.workspace_reclaim_policy == "Delete":
+        retain_for = 0
+    workspace = render.workspace(stack, spec, reclaimable=retain_for is not None and not is_deleting(stack))
+    git = check_spec(workspace["spec"], "spec.workspaceTemplate.spec").git
+    if (spec.flux_source or spec.program_ref) and (other := workspace["spec"].keys() & SOURCES):
+        raise BadInput(f"spec.workspaceTemplate.spec.{min(other)}: cannot be combined with fluxSource or programRef")
+    if spec.program_ref and extras.engine not in (None, "pulumi"):
+        raise BadInput("spec.programRef: has no meaning for OpenTofu, which the engine annotation selects")
+    return Wish(
+        spec,
+        workspace,
+        git,
+        render.update_spec(stack, spec)["type"],
+        extras.suspend == "true",
+        retain_for,
+        render.inline_secrets(stack, spec),
+        _seconds(extras.poll_every),
+        _seconds(extras.drift_check),
+        extras.sizing,
+        parse_requests(extras.sizing_max) if extras.sizing_max else {},
+    )
+
+
+def published_key(kind: str, name: str) -> str:
+    """With no namespace, which a poll takes from each Stack."""
+    return digest(kind.lower(), name, length=32)
+
+
+def destroys_on_finalize(stack: Obj) -> bool:
+    """Read from the raw spec, as a Stack with an invalid one must be deletable too."""
+    return bool(dig(stack, "spec", "destroyOnFinalize") and not dig(stack, "spec", "preview"))
+
+
+def request_of(stack: Obj) -> str:
+    return annotation(stack, names.RECONCILE_REQUEST) or ""
+
+
+def last_update(stack: Obj) -> LastUpdate | None:
+    found = dig(stack, "status", "lastUpdate")
+    return LastUpdate.model_validate(found, extra="ignore") if found else None
+
+
+def is_for_present_spec(stack: Obj, run: CurrentUpdate | LastUpdate | None) -> bool:
+    """Whether neither the spec nor the request has changed since the run began."""
+    return run is not None and (run.generation, run.reconcile_request) == (
+        stack["metadata"]["generation"],
+        request_of(stack),
+    )
+
+
+def _seconds(duration: str | None) -> float | None:
+    return None if duration is None else parse_duration(duration)

@@ -1,5 +1,0 @@
-"""The status page. It only reads, and reads only while somebody looks."""
-
-from ebbtide.hosts.status.routes import status_page
-
-__all__ = ["status_page"]

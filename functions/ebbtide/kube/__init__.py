@@ -1,0 +1,1 @@
+"""Kubernetes itself: its objects, and a client for its API."""

@@ -1,0 +1,71 @@
+"""The kinds that a cluster serves."""
+
+from collections.abc import Callable
+
+from ebbtide.common.errors import BadInput
+from ebbtide.kube.client import Kube
+from ebbtide.kube.errors import ApiError
+from ebbtide.kube.kinds import CRD, Kind, Ref, api_path
+from ebbtide.kube.objects import Obj
+
+
+class UnknownKind(BadInput):
+    """The cluster does not serve it."""
+
+
+def find_kind(kube: Kube, api_version: str, name: str) -> Kind:
+    try:
+        resources = _resources(kube, api_version)
+    except ApiError as error:
+        if error.code != 404:
+            raise
+        raise UnknownKind(f"the cluster does not serve {api_version}, and so has no kind {name}") from None
+    for resource in resources:
+        if resource["kind"].lower() == name.lower():
+            return _kind(api_version, resource)
+    meant = "".join(f"; did you mean {each['kind']}?" for each in resources if each["name"] == name.lower())
+    raise UnknownKind(f"the cluster has no kind {name[:80]} in {api_version}{meant}")
+
+
+def has_resource(kube: Kube, api_version: str, name: str) -> bool:
+    return any(resource["name"] == name for resource in kube.request("GET", api_path(api_version))["resources"])
+
+
+def definition_of(kind: Kind) -> Ref:
+    return CRD.ref("", f"{kind.plural}.{kind.group}")
+
+
+def verbs(kube: Kube, kind: Kind) -> list[str]:
+    """What the cluster allows on a custom kind: nothing, if it is not served. That is never concluded from a 404."""
+    groups = kube.request("GET", "/apis")["groups"]
+    if not any(version["groupVersion"] == kind.api_version for group in groups for version in group["versions"]):
+        return []
+    return next((each["verbs"] for each in _resources(kube, kind.api_version) if each["name"] == kind.plural), [])
+
+
+def deletable_kinds(kube: Kube, on_failure: Callable[[str], None]) -> list[Kind]:
+    """Each once, in its preferred version. An API that is down, as aggregated ones often are, hides no other."""
+    versions = ["v1"]
+    for group in kube.request("GET", "/apis")["groups"]:
+        versions += [version["groupVersion"] for version in (group["preferredVersion"], *group["versions"])]
+    kinds: dict[tuple[str, str], Kind] = {}
+    for version in dict.fromkeys(versions):
+        try:
+            for resource in _resources(kube, version):
+                if {"list", "delete"} <= set(resource["verbs"]):
+                    kind = _kind(version, resource)
+                    kinds.setdefault((kind.group, kind.plural), kind)
+        except ApiError as error:
+            if error.code in (0, 429):
+                raise
+            on_failure(f"{version} was left out: {error}")
+    return list(kinds.values())
+
+
+def _resources(kube: Kube, api_version: str) -> list[Obj]:
+    listed = kube.request("GET", api_path(api_version)).get("resources") or ()
+    return [resource for resource in listed if "/" not in resource["name"]]
+
+
+def _kind(api_version: str, resource: Obj) -> Kind:
+    return Kind(api_version, resource["kind"], resource["name"], resource["namespaced"], discovered=True)

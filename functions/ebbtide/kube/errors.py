@@ -1,0 +1,28 @@
+"""What the API server's refusals mean."""
+
+from ebbtide.common.errors import EbbtideError
+from ebbtide.kube.kinds import Ref
+from ebbtide.kube.objects import Obj, dig
+
+
+class ApiError(EbbtideError):
+    """The API server said no, or could not be reached (code 0)."""
+
+    def __init__(self, code: int, message: str, status: Obj | None = None, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.code, self.status, self.retry_after = code, status or {}, retry_after
+
+    def is_absence_of(self, ref: Ref) -> bool:
+        """A 404 from a proxy, or for a kind that is not installed, proves nothing about the object."""
+        return self.code == 404 and dig(self.status, "details", "name") == ref.name
+
+    @property
+    def is_refusal(self) -> bool:
+        """The write itself is unacceptable. Server-side apply reports a misspelt field as a 500."""
+        unacceptable = self.code in (400, 403, 413, 422) or "failed to create typed patch object" in str(self)
+        return unacceptable or self.is_disruption_budget
+
+    @property
+    def is_disruption_budget(self) -> bool:
+        """This 429 is about one pod, and asks for no pause."""
+        return any(cause.get("reason") == "DisruptionBudget" for cause in dig(self.status, "details", "causes") or ())

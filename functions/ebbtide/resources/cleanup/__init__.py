@@ -1,0 +1,1 @@
+"""CleanupPolicy: what to delete, and when."""

@@ -1,0 +1,179 @@
+"""The CleanupPolicy kind."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from ebbtide.common.model import BadField, Model, Period, StrictModel, checked_by
+from ebbtide.kube.kinds import POD, api_path, check_namespace
+from ebbtide.kube.objects import Obj
+from ebbtide.kube.selectors import LabelKey, selector_text
+from ebbtide.resources.cleanup.expressions import check_comparisons
+from ebbtide.resources.cleanup.janitor import Janitor
+from ebbtide.resources.fields import Condition
+from ebbtide.resources.narrowing import written_spec
+
+ANY_NAMESPACE = "*"
+MAX_PAGE_SIZE = 10_000
+
+Namespace = Annotated[str, checked_by(check_namespace)]
+JmesPath = Annotated[str, checked_by(check_comparisons)]
+
+
+class KindName(StrictModel):
+    api_version: Annotated[str, checked_by(api_path)]
+    kind: str
+
+
+class Target(KindName):
+    namespaces: list[Annotated[str, checked_by(lambda text: text == ANY_NAMESPACE or check_namespace(text))]] = Field(
+        default_factory=lambda: [ANY_NAMESPACE], min_length=1
+    )
+    """A new policy must give it. `*` stands for all but the system namespaces, and suits a cluster-scoped kind."""
+    exclude_namespaces: list[Namespace] = []
+    """Outranks `namespaces`."""
+    label_selector: Annotated[Any, checked_by(selector_text)] = ""
+    """Text as for kubectl, `matchLabels` and `matchExpressions`, or `*`. A new policy needs it or `fieldSelector`."""
+    field_selector: str = ""
+    """Text as for kubectl, or `*`."""
+
+
+class Owner(KindName):
+    """The owner is the one that the object's owner reference names or, if it has none, the one with its own name."""
+
+    or_finished: bool = False
+    """A Pod that has succeeded or failed counts as gone."""
+
+    @model_validator(mode="after")
+    def _only_pods_finish(self) -> Self:
+        if self.or_finished and (self.api_version, self.kind.lower()) != (POD.api_version, POD.name.lower()):
+            raise BadField("orFinished", "applies only to Pods")
+        return self
+
+
+class KeepLast(StrictModel):
+    """Spares the newest objects of each group, among those that `expression` matches."""
+
+    count: int = Field(ge=1, le=1000, strict=True)
+    """How many of each group stay, in each namespace."""
+    by_label: LabelKey | None = None
+    """Groups by the value of this label. Otherwise by owner."""
+
+
+class When(StrictModel):
+    """All that are given must hold."""
+
+    orphan_of: Owner | None = None
+    older_than: Period | None = None
+    """A duration, such as `7d`."""
+    age_from: JmesPath | None = None
+    """JMESPath to the time that `olderThan` counts from. Otherwise the object's creation."""
+    expression: JmesPath | None = None
+    """JMESPath."""
+    keep_last: KeepLast | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.orphan_of or self.older_than or self.expression or self.keep_last):
+            raise ValueError("give at least one of orphanOf, olderThan, expression and keepLast")
+        if self.age_from and not self.older_than:
+            raise BadField("olderThan", "required with ageFrom")
+        return self
+
+
+class CleanupSpec(StrictModel):
+    target: Target | None = None
+    """The objects to look at, of any kind that the cluster serves."""
+    when: When | None = None
+    janitor: Janitor | None = None
+    """In place of `target` and `when`."""
+    interval: Period = "30m"
+    """From the end of one sweep to the start of the next."""
+    page_size: int = Field(default=500, ge=1, le=MAX_PAGE_SIZE)
+    """Lower it where objects are large and an expression reads beyond `metadata`."""
+    max_deletes: int = Field(default=1000, ge=0)
+    """For each sweep. One that finds more than three times as many deletes nothing."""
+    dry_run: bool = False
+    """Only count, log and give examples."""
+
+    @classmethod
+    def of(cls, policy: Obj) -> Self:
+        return cls.read(written_spec(policy), "spec")
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.janitor and (self.target or self.when):
+            raise BadField("janitor", "cannot be combined with target or when")
+        if not self.janitor and not (self.target and self.when):
+            raise BadField("when" if self.target else "target", "required; a policy needs a target and a condition")
+        return self
+
+
+class Record(Model):
+    """Written by a sweep, in place. Fields from a newer release are passed over."""
+
+    model_config = ConfigDict(frozen=False, extra="ignore", validate_by_name=True)
+
+
+class Tally(Record):
+    scanned: int = 0
+    matched: int = 0
+    deleted: int = 0
+    notified: int = 0
+    failed: int = 0
+    skipped: dict[str, int] = {}
+    """Objects that were not deleted, by reason."""
+    examples: list[str] = []
+    """The first objects that matched, and why."""
+    warnings: list[str] = []
+    problems: list[str] = []
+    failure: str = ""
+    """The reason of the first problem."""
+
+
+class Progress(Record):
+    """Where a sweep stands. This is what a marker carries."""
+
+    sweep: str = ""
+    step: int = 0
+    """Counts invocations."""
+    counting: bool = False
+    """A sweep goes through its lists once to count, and only then deletes."""
+    has_work: bool = False
+    """Whether the count has met an object to act or report on."""
+    allowed: int | None = None
+    """How many deletes the count allows, if that is fewer than `maxDeletes`."""
+    scope: str = ""
+    """The resource and namespace being listed."""
+    token: str = ""
+    after: str = ""
+    """The last object handled, in a page that was left half done."""
+    done: bool = False
+    retries: int = 0
+    restarts: int = 0
+    tally: Tally = Field(default_factory=Tally)
+
+
+class CurrentSweep(Record):
+    generation: int = 0
+    started_at: str = ""
+    held_until: str = ""
+    """Another invocation takes the sweep over after this time."""
+    spent: int = 0
+    """Deletes that count against `maxDeletes`. Each is entered here before it is made."""
+    progress: Progress = Field(default_factory=Progress)
+
+
+class LastSweep(Tally):
+    sweep: str = ""
+    generation: int = 0
+    started_at: str = ""
+    finished_at: str = ""
+    dry_run: bool = False
+
+
+class CleanupStatus(Model):
+    observed_generation: int = 0
+    conditions: list[Condition] = []
+    current_sweep: CurrentSweep | None = None
+    last_sweep: LastSweep | None = None

@@ -1,0 +1,1 @@
+"""Program: a Pulumi YAML program."""

@@ -1,0 +1,1 @@
+"""ScratchPolicy and ScratchPressure: how the nodes' disks are guarded."""

@@ -1,0 +1,1 @@
+"""SizingCheckpoint: the usage history behind a VerticalPodAutoscaler."""

@@ -1,0 +1,1 @@
+"""Stack: a project, its source and its configuration."""

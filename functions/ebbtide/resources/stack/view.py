@@ -1,0 +1,95 @@
+"""A Stack as code reads it. Nothing here needs a valid spec, as a Stack with an invalid one must be deletable too."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ebbtide.kube.kinds import Kind, is_name
+from ebbtide.kube.objects import Obj
+from ebbtide.kube.view import View
+from ebbtide.resources import names
+from ebbtide.resources.kinds import STACK
+from ebbtide.resources.stack.schema import CurrentUpdate, LastUpdate
+from ebbtide.resources.update import records, runs
+from ebbtide.resources.update.records import Finding, StateClaim
+
+# The Stack's own conditions. It also takes over some of its last Update's.
+RECLAIMED = "WorkspaceReclaimed"
+DRIFTED = "Drifted"
+#: Its time is that of the last check.
+DRIFT_CHECKED = "DriftChecked"
+SIZED = "Sized"
+
+
+@dataclass(frozen=True)
+class StackView(View):
+    kind: Kind = STACK
+
+    @property
+    def spec(self) -> Obj:
+        """Whole, to validate it."""
+        return self.raw.get("spec") or {}
+
+    @property
+    def destroys_on_finalize(self) -> bool:
+        return bool(self.spec.get("destroyOnFinalize") and not self.spec.get("preview"))
+
+    @property
+    def prerequisites(self) -> list[str]:
+        return [name for each in self.spec.get("prerequisites") or () if is_name(name := each.get("name", ""))]
+
+    @property
+    def reconcile_request(self) -> str:
+        return self.annotations.get(names.RECONCILE_REQUEST, "")
+
+    @property
+    def has_new_request(self) -> bool:
+        return bool(self.status.get("observedReconcileRequest", "") != self.reconcile_request)
+
+    @property
+    def source_key(self) -> str | None:
+        return self.labels.get(names.SOURCE)
+
+    @cached_property
+    def current_update(self) -> CurrentUpdate | None:
+        found = self.status.get("currentUpdate") or {}
+        return CurrentUpdate.model_validate(found, extra="ignore") if found.get("name") else None
+
+    @cached_property
+    def last_update(self) -> LastUpdate | None:
+        found = self.status.get("lastUpdate")
+        return LastUpdate.model_validate(found, extra="ignore") if found else None
+
+    def is_unchanged_since(self, run: CurrentUpdate | LastUpdate | None) -> bool:
+        """Whether neither the spec nor the request has changed since the run began."""
+        return run is not None and (run.generation, run.reconcile_request) == (self.generation, self.reconcile_request)
+
+    @property
+    def failure_reason(self) -> str:
+        """Of a last run that failed."""
+        found = self.condition(runs.LAST_SUCCEEDED)
+        return found.reason if found and not found.status else runs.FAILED
+
+    @property
+    def outputs(self) -> Obj:
+        return self.status.get("outputs") or {}
+
+    @property
+    def project_info(self) -> Obj | None:
+        """Set once Pulumi has run."""
+        return self.status.get("projectInfo")
+
+    @property
+    def granted_state(self) -> str | None:
+        return StateClaim.key_in(self.condition(records.STATE_CLAIMED), granted=True)
+
+    @property
+    def finding(self) -> Finding | None:
+        return Finding.of(self.condition(records.NEEDS_ACCEPTANCE))
+
+    @property
+    def accepted(self) -> list[str]:
+        return records.accepted_ids(self.annotations.get(names.ACCEPT))
+
+    @property
+    def is_finding_accepted(self) -> bool:
+        return self.finding is not None and self.finding.id in self.accepted

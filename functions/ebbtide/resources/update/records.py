@@ -1,0 +1,108 @@
+"""What an agent and the functions tell each other in the conditions of an Update.
+
+An agent may write nothing but its Update's status, and the Pulumi operator's CRD prunes any field of ours from that.
+"""
+
+from dataclasses import dataclass
+
+from ebbtide.common.codec import Line
+from ebbtide.kube.conditions import Condition
+from ebbtide.kube.objects import digest
+
+CLAIMED = "Claimed"
+USAGE = "Usage"
+#: False while an Update asks for a state, and true once its Stack has it.
+STATE_CLAIMED = "StateClaimed"
+STATE_PARTS = "StateParts"
+#: Also a condition of the Update's Stack.
+NEEDS_ACCEPTANCE = "NeedsAcceptance"
+MAX_PARTS = 256
+_MAX_PART_SETS = 32
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Who runs an Update. It is written once, conditionally, and so the Update runs at most once."""
+
+    agent: str
+    pod_uid: str
+
+    def condition(self) -> Condition:
+        return Condition(CLAIMED, True, "Claimed", CLAIM_FORM.encode(self))
+
+
+@dataclass(frozen=True)
+class Usage:
+    #: The peak of the container's working set, in bytes.
+    memory: int
+    #: The most that it used over a few seconds, in millicores.
+    cpu: int
+
+    def condition(self) -> Condition:
+        return Condition(USAGE, True, "Measured", USAGE_FORM.encode(self))
+
+
+@dataclass(frozen=True)
+class StateClaim:
+    """The state that a run has found, which only one Stack may have."""
+
+    key: str
+
+    def condition(self, *, granted: bool) -> Condition:
+        return Condition(STATE_CLAIMED, granted, "Claimed" if granted else "Asked", STATE_CLAIM_FORM.encode(self))
+
+    @staticmethod
+    def key_in(found: Condition | None, *, granted: bool) -> str | None:
+        claim = STATE_CLAIM_FORM.read(found.message) if found and found.status == granted else None
+        return claim.key if claim else None
+
+
+@dataclass(frozen=True)
+class PartsRequest:
+    """Secrets that a run needs for one version of a large state."""
+
+    token: str
+    count: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What stops a run until a person accepts it."""
+
+    reason: str
+    id: str
+
+    @classmethod
+    def about(cls, reason: str, *found: object) -> "Finding":
+        """The id follows from what was found, so accepting one waives no other."""
+        return cls(reason, digest(reason, found, length=10))
+
+    @classmethod
+    def of(cls, found: Condition | None) -> "Finding | None":
+        return cls(found.reason, found.message) if found and found.status else None
+
+    def condition(self) -> Condition:
+        return Condition(NEEDS_ACCEPTANCE, True, self.reason, self.id)
+
+
+CLAIM_FORM = Line(Claim, "v1 agent={agent} pod={pod_uid}")
+#: The message of `Progressing`. An Update that was claimed before there was a `Claimed` condition has only this.
+STORED_CLAIM_FORM = Line(Claim, "Claimed by agent {agent} of pod {pod_uid}.")
+USAGE_FORM = Line(Usage, "v1 memory={memory} cpu={cpu}m", cpu="[0-9]{1,9}")
+STATE_CLAIM_FORM = Line(StateClaim, "{key}", key="[0-9a-f]{32}")
+_PARTS_FORM = Line(PartsRequest, "{token}={count}", token="[0-9a-f]{10}", count="[0-9]{1,3}")
+
+
+def parts_condition(requests: list[PartsRequest]) -> Condition:
+    return Condition(STATE_PARTS, True, "Asked", " ".join(map(_PARTS_FORM.encode, requests)))
+
+
+def parts_in(found: Condition | None) -> list[PartsRequest]:
+    """Bounded, since each part becomes a Secret."""
+    asked = filter(None, map(_PARTS_FORM.read, found.message.split()[:_MAX_PART_SETS] if found else ()))
+    return [PartsRequest(each.token, min(each.count, MAX_PARTS)) for each in asked]
+
+
+def accepted_ids(annotation: str | None) -> list[str]:
+    """From `ebbtide.dev/accept`, which a person may have typed."""
+    return (annotation or "").lower().replace(",", " ").split()

@@ -1,0 +1,1 @@
+"""Workspace: the pod in which runs take place."""

@@ -1,0 +1,96 @@
+"""History from a real Prometheus, which is filled through its remote-write API."""
+
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+import urllib3
+
+from ebbtide.dev import tools
+from ebbtide.recommender.amounts import from_quantities
+from tests.support.waiting import until
+
+HOURS, GI = 48, 2**30
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def nested(field, data):
+    return bytes([field << 3 | 2]) + varint(len(data)) + data
+
+
+def series(labels, points):
+    """A TimeSeries in protobuf."""
+    names = [nested(1, nested(1, key.encode()) + nested(2, value.encode())) for key, value in sorted(labels.items())]
+    samples = [nested(2, b"\x09" + struct.pack("<d", value) + b"\x10" + varint(at * 1000)) for at, value in points]
+    return nested(1, b"".join(names + samples))
+
+
+def pod_series(namespace, pod, app, hours, cores, memory):
+    start = int(time.time()) - HOURS * 3600
+    times = range(start + hours[0] * 3600, start + hours[1] * 3600 + 1, 300)
+    where = {"job": "kubernetes-cadvisor", "namespace": namespace, "pod": pod}
+    labels = {"kubernetes_namespace": namespace, "kubernetes_pod_name": pod, "pod_label_app": app}
+    yield series({"__name__": "up", "job": "kubernetes-pods"} | labels, [(at, 1) for at in times])
+    for container in ({"container": "main"}, {"container": "POD"}, {}):
+        seconds = [(at, (at - start) * cores) for at in times]
+        yield series({"__name__": "container_cpu_usage_seconds_total"} | where | container, seconds)
+        # The peak lasts for one scrape, and so lies between two steps of a query.
+        used = [(at, memory if at == times[5] else 10**7) for at in times]
+        yield series({"__name__": "container_memory_working_set_bytes"} | where | container, used)
+
+
+@pytest.fixture
+def prometheus(tmp_path):
+    (tmp_path / "prometheus.yml").write_text("{}")
+    flags = "--web.listen-address=127.0.0.1:0", "--web.enable-remote-write-receiver"
+    argv, log = [tools.fetch(["prometheus 2.*"]) / "prometheus", *flags], tmp_path / "log"
+    with log.open("w") as file, subprocess.Popen(argv, cwd=tmp_path, stderr=file) as process:
+        try:
+            until(lambda: "ready to receive" in log.read_text(), log.read_text)
+            yield f"http://127.0.0.1:{listening_port(process.pid)}"
+        finally:
+            process.kill()
+
+
+def listening_port(pid):
+    sockets = {link.readlink().name for link in Path(f"/proc/{pid}/fd").iterdir()}
+    rows = [line.split() for line in Path(f"/proc/{pid}/net/tcp").read_text().splitlines()]
+    return next(int(row[1].split(":")[1], 16) for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets)
+
+
+def test_history_comes_from_prometheus_once_and_nothing_is_written_without_it(fleet, bare, prometheus):
+    body = b"".join(
+        [
+            *pod_series(bare.namespace, "former", "app", (0, 24), 0.5, 3 * GI),
+            *pod_series(bare.namespace, "app", "unlabelled", (24, HOURS), 0.5, GI),
+            *pod_series(bare.namespace, "stranger", "other", (0, HOURS), 9, 9 * GI),
+            *pod_series("elsewhere", "app", "app", (0, HOURS), 9, 9 * GI),
+        ]
+    )
+    as_snappy = varint(len(body)) + b"\xfc" + struct.pack("<I", len(body) - 1) + body  # One literal.
+    assert urllib3.request("POST", f"{prometheus}/api/v1/write", body=as_snappy, timeout=60).status == 204
+    fleet.add()
+    fleet.use(60)
+
+    fleet.restart(storage="prometheus", prometheus_address=f"{prometheus}/wrong")
+    fleet.round()
+    assert (fleet.histories(), fleet.recommended()) == (None, {})
+    assert "answered 404" in fleet.condition("FetchingHistory").message
+
+    fleet.restart(storage="prometheus", prometheus_address=prometheus)
+    fleet.round()
+    (history,) = fleet.histories().values()
+    target = from_quantities(fleet.recommended()["main"])
+    assert (target["cpu"], fleet.condition("FetchingHistory")) == (587, None)
+    assert 3 * GI < target["memory"] < 4 * GI
+    assert HOURS <= history.count <= HOURS + 2
+
+    fleet.restart(storage="prometheus", prometheus_address=f"{prometheus}/wrong")
+    fleet.use(61)
+    fleet.round()
+    assert fleet.histories()["main"].count == history.count + 1

@@ -1,0 +1,146 @@
+"""Prerequisites, and the cap on runs."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ebbtide.controllers.stack import slots
+from ebbtide.controllers.stack.decide import decide
+from ebbtide.controllers.stack.slots import Ticket
+from ebbtide.kube.errors import ApiError
+from ebbtide.resources import names
+from tests.controllers.stack.test_decisions import CURRENT, START, STATUS, see
+from tests.support.builders import DELETING, NEW, NOW, OLD, body_of, condition, holding, ran, stack, steps, update
+
+PINNED = {"branch": "", "commit": OLD}
+
+
+def after(*others, within=None):
+    requirement = {"requirement": {"succeededWithinDuration": within}} if within else {}
+    return {"prerequisites": [{"name": name} | requirement for name in others]}
+
+
+@pytest.mark.parametrize(
+    ("other", "why"),
+    [
+        (stack(PINNED, ran(ago=10**6)), None),
+        (stack(PINNED, ran(type="preview")), None),
+        (stack(PINNED, ran() | {"currentUpdate": {"name": "base-drift1"}}), None),
+        (stack({}, ran()), None),
+        (None, "does not exist"),
+        (stack(PINNED), "has yet to run"),
+        (stack(PINNED, ran(), generation=2), "has yet to run"),
+        (stack(PINNED, ran(), annotations={names.RECONCILE_REQUEST: "1"}), "has yet to run"),
+        (stack(PINNED, ran("failed")), "failed"),
+        (stack(PINNED, ran() | CURRENT), "is running"),
+        (stack(PINNED, ran(), **DELETING), "is being deleted"),
+        (stack({}, ran(lastSuccessfulCommit=NEW)), "has yet to run this commit"),
+    ],
+)
+def test_a_run_waits_with_no_workspace_until_its_prerequisite_has_succeeded(other, why):
+    plan = decide(see(stack(after("base")), workspace=None, prerequisites={"base": other}))
+    assert ("apply Workspace" in steps(plan)) == (why is None)
+    if why:
+        assert f"base {why}." in str(body_of(plan, STATUS))
+        assert body_of(plan, "patch Stack")["metadata"]["labels"] == {names.WAITS_FOR: "base"}
+
+
+def test_a_prerequisite_whose_success_is_too_old_is_asked_to_run():
+    others = {"base": stack(PINNED, ran(ago=3601), name="base")}
+    request = decide(see(stack(after("base", within="1h")), prerequisites=others)).writes[-1]
+    assert (request.ref.name, request.body["metadata"]) == (
+        "base",
+        {"annotations": {names.RECONCILE_REQUEST: "after-app-0"}},
+    )
+    assert START in steps(decide(see(stack(after("base", within="2h")), prerequisites=others)))
+
+
+def test_no_run_is_asked_of_a_prerequisite_in_vain():
+    others = {"base": stack(PINNED, ran(ago=3601), name="base"), "broken": stack(PINNED, ran("failed"))}
+    blocked = decide(see(stack(after("base", "broken", within="1h")), prerequisites=others))
+    assert {write.ref.name for write in blocked.writes} == {"app"}
+    queued = {"observedGeneration": 1, "conditions": [condition("Reconciling", reason="WaitingForSlot")]}
+    assert START in steps(decide(see(stack(after("base", within="1h"), queued), prerequisites=others)))
+
+
+@pytest.mark.parametrize(
+    ("graph", "cycle"),
+    [
+        ({"app": ["app"]}, "app -> app"),
+        ({"app": ["b"], "b": ["gone", "c"], "c": ["b", "app"]}, "app -> b -> c -> app"),
+        ({"app": ["b"], "b": ["c"], "c": ["b"]}, None),
+    ],
+)
+def test_a_cycle_is_named_by_the_stacks_that_are_in_it(graph, cycle):
+    stacks = {name: stack(after(*needs), name=name) for name, needs in graph.items()}
+    status = body_of(decide(see(stacks["app"], prerequisites=stacks)), STATUS)
+    assert holding(status).get("Stalled") == (cycle and "PrerequisiteCycle")
+    assert cycle is None or f": {cycle}'" in str(status)
+
+
+def test_a_destroy_waits_for_no_prerequisite():
+    assert START in steps(decide(see(stack(after("base") | {"destroyOnFinalize": True}, ran(), **DELETING))))
+
+
+def ticketed(spec=None, status=None, **metadata):
+    return stack(PINNED | (spec or {}), status, labels={names.TICKET: "1"}, **metadata)
+
+
+def test_a_stack_with_no_slot_draws_a_ticket_and_makes_no_workspace():
+    plan = decide(see(stack(PINNED), workspace=None, has_slot=False))
+    assert (steps(plan), plan.markers) == (["patch Stack", STATUS], [slots.WAKE])
+    assert holding(body_of(plan, STATUS))["Reconciling"] == "WaitingForSlot"
+    assert steps(decide(see(ticketed(), workspace=None, has_slot=True))) == ["apply Workspace", STATUS]
+
+
+def broken(seen):
+    status = {"observedGeneration": 1, "conditions": [condition("Ready", False), condition("Stalled")]}
+    return replace(seen, workspace=seen.workspace | {"status": status})
+
+
+@pytest.mark.parametrize(
+    "seen",
+    [
+        pytest.param(see(ticketed(status=CURRENT), update=update("UpdateSucceeded"), has_slot=True), id="succeeded"),
+        pytest.param(see(ticketed(status=CURRENT), update=update("UpdateFailed"), has_slot=True), id="failed"),
+        pytest.param(broken(see(ticketed(), has_slot=True)), id="broken workspace"),
+        pytest.param(see(ticketed(annotations={names.SUSPEND: "true"}), has_slot=False), id="suspended"),
+        pytest.param(see(ticketed(after("base")), has_slot=True), id="waits for another"),
+        pytest.param(see(ticketed(**DELETING), has_slot=False), id="deleted"),
+        pytest.param(see(ticketed()), id="cap lifted"),
+    ],
+)
+def test_a_ticket_is_given_back(seen):
+    plan = decide(seen)
+    assert body_of(plan, "patch Stack")["metadata"]["labels"][names.TICKET] is None
+    assert slots.WAKE in plan.markers
+
+
+def test_a_stack_that_is_refused_gives_its_slot_back_and_waits_before_it_asks_again():
+    plan = decide(see(ticketed(), workspace=None, has_slot=True))
+    refused = plan.if_refused(plan.writes[0], ApiError(403, "quota"))
+    assert body_of(refused, "patch Stack")["metadata"]["labels"] == {names.TICKET: None}
+    later = see(stack(PINNED, body_of(refused, STATUS)), workspace=None, has_slot=False)
+    assert steps(decide(replace(later, now=NOW + 29))) == []
+    assert "patch Stack" in steps(decide(replace(later, now=NOW + 30)))
+
+
+tickets = st.builds(Ticket, st.sampled_from("123"), st.sampled_from("abc"), st.sampled_from("wxyz"))
+
+
+@given(st.lists(st.sets(tickets), max_size=6), st.integers(0, 4), st.integers(0, 2))
+def test_slots_are_never_overdrawn_taken_away_or_left_idle(rounds, in_all, per_namespace):
+    held = set()
+    for drawn in rounds:
+        allotted = set(slots.allot(drawn, set(map(str, held)), in_all, per_namespace))
+        taken = Counter(ticket.namespace for ticket in allotted)
+        assert held & drawn <= allotted <= drawn
+        assert len(allotted) <= (in_all or 99)
+        assert max(taken.values(), default=0) <= (per_namespace or 99)
+        for waiting in drawn - allotted:
+            assert len(allotted) == (in_all or -1) or taken[waiting.namespace] == (per_namespace or -1)
+            assert not any(new.namespace == waiting.namespace and new > waiting for new in allotted - held)
+        held = allotted
