@@ -40,7 +40,7 @@ class Functions:
         """The real one says what a change means. The mirror is its watch, and `_unsent` its backlog."""
         forwarder = Forwarder(Context(None, self.settings), self._functions, None)
         forwarder._backlog = SimpleNamespace(add=self._add)
-        self._watchers = {follower.kind: follower for follower in forwarder._followers}
+        self._watchers = {follower.kind: follower for follower in forwarder._watchers}
 
     def notice(self, change):
         follower, obj = self._watchers.get(change.kind), change.new or change.old
