@@ -38,7 +38,7 @@ class Node:
     @contextmanager
     def in_charge(self):
         with (
-            patch.object(loop, "Follower", lambda *_, **__: SimpleNamespace(run=lambda stop: None)),
+            patch.object(loop, "Watcher", lambda *_, **__: SimpleNamespace(run=lambda stop: None)),
             patch.object(agent_run.source, "prepare", lambda spec, workdir, *_: workdir),
             patch.object(
                 agent_run._Run, "_engine", lambda run, project: lambda job: self.engine.run(run._workspace, job)

@@ -3,6 +3,7 @@
 import pytest
 
 from ebbtide.kube.kinds import SERVICE
+from ebbtide.kube.view import View
 from ebbtide.resources.kinds import STACK, WORKSPACE
 from ebbtide.runtime import children
 from tests.support.builders import stack, workspace
@@ -28,7 +29,7 @@ def service(spec):
 def test_only_a_real_difference_causes_an_apply(wanted, live, writes):
     (first,) = children.ensure(SERVICE, service(SPEC), None)
     stored = first.body | {"spec": live}
-    assert [(w.verb, w.observed) for w in children.ensure(SERVICE, service(wanted), stored)] == [
+    assert [(w.verb, w.observed) for w in children.ensure(SERVICE, service(wanted), View(stored, SERVICE))] == [
         ("apply", stored)
     ] * writes
 
@@ -45,6 +46,6 @@ def test_only_a_real_difference_causes_an_apply(wanted, live, writes):
     ],
 )
 def test_an_object_with_our_childs_name_is_told_by_its_owner_or_else_its_label(metadata, foreign, leftover):
-    live = workspace(**metadata)
-    assert children.is_foreign(live, STACK, "app", "of") == foreign
-    assert children.is_leftover(live, STACK, stack()) == leftover
+    live, parent = View(workspace(**metadata), WORKSPACE), View(stack(), STACK)
+    assert children.is_foreign(live, parent, "of") == foreign
+    assert children.is_leftover(live, parent) == leftover

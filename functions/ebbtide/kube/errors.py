@@ -16,6 +16,19 @@ class ApiError(EbbtideError):
         """A 404 from a proxy, or for a kind that is not installed, proves nothing about the object."""
         return self.code == 404 and dig(self.status, "details", "name") == ref.name
 
+    def is_stale(self, ref: Ref) -> bool:
+        """A conditional write found that the object had changed or gone since it was read."""
+        return self.code == 409 or self.is_absence_of(ref)
+
+    @property
+    def fresh_token(self) -> str:
+        """A paged list that has expired (410) may offer a token to go on from, in a newer version of the list."""
+        return str(dig(self.status, "metadata", "continue") or "") if self.code == 410 else ""
+
+    @property
+    def causes(self) -> list[str]:
+        return [cause.get("reason", "") for cause in dig(self.status, "details", "causes") or ()]
+
     @property
     def is_refusal(self) -> bool:
         """The write itself is unacceptable. Server-side apply reports a misspelt field as a 500."""
@@ -25,4 +38,4 @@ class ApiError(EbbtideError):
     @property
     def is_disruption_budget(self) -> bool:
         """This 429 is about one pod, and asks for no pause."""
-        return any(cause.get("reason") == "DisruptionBudget" for cause in dig(self.status, "details", "causes") or ())
+        return "DisruptionBudget" in self.causes

@@ -1,6 +1,7 @@
 """Label selectors, in the form that objects have and in the one that a list request takes."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
@@ -36,6 +37,10 @@ class Requirement(Model):
             raise BadField("values", "required with In and NotIn, and only with them")
         return self
 
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        found = labels.get(self.key) in self.values if self.values else self.key in labels
+        return found == (self.operator in ("In", "Exists"))
+
     def __str__(self) -> str:
         if self.values:
             return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
@@ -45,6 +50,10 @@ class Requirement(Model):
 class LabelSelector(Model):
     match_labels: dict[LabelKey, LabelValue] = {}
     match_expressions: list[Requirement] = []
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        equal = all(labels.get(key) == value for key, value in self.match_labels.items())
+        return equal and all(each.matches(labels) for each in self.match_expressions)
 
 
 def selector_text(selector: object) -> str:

@@ -84,6 +84,9 @@ class View:
         found = kind.owner_of(self.raw)
         return Owner(found["name"], found["uid"]) if found else None
 
+    def is_owned_by(self, parent: "View") -> bool:
+        return (owner := self.owner(parent.kind)) is not None and owner.uid == parent.uid
+
     def owner_reference(self, *, controller: bool = True) -> Obj:
         """For a child of this object."""
         return self.kind.owner_reference(self.raw, controller=controller)

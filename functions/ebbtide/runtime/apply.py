@@ -37,7 +37,7 @@ class Applier:
             except ApiError as error:
                 if write.verb == "create" and error.status.get("reason") == "AlreadyExists":  # A quota conflicts too.
                     continue
-                if error.code == 409 or error.is_absence_of(write.ref):
+                if error.is_stale(write.ref):
                     raise Stale(error.code, str(error)) from error
                 if error.is_refusal and plan.if_refused:
                     return self.apply(plan.if_refused(write, error), written)

@@ -8,7 +8,7 @@ from ebbtide.common.errors import BadInput
 from ebbtide.kube.client import PAGE_SIZE
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import Kind
-from ebbtide.kube.objects import Obj, dig
+from ebbtide.kube.objects import Obj
 from ebbtide.runtime.controller import Context, Controllers, Interest, watches_by_kind
 from ebbtide.runtime.hints import Resume, Resync, Wake
 from ebbtide.runtime.settings import RuntimeSettings
@@ -62,7 +62,7 @@ def _page(context: Context[RuntimeSettings], kind: Kind, token: str, size: int) 
         page = context.kube.page(kind, context.settings.watch_namespace or "", token=token, limit=size)
     except ApiError as error:
         if error.code == 410:  # Without a fresh token, the rest of this kind is left to the next resync.
-            return [], dig(error.status, "metadata", "continue") or ""
+            return [], error.fresh_token
         if error.code == 404 and kind.optional:
             return [], ""
         if error.code == 400:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from ebbtide import takeover
 from ebbtide.common.errors import BadInput
 from ebbtide.controllers.stack import schedule, sources
 from ebbtide.controllers.stack.settings import StackSettings
@@ -17,7 +18,6 @@ from ebbtide.kube.objects import Obj, annotation, compact, dig, digest, label
 from ebbtide.kube.view import View
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK
-from ebbtide.resources.program import programs
 from ebbtide.resources.workspace.schema import GitSource
 from ebbtide.runtime import plan
 from ebbtide.runtime.apply import Applier
@@ -93,7 +93,7 @@ def _past_refusals(planned: Plan) -> Plan:
 
 def _has_run(stack: Obj, revision: str | SourceError) -> bool:
     ran_at = dig(stack, "status", "lastUpdate", "lastAttemptedCommit")
-    return bool(ran_at) and isinstance(revision, str) and programs.is_same_revision(ran_at, revision)
+    return bool(ran_at) and isinstance(revision, str) and takeover.is_same_revision(ran_at, revision)
 
 
 def _followers(context: Context[StackSettings], key: str) -> Iterator[_Follower]:

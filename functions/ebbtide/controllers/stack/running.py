@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ebbtide import takeover
 from ebbtide.controllers.stack import claims, history, inputs, render
 from ebbtide.controllers.stack.observe import Seen
 from ebbtide.controllers.stack.schedule import Run
@@ -31,21 +32,28 @@ def start(seen: Seen, wish: Wish, wanted: Obj, revision: str, run: Run) -> Verdi
     if obstacle := _obstacle(seen, wish):
         return obstacle
     essential = {key: wanted["spec"].get(key) for key in _ESSENTIAL}
-    fits = workspace and children.is_current(wanted, workspace) and children.contains(workspace["spec"], essential)
+    fits = (
+        workspace
+        and children.is_current(wanted, View(workspace, WORKSPACE))
+        and children.contains(workspace["spec"], essential)
+    )
     secrets = [*_keep_inline_secrets(seen, wish), *(plan.create(SECRET, each) for each in seen.inputs.missing)]
     waiting = _unready(workspace) if workspace and fits else None
     if waiting and waiting.state == "Stalled" and not secrets:
         return waiting  # Before the cap, as a workspace that cannot run must hold no slot.
     if seen.has_slot is False:
         return _QUEUED
-    if workspace and (is_deleting(workspace) or children.is_leftover(workspace, STACK, stack)):
+    if workspace and (is_deleting(workspace) or children.is_leftover(View(workspace, WORKSPACE), View(stack, STACK))):
         return working("Waiting for the previous workspace to go.")
-    if workspace and children.is_inherited(workspace):
+    if workspace and takeover.is_inherited(View(workspace, WORKSPACE)):
         replacing = [] if runs.Assignment.of(workspace) else [plan.delete(View(workspace, WORKSPACE))]
         return replace(working("Replacing the Pulumi operator's workspace."), after=replacing)
     if workspace is None or not fits or secrets:
         # A change of metadata alone brings no event from the Workspace, so look again.
-        writes = [*secrets, *([] if fits else children.ensure(WORKSPACE, wanted, workspace))]
+        writes = [
+            *secrets,
+            *([] if fits else children.ensure(WORKSPACE, wanted, View(workspace, WORKSPACE) if workspace else None)),
+        ]
         return replace(working("Waiting for the workspace."), before=writes, again=workspace is not None)
     if waiting:
         return waiting
@@ -79,7 +87,7 @@ def follow(seen: Seen, current: CurrentUpdate) -> Verdict:
             if verdict.state != "Stalled" or seen.has_slot is None:  # Otherwise it would run later, with no slot.
                 return verdict
         wanted = seen.sizing.applied_to(wish.workspace_at(current.commit, seen.artifact))
-        if update is None and children.is_current(wanted, workspace):
+        if update is None and children.is_current(wanted, View(workspace, WORKSPACE)):
             update = render.update(stack, wish.spec, current.name, workspace)
             return replace(
                 _under_way(update), before=[*inputs.keep(stack, wish, seen.inputs), plan.create(UPDATE, update)]
@@ -91,21 +99,27 @@ def follow(seen: Seen, current: CurrentUpdate) -> Verdict:
 
 
 def _obstacle(seen: Seen, wish: Wish) -> Verdict | None:
-    name, workspace = seen.stack["metadata"]["name"], seen.workspace
+    workspace = seen.workspace
     inline = seen.inline_secrets if wish.inline_secrets else None
     record = seen.inputs.secret if seen.inputs.found else None
     for kind, child in ((WORKSPACE, workspace), (SECRET, inline), (SECRET, record)):
-        if child and children.is_foreign(child, STACK, name, names.STACK_LABEL):
+        if child and children.is_foreign(View(child, kind), View(seen.stack, STACK), names.STACK_LABEL):
             message = f"A {kind.name} named {child['metadata']['name']} exists, and is not this Stack's."
             return Verdict("Stalled", "WorkspaceFailed", message)
-    if workspace and children.is_inherited(workspace) and (risk := declared_risk(workspace.get("spec", {}))):
+    if (
+        workspace
+        and takeover.is_inherited(View(workspace, WORKSPACE))
+        and (risk := declared_risk(workspace.get("spec", {})))
+    ):
         return Verdict("Stalled", runs.STATE_AT_RISK, f"{risk.message} {runs.INHERITED_REMEDY}")
     return None
 
 
 def _keep_inline_secrets(seen: Seen, wish: Wish) -> list[Write]:
     if wish.inline_secrets:
-        return children.ensure(SECRET, wish.inline_secrets, seen.inline_secrets)
+        return children.ensure(
+            SECRET, wish.inline_secrets, View(seen.inline_secrets, SECRET) if seen.inline_secrets else None
+        )
     ours = seen.inline_secrets and STACK.owner_of(seen.inline_secrets) and not is_deleting(seen.inline_secrets)
     return [plan.delete(View(seen.inline_secrets, SECRET))] if seen.inline_secrets and ours else []
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ebbtide import takeover
 from ebbtide.common.errors import BadInput
 from ebbtide.common.times import parse_time
 from ebbtide.controllers.stack import drift, sources
@@ -10,7 +11,6 @@ from ebbtide.git.credentials import SourceError
 from ebbtide.kube import conditions
 from ebbtide.kube.objects import Obj, dig, finalizers, is_deleting, is_observed, label
 from ebbtide.resources import names
-from ebbtide.resources.program import programs
 from ebbtide.resources.stack.schema import LastUpdate
 from ebbtide.resources.update import findings, runs
 
@@ -118,7 +118,7 @@ def _change(stack: Obj, last: LastUpdate, revision: str | None) -> str | None:
         return "a run was requested"
     if findings.is_accepted(stack):
         return "what stopped its last run was accepted"
-    if revision is not None and not programs.is_same_revision(last.last_attempted_commit, revision):
+    if revision is not None and not takeover.is_same_revision(last.last_attempted_commit, revision):
         return "its source changed"
     return None
 

@@ -63,9 +63,10 @@ def decide(seen: Seen, settings: WorkspaceSettings) -> Plan:
 
 
 def _build(seen: Seen, workspace: Obj, template: Obj, idle: Requests) -> Plan:
-    name = workspace["metadata"]["name"]
     for kind, child in seen.children.items():
-        if children.is_foreign(child, WORKSPACE, name, names.WORKSPACE_LABEL) and kind in _wanted(workspace, template):
+        if children.is_foreign(
+            View(child, kind), View(workspace, WORKSPACE), names.WORKSPACE_LABEL
+        ) and kind in _wanted(workspace, template):
             message = f"{kind.ref_to(child)} exists, and is not this Workspace's."
             return status.stall(seen, workspace, "NameConflict", message)
     inherited = ownership.inherited(seen, workspace)
@@ -87,7 +88,11 @@ def _build(seen: Seen, workspace: Obj, template: Obj, idle: Requests) -> Plan:
     if live and not blanks and (run or (turns.holds_state(seen) and not rollout.has_template(live, template))):
         # A new template would replace the pod, and with it the run or the state.
         wanted = access.grants(workspace, live["spec"]["template"]["spec"], run)
-    writes = [w for kind, child in wanted.items() for w in children.ensure(kind, child, seen.children.get(kind))]
+    writes = [
+        w
+        for kind, child in wanted.items()
+        for w in children.ensure(kind, child, View(seen.children[kind], kind) if kind in seen.children else None)
+    ]
     if not (writes or run or turns.holds_state(seen)) and seen.pod and rollout.is_stuck(seen.pod, live, template):
         writes = [plan.delete(View(seen.pod, POD))]
     if run:
@@ -106,7 +111,10 @@ def _parts(seen: Seen, workspace: Obj, run: Obj) -> list[Write]:
     if not (live and (blanks := access.blank_parts(workspace, run, role))):
         return []
     wider = access.grants(workspace, live["spec"]["template"]["spec"], run)[ROLE]
-    return [*(plan.create(SECRET, blank) for blank in blanks), *children.ensure(ROLE, wider, role)]
+    return [
+        *(plan.create(SECRET, blank) for blank in blanks),
+        *children.ensure(ROLE, wider, View(role, ROLE) if role else None),
+    ]
 
 
 def _wanted(workspace: Obj, template: Obj, run: Obj | None = None) -> dict[Kind, Obj]:

@@ -1,5 +1,6 @@
 """Children that outlast a Workspace, or that an earlier owner left behind."""
 
+from ebbtide import takeover
 from ebbtide.controllers.workspace import access
 from ebbtide.controllers.workspace.observe import Seen
 from ebbtide.kube.kinds import SERVICE_ACCOUNT, Kind
@@ -16,7 +17,7 @@ def inherited(seen: Seen, workspace: Obj) -> dict[Kind, Obj]:
     return {
         kind: child
         for kind, child in seen.children.items()
-        if children.is_inherited(child)
+        if takeover.is_inherited(View(child, kind))
         and not is_deleting(child)
         and (WORKSPACE.owner_of(child) or {}).get("uid") == workspace["metadata"]["uid"]
     }
@@ -27,7 +28,7 @@ def clear_leftovers(seen: Seen, workspace: Obj) -> list[Write]:
     return [
         write
         for kind, child in seen.children.items()
-        if children.is_leftover(child, WORKSPACE, workspace)
+        if children.is_leftover(View(child, kind), View(workspace, WORKSPACE))
         for write in plan.drop_finalizer(View(child, kind), names.RUN_FINALIZER)
         or ([] if is_deleting(child) else [plan.delete(View(child, kind))])
     ]

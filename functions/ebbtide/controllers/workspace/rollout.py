@@ -4,8 +4,9 @@ from ebbtide.controllers.workspace import health, turns
 from ebbtide.controllers.workspace.health import Problem
 from ebbtide.controllers.workspace.observe import Seen
 from ebbtide.kube import conditions
-from ebbtide.kube.kinds import STATEFUL_SET
+from ebbtide.kube.kinds import POD, STATEFUL_SET
 from ebbtide.kube.objects import Obj, annotation, dig, is_deleting, is_observed
+from ebbtide.kube.view import View
 from ebbtide.pods import specs
 from ebbtide.resources import names
 from ebbtide.resources.update import runs
@@ -18,7 +19,7 @@ _REPLACING = Problem("RollingUpdate", "The pod is being replaced.")
 
 def problem(seen: Seen, template: Obj, *, busy: bool) -> Problem | None:
     live = seen.children.get(STATEFUL_SET)
-    if seen.pod is None or live is None or children.is_leftover(seen.pod, STATEFUL_SET, live):
+    if seen.pod is None or live is None or children.is_leftover(View(seen.pod, POD), View(live, STATEFUL_SET)):
         current = live is not None and has_template(live, template) and is_observed(live)
         if not current:  # Its controller has yet to see the StatefulSet, which will be an event.
             return _UNSEEN

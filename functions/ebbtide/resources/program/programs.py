@@ -18,11 +18,6 @@ def revision_of(program: Obj) -> str:
     return f"{program['metadata']['generation']}@{digest_of(program)[:19]}"
 
 
-def is_same_revision(recorded: str, revision: str) -> bool:
-    """The operator records a Program's generation alone, and nothing for a source in `workspaceTemplate`."""
-    return recorded in ("", revision) or (recorded.isdecimal() and recorded == revision.partition("@")[0])
-
-
 def named_by(workspace_spec: Obj) -> str | None:
     url = dig(workspace_spec, "flux", "url") or ""
     return url.removeprefix(_SCHEME) if url.startswith(_SCHEME) else None
