@@ -1,4 +1,4 @@
-"""Rounds and admission of `ebbtide serve`, beside bare requests. Run `uv run -m benchmarks.scratch [NODES ...]`."""
+"""Passes and admission of `ebbtide serve`, beside bare requests. Run `uv run -m benchmarks.scratch [NODES ...]`."""
 
 import json
 import os
@@ -13,7 +13,7 @@ import urllib3
 
 from benchmarks.cleanup import cpu_seconds, memory
 from benchmarks.scratch_nodes import PODS, Kubelets, pod_spec
-from ebbtide.controllers.scratch.measure import AT_ONCE
+from ebbtide.controllers.scratch.nodes.observe import AT_ONCE
 from ebbtide.dev import tools
 from ebbtide.dev.cluster import Cluster
 from ebbtide.kube.kinds import NODE, POD
@@ -24,7 +24,7 @@ from tests.support.waiting import until
 from tests.support.world import Site
 
 SIZES = (100, 1000)
-ROUNDS, REVIEWS = 3, 1000
+PASSES, REVIEWS = 3, 1000
 # Both only shorten the filling.
 FLAGS = {
     "etcd": ["--unsafe-no-fsync"],
@@ -33,7 +33,7 @@ FLAGS = {
 POLICY = SCRATCH_POLICY.ref("", "all")
 
 
-def bare_round(cluster, admin):
+def bare_pass(cluster, admin):
     """The same requests on as many threads, parsed and counted."""
     headers = {"Authorization": f"Bearer {cluster.token}"}
 
@@ -48,8 +48,8 @@ def bare_round(cluster, admin):
         return sum(pool.map(visit, admin.items(NODE))) // 2
 
 
-def our_round(admin):
-    """An edit of the policy starts a round at once, and the status shows its end."""
+def our_pass(admin):
+    """An edit of the policy starts a pass at once, and the status shows its end."""
     admin.apply(
         POLICY,
         SCRATCH_POLICY.new(
@@ -65,20 +65,20 @@ def timed(work):
     return time.perf_counter() - began, result
 
 
-def rounds(cluster, admin, server, count):
+def passes(cluster, admin, server, count):
     rows, pid = [], server.process.pid
-    for _ in range(ROUNDS):
+    for _ in range(PASSES):
         cpu = cpu_seconds(pid)
-        seconds, status = timed(lambda: our_round(admin))
+        seconds, status = timed(lambda: our_pass(admin))
         cpu = cpu_seconds(pid) - cpu
         assert (status["nodes"], status["unknownNodes"]) == (count, 0), status
         assert server.metric("ebbtide_scratch_bytes", figure="used") == count * PODS * Kubelets.USED
-        floor, pods = timed(lambda: bare_round(cluster, admin))
+        floor, pods = timed(lambda: bare_pass(cluster, admin))
         assert pods == count * PODS
         rows.append((seconds, cpu, floor))
     seconds, cpu, floor = map(statistics.median, zip(*rows, strict=True))
-    print(f"  round {seconds:.2f} s, {1000 * seconds / count:.1f} ms a node, CPU {1000 * cpu / count:.1f} ms a node")
-    print(f"  bare loop {floor:.2f} s; round / bare loop {seconds / floor:.2f}")
+    print(f"  pass {seconds:.2f} s, {1000 * seconds / count:.1f} ms a node, CPU {1000 * cpu / count:.1f} ms a node")
+    print(f"  bare loop {floor:.2f} s; pass / bare loop {seconds / floor:.2f}")
 
 
 def admission(server):
@@ -112,7 +112,7 @@ def compare(sizes, folder):
             seconds, _ = timed(lambda count=count: kubelets.grow(admin, count))
             print(f"\n{count} nodes of {PODS} pods (made in {seconds:.0f} s)")
             with serving(account, folder, "--concerns=scratch", "--kube-api-qps=0", "--sweep-interval=1h") as server:
-                rounds(cluster, admin, server, count)
+                passes(cluster, admin, server, count)
                 admission(server)
                 print(f"  peak {memory(server.process.pid, 'VmHWM'):.0f} MB", flush=True)
             admin.request("DELETE", POLICY.path)

@@ -1,4 +1,4 @@
-"""The scratch function beside a real kubelet, under the account `ebbtide-scratch`."""
+"""The scratch controller beside a real kubelet, under the account `ebbtide-scratch`."""
 
 import json
 import os
@@ -33,11 +33,11 @@ def volume(**empty_dir):
 
 
 @pytest.fixture
-def function(node):
+def controller(node):
     return Driver(node.account_of("ebbtide-scratch"))
 
 
-def test_the_figures_are_the_kubelets_and_the_scheduler_does_the_fitting(real, node, function):
+def test_the_figures_are_the_kubelets_and_the_scheduler_does_the_fitting(real, node, controller):
     writer = {
         "name": "proxy",
         "image": images.BUSYBOX,
@@ -54,7 +54,9 @@ def test_the_figures_are_the_kubelets_and_the_scheduler_does_the_fitting(real, n
     )
 
     def measured():
-        pods = [pod for pod in gather(function.context, "", 100)["heaviestPods"] if pod["namespace"] == real.namespace]
+        pods = [
+            pod for pod in gather(controller.context, "", 100)["heaviestPods"] if pod["namespace"] == real.namespace
+        ]
         return next((pod for pod in pods if (pod["used"] or 0) >= 30 * MI and pod["usedOnImageDisk"] >= 5 * MI), None)
 
     pod = real.until(measured)
@@ -74,7 +76,7 @@ def test_the_figures_are_the_kubelets_and_the_scheduler_does_the_fitting(real, n
 
 
 @pytest.mark.whole_node
-def test_a_pod_that_fills_the_disk_makes_the_idle_workspace_go_first_while_a_run_finishes(real, node, function):
+def test_a_pod_that_fills_the_disk_makes_the_idle_workspace_go_first_while_a_run_finishes(real, node, controller):
     real.script_stack("fallocate -l 50M /share/ballast", "idle", annotations={names.SCRATCH_SIZE: "500Mi"})
     real.script_stack("fallocate -l 200M /share/ballast; until test -e /share/go; do sleep 0.1; done", "busy")
     real.condition("Ready", name="idle")
@@ -89,9 +91,9 @@ def test_a_pod_that_fills_the_disk_makes_the_idle_workspace_go_first_while_a_run
     real.until(lambda: os.statvfs(DISK).f_bavail * disk.f_frsize < 500 * MI)
     try:
         set_policy(node.admin, "all", threshold="900Mi", mode="EvictPods", evictPodsWithoutController=True)
-        real.until(lambda: function.sweep() or real.get(WORKSPACE, "idle") is None)
+        real.until(lambda: controller.resync() or real.get(WORKSPACE, "idle") is None)
         assert "deletionTimestamp" not in real.get(POD, "hog")["metadata"]
-        real.until(lambda: function.sweep() or real.get(POD, "hog") is None)
+        real.until(lambda: controller.resync() or real.get(POD, "hog") is None)
     finally:
         for kind in (SCRATCH_POLICY, SCRATCH_PRESSURE):
             node.admin.request("DELETE", kind.path())

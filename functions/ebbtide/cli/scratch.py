@@ -9,9 +9,8 @@ from ebbtide.cli.output import columns, plain, warn
 from ebbtide.cli.output import report as show
 from ebbtide.common.errors import BadInput
 from ebbtide.common.quantities import format_bytes
-from ebbtide.controllers.scratch.report import gather
-from ebbtide.controllers.scratch.settings import ScratchSettings
-from ebbtide.controllers.scratch.usage import known_sum
+from ebbtide.controllers.scratch import ScratchSettings
+from ebbtide.controllers.scratch.report import gather, known_sum
 from ebbtide.kube import kubeconfig
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.objects import Obj
@@ -48,8 +47,8 @@ def table(found: Obj) -> str:
     if not (nodes := found["nodes"]):
         return "No nodes found."
     whole = known_sum(node["allocatable"] for node in nodes)
-    notes = [f"{node['name']}: {note}." for node in nodes for note in _notes(node)]
-    notes += [f"{each['pod']}: {each['message']}." for each in found["overLimit"]]
+    remarks = [f"{node['name']}: {remark}." for node in nodes for remark in _remarks(node)]
+    remarks += [f"{each['pod']}: {each['message']}." for each in found["overLimit"]]
     tables: list[list[tuple[object, ...]]] = [
         [
             ("NODE", "ALLOCATABLE", "CLAIMED", "USED", "STATE", "NEXT TO GO"),
@@ -65,13 +64,17 @@ def table(found: Obj) -> str:
         [
             ("HEAVIEST PODS", "NODE", "CLAIMED", "USED", "NOTE"),
             *(
-                (_name(pod), pod["node"], _size(pod["claimed"]), _used(pod), _standing(pod))
+                (_name(pod), pod["node"], _size(pod["claimed"]), _used(pod), _pod_state(pod))
                 for pod in found["heaviestPods"]
             ),
         ],
     ]
-    parts = [*(columns(rows) for rows in tables if rows[1:]), "\n".join(" ".join(plain(n).split()) for n in notes)]
+    parts = [*(columns(rows) for rows in tables if rows[1:]), "\n".join(map(_one_line, remarks))]
     return "\n\n".join(filter(None, parts))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(plain(text).split())
 
 
 def _bars(row: Obj, whole: int | None) -> tuple[str, str]:
@@ -113,11 +116,11 @@ def _next(node: Obj) -> str | None:
     return _name(pod) + (" (idle workspace)" if pod["idleWorkspace"] else "") if (pod := node["next"]) else None
 
 
-def _standing(pod: Obj) -> str | None:
+def _pod_state(pod: Obj) -> str | None:
     return f"stays: {pod['stays']}" if pod["stays"] else "idle workspace" if pod["idleWorkspace"] else None
 
 
-def _notes(node: Obj) -> Iterator[str]:
+def _remarks(node: Obj) -> Iterator[str]:
     yield from node["pressure"]
     if node["obstacle"]:
         yield f"no pod would go, as {node['obstacle']}"

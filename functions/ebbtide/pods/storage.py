@@ -1,4 +1,4 @@
-"""What a pod spec says about local storage: its claim, a request that covers it, and limits that will surprise."""
+"""Reads what a pod spec says about local storage, and raises its requests to cover its claim."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -73,7 +73,8 @@ def covered(spec: Obj) -> Obj:
     return spec | {group: [raised.get(each["name"], each) for each in spec[group]] for group in groups}
 
 
-def surprises(spec: Obj) -> Iterator[str]:
+def limit_warnings(spec: Obj) -> Iterator[str]:
+    """About limits that will not do what they seem to."""
     cap, sizes = limit(spec), sum(size_limits(spec).values())
     if cap and (unlimited := [each["name"] for each in running_containers(spec) if not limit_of(each)]):
         limited = [each["name"] for each in _all_containers(spec) if limit_of(each)]

@@ -1,13 +1,16 @@
 """Pods, nodes and the Summary API's answers, with sizes in MiB."""
 
 from ebbtide.common.times import format_time
-from ebbtide.controllers.scratch.usage import account
+from ebbtide.controllers.scratch.nodes.summary import Summary
+from ebbtide.controllers.scratch.nodes.usage import account
+from ebbtide.controllers.scratch.nodes.view import NodeView, PodView
+from ebbtide.kube import conditions
 from ebbtide.kube.kinds import NODE, POD
 from ebbtide.resources.scratch.schema import Policy
 
 MI = 2**20
 STORAGE = "ephemeral-storage"
-SAMPLED = 1_700_000_000
+SAMPLED, NOW = 1_700_000_000, 2_000_000_000
 #: The garbage collector cannot look this kind up, and so leaves the pod alone.
 CONTROLLER = {"apiVersion": "example.invalid/v1", "kind": "Build", "name": "b", "uid": "b", "controller": True}
 CONTROLLED = {"ownerReferences": [CONTROLLER]}
@@ -28,7 +31,7 @@ def spec(*containers, init=(), sizes=(), **more):
 
 
 def pod(name, pod_spec=None, phase="Running", **metadata):
-    identity = {"namespace": "team", "name": name, "uid": name}
+    identity = {"namespace": "team", "name": name, "uid": name, "creationTimestamp": format_time(0)}
     return POD.new(identity | CONTROLLED | metadata, spec=pod_spec or spec(), status={"phase": phase})
 
 
@@ -64,10 +67,19 @@ def policy(name="p", **fields):
     return Policy.of({"metadata": {"name": name}, "spec": fields})
 
 
+def accounted(on, under, pods, stats, problem=""):
+    return account(NodeView(on), under, map(PodView, pods), Summary.of(stats), problem)
+
+
 def usage(*pods, under=None, on=None, **figures):
     """Each of `pods` is a pod, and what it has in its volume."""
     stats = [pod_stats(each["metadata"]["uid"], used) for each, used in pods if used is not None]
-    return account(on or node(), under or policy(), [each for each, _ in pods], summary(stats, **figures))
+    return accounted(on or node(), under or policy(), [each for each, _ in pods], summary(stats, **figures))
+
+
+def with_status(metadata, *states, **status):
+    obj = {"metadata": {"name": "app", "uid": "u", "generation": 1} | metadata}
+    return obj | {"status": {"observedGeneration": 1, "conditions": conditions.merged(obj, states, 0)} | status}
 
 
 def spoilt(whole):

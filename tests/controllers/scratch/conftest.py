@@ -1,4 +1,4 @@
-"""Nodes whose stats a test sets, and the function under its own account."""
+"""Nodes whose stats a test sets, and the controller under its own account."""
 
 import pytest
 
@@ -30,5 +30,5 @@ def proxy(bare):
 
 
 @pytest.fixture
-def function(bare, proxy):
+def controller(bare, proxy):
     return Driver(proxy.kubeconfig, kubelet_ca=str(bare.site.cluster.ca_file))

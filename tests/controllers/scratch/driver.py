@@ -1,6 +1,7 @@
-"""The scratch function in this process, with a list for its queue."""
+"""The scratch controller in this process, with a list for its queue."""
 
-from ebbtide.controllers.scratch import CONTROLLER, relief
+from ebbtide.controllers.scratch import CONTROLLER
+from ebbtide.controllers.scratch.eviction import decide
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube import kubeconfig
 from ebbtide.resources.kinds import SCRATCH_POLICY
@@ -16,16 +17,16 @@ class Driver:
         self.context, self.markers = Context(kubeconfig.connect(chosen), chosen), []
         self.dispatch = Dispatcher(self.context, [CONTROLLER], lambda marker, delay: self.markers.append(marker))
 
-    def sweep(self):
-        """A sweep and the rounds that follow from it, without waiting for their time. Timers are left out."""
+    def resync(self):
+        """A resync and the passes that follow from it, without waiting for their time. Timers are left out."""
         self.dispatch(Resync().event())
         while self.markers:
             hint = hints.read(marker := self.markers.pop(0))
             if not (isinstance(hint, Wake) and hint.due):
                 self.dispatch(marker)
 
-    def look_at(self, node):
-        self.dispatch(Wake(relief.NAME, "", node).event())
+    def reconcile_node(self, node):
+        self.dispatch(Wake(decide.NAME, "", node).event())
 
 
 def set_policy(kube, name, **spec):

@@ -51,13 +51,13 @@ def test_with_no_policy_it_shows_all_that_is_known(bare, new_node):
     } <= set(lines)
 
 
-def test_a_policy_counts_and_what_may_not_be_read_is_a_warning(bare, node, function, proxy):
+def test_a_policy_counts_and_what_may_not_be_read_is_a_warning(bare, node, controller, proxy):
     node.run("a", 10)
     set_policy(bare.kube, "all", reserve="100Mi")
-    (known,) = gather(function.context, "", 10)["nodes"]
+    (known,) = gather(controller.context, "", 10)["nodes"]
     assert (known["policy"], known["allocatable"], known["next"]["name"]) == ("all", 800 * MI, "a")
     proxy.intercept = lambda request: Answer(403) if request.path.startswith("/apis/") else None
-    found = gather(function.context, "", 10)
+    found = gather(controller.context, "", 10)
     assert (found["nodes"][0]["used"], found["nodes"][0]["next"], len(found["warnings"])) == (10 * MI, None, 2)
     assert proxy.writes() == []
 

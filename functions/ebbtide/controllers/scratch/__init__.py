@@ -1,42 +1,38 @@
-"""The `scratch` function: watches the nodes' local storage in rounds, and relieves a node under pressure."""
+"""The `scratch` controller: measures the nodes' local storage in passes, and evicts from a node under pressure."""
 
-from ebbtide.controllers.scratch import relief, rounds
-from ebbtide.controllers.scratch.admission import Admission
-from ebbtide.controllers.scratch.observe import observe
+import time
+
+from ebbtide.controllers.scratch import job, metrics, schedule, watches
+from ebbtide.controllers.scratch.eviction import decide as eviction
+from ebbtide.controllers.scratch.eviction.observe import observe
 from ebbtide.controllers.scratch.settings import ScratchSettings
-from ebbtide.controllers.scratch.shared_path import on_shared_path
-from ebbtide.kube.kinds import (
-    DISRUPTION_BUDGET,
-    EVENT,
-    NAMESPACE,
-    NODE,
-    POD,
-)
+from ebbtide.controllers.scratch.webhook.admit import Admission
+from ebbtide.controllers.scratch.webhook.shared_path import on_shared_path
+from ebbtide.kube.kinds import DISRUPTION_BUDGET, EVENT, NAMESPACE, NODE, POD
 from ebbtide.kube.rbac import allow
-from ebbtide.kube.view import View
 from ebbtide.resources import names
-from ebbtide.resources.kinds import (
-    SCRATCH_POLICY,
-    SCRATCH_PRESSURE,
-    STACK,
-    UPDATE,
-    WORKSPACE,
-)
-from ebbtide.resources.narrowing import written_spec
+from ebbtide.resources.kinds import SCRATCH_POLICY, SCRATCH_PRESSURE, STACK, UPDATE, WORKSPACE
+from ebbtide.resources.scratch.view import ScratchPolicyView
 from ebbtide.runtime.admission import Admits, Webhook
-from ebbtide.runtime.controller import BatchJob, Context, Controller, Key, Reconciler, Watch
+from ebbtide.runtime.controller import BatchJob, Context, Controller, Key, Reconciler
 from ebbtide.runtime.plan import Plan
 
+__all__ = ["CONTROLLER", "ScratchSettings"]
 
-def relieve(context: Context[ScratchSettings], key: Key) -> Plan:
-    ref = SCRATCH_PRESSURE.ref(*key)
-    return relief.decide(observe(context, ref))
+relief, rounds = eviction, job  # HANDOVER
 
 
-_POLICIES = Watch(
-    SCRATCH_POLICY, View, lambda policy: (policy.generation, written_spec(policy.raw)), due=lambda policy, now: now
-)
-_RECORDS = Watch(SCRATCH_PRESSURE, View, due=lambda record, now: now)
+def _reconcile_policy(context: Context[ScratchSettings], key: Key) -> Plan:
+    if (stored := context.kube.read(ScratchPolicyView, *key)) is None or stored.is_deleting:
+        metrics.forget(key.name)
+        return Plan()
+    return schedule.next_pass(stored, time.time(), context.settings.sweep_interval)
+
+
+def _reconcile_pressure(context: Context[ScratchSettings], key: Key) -> Plan:
+    return eviction.decide(observe(context, key.name))
+
+
 CONTROLLER = Controller(
     "scratch",
     ScratchSettings,
@@ -53,11 +49,11 @@ CONTROLLER = Controller(
         allow(EVENT, "create"),
     ],
     reconcilers=[
-        Reconciler(rounds.NAME, SCRATCH_POLICY, rounds.reconcile, [_POLICIES]),
-        Reconciler(relief.NAME, SCRATCH_PRESSURE, relieve, [_RECORDS]),
+        Reconciler(schedule.NAME, SCRATCH_POLICY, _reconcile_policy, [watches.POLICIES]),
+        Reconciler(eviction.NAME, SCRATCH_PRESSURE, _reconcile_pressure, [watches.PRESSURES]),
     ],
     # A page of silent kubelets takes two timeouts.
-    jobs=[BatchJob(rounds.NAME, rounds.resume, lambda settings: 2 * settings.kubelet_timeout)],
+    jobs=[BatchJob(schedule.NAME, job.step, lambda settings: 2 * settings.kubelet_timeout)],
     webhook=Webhook(
         [Admits(POD, ["CREATE"], names.SCRATCH_OPT_IN)],
         Admission,

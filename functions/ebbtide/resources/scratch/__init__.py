@@ -1,1 +1,1 @@
-"""ScratchPolicy and ScratchPressure: how the nodes' disks are guarded."""
+"""ScratchPolicy and ScratchPressure: when and how local storage is freed on a node."""

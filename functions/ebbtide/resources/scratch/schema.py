@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, ConfigDict, field_validator
 from ebbtide.common.errors import BadInput
 from ebbtide.common.model import Model, Period, StrictModel, checked_by
 from ebbtide.common.quantities import parse_size
-from ebbtide.kube.objects import Obj, dig, is_deleting
+from ebbtide.kube.objects import Obj
 from ebbtide.kube.selectors import EVERY, LabelSelector, selector_text
 from ebbtide.resources.fields import Condition
 from ebbtide.resources.narrowing import written_spec
@@ -54,7 +54,7 @@ class ScratchSpec(StrictModel):
     oversized: Literal["Refuse", "Warn"] = "Refuse"
     """What admission does with a pod that its node, or every node, is too small for."""
     interval: Period = "1m"
-    """Between two rounds over the nodes. There is at most one for each sweep."""
+    """Between two passes over the nodes. There is at most one for each resync."""
 
     @field_validator("node_selector")
     @classmethod
@@ -67,7 +67,7 @@ class ScratchStatus(Model):
     observed_generation: int = 0
     conditions: list[Condition] = []
     nodes: int = 0
-    """Those that the policy had in its last round."""
+    """Those that the policy had in its last pass."""
     unknown_nodes: int = 0
     """Those among them without a capacity or without stats."""
 
@@ -85,13 +85,13 @@ class Policy:
         try:
             return cls(name, ScratchSpec.read(given, "spec"))
         except BadInput as error:
-            return cls(name, _idle_spec(given), str(error))
+            return cls(name, _inert_spec(given), str(error))
 
-    def selects(self, labels: dict[str, str]) -> bool:
-        return self.spec.node_selector is None or selects(self.spec.node_selector, labels)
+    def selects(self, labels: Mapping[str, str]) -> bool:
+        return self.spec.node_selector is None or self.spec.node_selector.matches(labels)
 
 
-def _idle_spec(invalid: Obj) -> ScratchSpec:
+def _inert_spec(invalid: Obj) -> ScratchSpec:
     """An invalid policy keeps its nodes, or a slip in a cautious one would hand them to a bolder one."""
     try:
         return ScratchSpec.read({"oversized": "Warn", "nodeSelector": invalid.get("nodeSelector")}, "")
@@ -99,24 +99,15 @@ def _idle_spec(invalid: Obj) -> ScratchSpec:
         return ScratchSpec(oversized="Warn")
 
 
-def in_order(policies: Iterable[Obj]) -> list[Policy]:
-    return sorted((Policy.of(each) for each in policies if not is_deleting(each)), key=lambda policy: policy.name)
+def policy_for(node_labels: Mapping[str, str], policies: list[Policy]) -> Policy | None:
+    return next((policy for policy in policies if policy.selects(node_labels)), None)
 
 
-def policy_for(node: Obj, policies: list[Policy]) -> Policy | None:
-    return next((policy for policy in policies if policy.selects(dig(node, "metadata", "labels") or {})), None)
-
-
-def selects(selector: LabelSelector, labels: dict[str, str]) -> bool:
-    return selector.match_labels.items() <= labels.items() and all(
-        (labels.get(rule.key) in rule.values if rule.values else rule.key in labels)
-        == (rule.operator in ("In", "Exists"))
-        for rule in selector.match_expressions
-    )
+selects = LabelSelector.matches  # HANDOVER
 
 
 class PressureSpec(Model):
-    """Empty. The function makes one of these for a node under pressure, with the node's name."""
+    """Empty. The controller makes one of these for a node under pressure, with the node's name."""
 
 
 class PressureStatus(Model):

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from ebbtide.common.quantities import format_bytes
-from ebbtide.controllers.scratch.usage import NodeUsage, PodUsage
+from ebbtide.controllers.scratch.nodes.usage import NodeUsage, PodUsage
 from ebbtide.resources.scratch.schema import ScratchSpec, parse_share
 
 
 @dataclass(frozen=True)
 class Pressure:
     signal: str
-    #: How far the node is past the line; 0 or less once only the minimum reclaim is left to do.
+    #: How far the node is past the threshold; 0 or less once only the minimum reclaim is left to do.
     excess: int
     minimum_reclaim: int
     figures: str
@@ -24,19 +24,15 @@ class Pressure:
         return f"{self.figures}, so {format_bytes(self.to_reclaim)} is to be reclaimed"
 
 
-def is_known(node: NodeUsage) -> bool:
-    return None not in (node.allocatable, node.used, node.disk, node.sampled_at)
-
-
 def pressures(node: NodeUsage, held: Collection[str] = ()) -> list[Pressure]:
     """The signals that trip now, and those of `held` that have yet to reach the minimum reclaim."""
-    found = _signals(node) if is_known(node) else ()
+    found = _signals(node) if node.is_known else ()
     return [each for each in found if (each.to_reclaim if each.signal in held else each.excess) > 0]
 
 
-def weight(pod: PodUsage, signal: str) -> int | None:
-    """What the pod has on the disk that the signal is about."""
-    return pod.on_image_disk if signal == "imageDisk" else pod.used
+def bytes_on(pod: PodUsage, signal: str) -> int:
+    """What the pod is known to have on the disk that the signal is about."""
+    return (pod.on_image_disk if signal == "imageDisk" else pod.used) or 0
 
 
 def _signals(node: NodeUsage) -> Iterator[Pressure]:

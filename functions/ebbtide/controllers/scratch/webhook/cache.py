@@ -1,66 +1,17 @@
-"""How much each node could hold, kept in memory so that admitting a pod takes no request."""
+"""Keeps the sizes of the nodes in memory, so that admitting a pod takes no request."""
 
 import threading
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
 from ebbtide.common import logs
-from ebbtide.common.quantities import format_bytes
-from ebbtide.controllers.scratch import usage
-from ebbtide.controllers.scratch.measure import read_policies
-from ebbtide.kube.client import Kube
-from ebbtide.kube.kinds import NODE
-from ebbtide.kube.objects import Obj
-from ebbtide.resources.scratch import schema
-from ebbtide.resources.scratch.schema import Policy
+from ebbtide.controllers.scratch.webhook.sizes import Sizes
 
 REFRESH_SECONDS = 30
 # The API server waits three seconds for the webhook.
 WAIT_SECONDS = 2
 # However many oversized pods arrive, there is one reading at a time, with this much between their starts.
 _GAP_SECONDS = 0.5
-
-
-@dataclass(frozen=True)
-class Misfit:
-    words: str
-    #: Whether a policy asks for a warning in place of a refusal.
-    tolerated: bool
-
-
-@dataclass(frozen=True)
-class Sizes:
-    """With no nodes, as after a failed reading, nothing is known and every pod fits."""
-
-    allocatable: dict[str, int | None] = field(default_factory=dict)
-    #: The node with the most, if that of every node is known.
-    largest: str | None = None
-    tolerant_nodes: frozenset[str] = frozenset()
-    #: Any policy may stand for a pool that has no nodes yet.
-    tolerant: bool = False
-
-    @classmethod
-    def of(cls, nodes: Iterable[Obj], policies: list[Policy]) -> "Sizes":
-        sizes, tolerant_nodes = {}, set()
-        for node in nodes:
-            name, policy = node["metadata"]["name"], schema.policy_for(node, policies)
-            sizes[name] = usage.allocatable(node, policy)
-            if policy and policy.spec.oversized == "Warn":
-                tolerant_nodes.add(name)
-        largest = None if None in sizes.values() else max(sizes, key=lambda name: sizes[name] or 0, default=None)
-        return cls(sizes, largest, frozenset(tolerant_nodes), any(each.spec.oversized == "Warn" for each in policies))
-
-    def misfit(self, claim: int, node: str) -> Misfit | None:
-        room = self.allocatable.get(node or self.largest or "")
-        if room is None or claim <= room:
-            return None
-        where = f"its node, {node}," if node else f"the largest node, {self.largest},"
-        words = (
-            f"The pod claims {format_bytes(claim)} of local storage ({claim} bytes), "
-            f"but {where} has {format_bytes(room)} allocatable ({room} bytes)."
-        )
-        return Misfit(words, node in self.tolerant_nodes if node else self.tolerant)
 
 
 class SizeCache:
@@ -114,7 +65,3 @@ class SizeCache:
         except Exception as error:
             logs.lasting_failure("no pod is refused while the sizes of the nodes are unknown", error)
             return None
-
-
-def read_sizes(kube: Kube) -> Sizes:
-    return Sizes.of(kube.items(NODE, limit=200), read_policies(kube))

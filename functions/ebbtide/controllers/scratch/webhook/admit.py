@@ -8,12 +8,13 @@ from pydantic import Field
 
 from ebbtide.common.model import OpenModel, Quantity
 from ebbtide.controllers.scratch import metrics
+from ebbtide.controllers.scratch.nodes.observe import read_policies
+from ebbtide.controllers.scratch.nodes.view import NodeView, PodView
 from ebbtide.controllers.scratch.settings import ScratchSettings
-from ebbtide.controllers.scratch.sizes import WAIT_SECONDS, Misfit, SizeCache, read_sizes
-from ebbtide.controllers.scratch.usage import MIRROR
+from ebbtide.controllers.scratch.webhook.cache import WAIT_SECONDS, SizeCache
+from ebbtide.controllers.scratch.webhook.sizes import Oversize, Sizes
 from ebbtide.kube.client import Kube
 from ebbtide.kube.kinds import POD
-from ebbtide.kube.objects import annotation
 from ebbtide.pods import storage
 from ebbtide.resources.workspace.schema import Named, PodSpec
 from ebbtide.runtime.admission import Request, Response
@@ -42,28 +43,32 @@ class Admission:
 
     def __init__(self, connect: Callable[[], Kube]) -> None:
         """`connect` is called for each reading of the sizes. While it fails, no pod is refused."""
-        self._sizes = SizeCache(lambda: read_sizes(connect()))
+        self._sizes = SizeCache(lambda: _read_sizes(connect()))
 
     def __call__(self, request: Request, settings: ScratchSettings) -> Response:
         pod = request.object
-        # A mirror only shows a pod that the kubelet already runs.
-        if not request.is_for(POD, "CREATE") or annotation(pod, MIRROR) is not None:
+        # A mirror pod only shows a pod that the kubelet already runs.
+        if not request.is_for(POD, "CREATE") or PodView(pod).static_uid is not None:
             return Response(pod)
         PodSpec.read(pod.get("spec"), "spec")
         node = _Sized.read(spec := pod["spec"], "spec").node_name
-        warnings, covered = list(storage.surprises(spec)), storage.covered(spec)
-        misfit = self._misfit(storage.claim(spec), node)
-        if misfit and not misfit.tolerated:
+        warnings, covered = list(storage.limit_warnings(spec)), storage.covered(spec)
+        oversize = self._oversize(storage.claim(spec), node)
+        if oversize and not oversize.warn_only:
             metrics.ADMISSIONS.labels("refused").inc()
-            return Response(pod, warnings, f"{misfit.words} {_REMEDY}")
-        metrics.ADMISSIONS.labels("oversized" if misfit else "unchanged" if covered == spec else "raised").inc()
-        return Response(pod | {"spec": covered}, [misfit.words, *warnings] if misfit else warnings)
+            return Response(pod, warnings, f"{oversize.message} {_REMEDY}")
+        metrics.ADMISSIONS.labels("oversized" if oversize else "unchanged" if covered == spec else "raised").inc()
+        return Response(pod | {"spec": covered}, [oversize.message, *warnings] if oversize else warnings)
 
-    def _misfit(self, claim: int, node: str) -> Misfit | None:
+    def _oversize(self, claim: int, node: str) -> Oversize | None:
         """Old sizes may admit a pod, or warn of it. Only sizes read since it arrived can refuse it."""
         arrived = time.monotonic()
-        suspected = self._sizes.recent().misfit(claim, node) if claim else None
-        if suspected is None or suspected.tolerated:
+        suspected = self._sizes.recent().oversize(claim, node) if claim else None
+        if suspected is None or suspected.warn_only:
             return suspected
         sizes = self._sizes.current(arrived + WAIT_SECONDS - time.monotonic())
-        return sizes.misfit(claim, node) if sizes else replace(suspected, tolerated=True)
+        return sizes.oversize(claim, node) if sizes else replace(suspected, warn_only=True)
+
+
+def _read_sizes(kube: Kube) -> Sizes:
+    return Sizes.of(kube.read_all(NodeView, limit=200), read_policies(kube))

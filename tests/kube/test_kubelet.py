@@ -8,13 +8,20 @@ from dataclasses import replace
 import pytest
 
 from ebbtide.common.errors import EbbtideError
-from ebbtide.kube import kubelet
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.kube import kubeconfig, kubelet
 from ebbtide.kube.merge import merge
-from tests.controllers.scratch.driver import Driver
+from tests.support.kubelets import Kubelet
 
 
-def context(bare, **settings):
-    return Driver(bare.site.account, **settings).context
+@pytest.fixture
+def node(bare, keep):
+    return keep(Kubelet(bare, bare.namespace))
+
+
+def client(bare, **settings):
+    chosen = AllSettings(kubeconfig=str(bare.site.account), **settings)
+    return kubeconfig.connect(chosen), chosen
 
 
 def test_the_token_goes_only_to_a_kubelet_that_is_verified_unless_a_setting_allows_it(bare, node):
@@ -32,15 +39,15 @@ def test_the_token_goes_only_to_a_kubelet_that_is_verified_unless_a_setting_allo
         bare.folder / "key",
     ]
     subprocess.run([*make, "-out", other], check=True, capture_output=True)
-    careless = context(bare)
-    careless.kube.connection = replace(careless.kube.connection, verified=False)
-    for refused in (context(bare, kubelet_ca=str(other)), careless):
+    careless, defaults = client(bare)
+    careless.connection = replace(careless.connection, verified=False)
+    for refused in (client(bare, kubelet_ca=str(other)), (careless, defaults)):
         with pytest.raises(EbbtideError, match=r"verif.*; set --kubelet-ca, or --kubelet-access=proxy"):
-            kubelet.summary(refused, node.node)
+            kubelet.summary(*refused, node.node)
     assert node.tokens == []
-    for allowed in (context(bare), context(bare, kubelet_ca=str(other), kubelet_insecure_tls=True)):
-        assert kubelet.summary(allowed, node.node)["node"]["nodeName"] == node.name
-    assert node.tokens == [f"Bearer {careless.kube.connection.authorization().split()[1]}"] * 2
+    for allowed in (client(bare), client(bare, kubelet_ca=str(other), kubelet_insecure_tls=True)):
+        assert kubelet.summary(*allowed, node.node)["node"]["nodeName"] == node.name
+    assert node.tokens == [f"Bearer {careless.connection.authorization().split()[1]}"] * 2
 
 
 def test_a_bad_answer_is_one_line(bare, node):
@@ -60,11 +67,11 @@ def test_a_bad_answer_is_one_line(bare, node):
     ]:
         node.answer = lambda code=code, pieces=pieces: (code, pieces)
         with pytest.raises(EbbtideError, match=f"^no stats from the kubelet of {node.name}: {words}$"):
-            kubelet.summary(context(bare, kubelet_timeout=timeout), node.node)
+            kubelet.summary(*client(bare, kubelet_timeout=timeout), node.node)
     with pytest.raises(EbbtideError, match="states no address"):
-        kubelet.summary(context(bare), merge(node.node, {"status": {"addresses": None}}))
+        kubelet.summary(*client(bare), merge(node.node, {"status": {"addresses": None}}))
 
 
 def test_our_account_may_not_use_the_proxy(bare, node):
     with pytest.raises(EbbtideError, match='cannot get resource "nodes/proxy"'):
-        kubelet.summary(context(bare, kubelet_access="proxy"), node.node)
+        kubelet.summary(*client(bare, kubelet_access="proxy"), node.node)

@@ -1,0 +1,1 @@
+"""How much local storage a node has and its pods use, and whether it is under pressure."""

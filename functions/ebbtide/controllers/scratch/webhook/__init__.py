@@ -1,0 +1,1 @@
+"""Admission of pods, so that the scheduler counts their emptyDirs."""
