@@ -1,4 +1,4 @@
-"""Fixtures. `live` has a local node, and each concern under its own account. In `bare`, a test starts what it needs."""
+"""Fixtures. `live` has a local node, and each controller under its own account. `bare` has only the cluster."""
 
 import os
 from contextlib import ExitStack
@@ -66,14 +66,14 @@ def live_site(programs, foreign_crds, tmp_path_factory):
     with new_site(tmp_path_factory.mktemp("live"), programs, foreign_crds) as site:
         node = LocalNode(site.admin, site.cluster.folder / "pods", disposable=True)
         with running(node.run), ExitStack() as parts:
-            for concern in ("stack", "workspace", "cleanup"):
-                (folder := site.cluster.folder / concern).mkdir()
-                only, account = f"--concerns={concern}", site.account_of(f"ebbtide-{concern}")
+            for name in ("stack", "workspace", "cleanup"):
+                (folder := site.cluster.folder / name).mkdir()
+                only, account = f"--concerns={name}", site.account_of(f"ebbtide-{name}")
                 site.servers.append(
                     server := parts.enter_context(serving(account, folder, only, "--no-watch", "--sweep-interval=2"))
                 )
-                watcher = f"--kubeconfig={site.account_of('ebbtide-forwarder')}"
-                parts.enter_context(started(folder, "forward", only, watcher, f"--sink={server.url}"))
+                forwarder = f"--kubeconfig={site.account_of('ebbtide-forwarder')}"
+                parts.enter_context(started(folder, "forward", only, forwarder, f"--sink={server.url}"))
             yield site
 
 

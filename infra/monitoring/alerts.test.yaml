@@ -14,7 +14,7 @@ tests:
           - exp_labels: {severity: warning, kind: Stack, instance: a}
             exp_annotations:
               summary: The watch on Stack has gone silent.
-              description: Changes now wait for the sweep. The log of a has the cause.
+              description: Changes now wait for the resync. The log of a has the cause.
       - {alertname: EbbtideWatchSilent, eval_time: 22m}
 
   - name: events stop, and later the processes do
@@ -28,7 +28,7 @@ tests:
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No event has been handled for over 10 minutes, not even a sweep. Run `ebbtide doctor`."}
+            exp_annotations: {summary: "No event has been handled for over 10 minutes, not even a resync. Run `ebbtide doctor`."}
       - {alertname: EbbtideAbsent, eval_time: 45m}
       - alertname: EbbtideAbsent
         eval_time: 55m
@@ -43,7 +43,7 @@ tests:
     alert_rule_test:
       - {alertname: EbbtideNoEvents, eval_time: 30m}
 
-  - name: one function fails often, and one seldom
+  - name: one reconciler fails often, and one seldom
     interval: 1m
     input_series:
       - {series: 'ebbtide_reconciles_total{function="stack", outcome="failed"}', values: 0+3x30}
@@ -56,7 +56,7 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, function: stack}
-            exp_annotations: {summary: Over a fifth of the passes of stack fail.}
+            exp_annotations: {summary: Over a fifth of the reconciles of stack fail.}
 
   - name: two replicas see one queue
     interval: 1m
@@ -114,7 +114,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Admission takes over a second. After three, the API server goes on without it."}
 
-  - name: pressure counts only in a policy's latest round
+  - name: pressure counts only in a policy's latest pass
     interval: 1m
     input_series:
       - {series: 'ebbtide_scratch_nodes{policy="builds", state="pressured", instance="a"}', values: 2x30}

@@ -9,7 +9,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The watch on {{ $labels.kind }} has gone silent.
-          description: Changes now wait for the sweep. The log of {{ $labels.instance }} has the cause.
+          description: Changes now wait for the resync. The log of {{ $labels.instance }} has the cause.
 
       - alert: EbbtideAbsent
         expr: absent(ebbtide_last_event_seconds)
@@ -19,12 +19,12 @@ groups:
           summary: No process of Ebbtide is being scraped.
 
       - alert: EbbtideNoEvents
-        # Each sweep is an event. A process that has handled none, such as a webhook, reports 0.
+        # Each resync is an event. A process that has handled none, such as a webhook, reports 0.
         expr: time() - max(ebbtide_last_event_seconds > 0) > 600
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No event has been handled for over 10 minutes, not even a sweep. Run `ebbtide doctor`.
+          summary: No event has been handled for over 10 minutes, not even a resync. Run `ebbtide doctor`.
 
       - alert: EbbtideReconcilesFailing
         expr: >
@@ -33,7 +33,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Over a fifth of the passes of {{ $labels.function }} fail.
+          summary: Over a fifth of the reconciles of {{ $labels.function }} fail.
 
       - alert: EbbtideDeadLetters
         expr: max(ebbtide_queue_depth{state="dead"}) > 0
@@ -66,7 +66,7 @@ groups:
           summary: Admission takes over a second. After three, the API server goes on without it.
 
       - alert: EbbtideScratchPressure
-        # Any replica may end a round, and the others keep their older figures. The latest counts.
+        # Any replica may end a pass, and the others keep their older figures. The latest counts.
         expr: >
           max by (policy) (
             ebbtide_scratch_nodes{state="pressured"}

@@ -36,11 +36,11 @@ def test_logs_follow_a_run_to_its_end(live):
     live.stack()
     live.until(live.runs)
     argv = [*EBBTIDE, "logs", "-f", f"{live.namespace}/app", f"--kubeconfig={live.site.cluster.kubeconfig}"]
-    with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) as follower:
-        assert follower.stdout.readline().startswith("$ tofu init")
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) as reader:
+        assert reader.stdout.readline().startswith("$ tofu init")
         live.switch("hold", False)
-        assert "UpdateSucceeded: Apply complete!" in follower.stdout.read()
-    assert follower.returncode == 0
+        assert "UpdateSucceeded: Apply complete!" in reader.stdout.read()
+    assert reader.returncode == 0
 
 
 @pytest.mark.parametrize("command", ["explain", "logs", "reconcile", "suspend", "resume", "get"])

@@ -35,7 +35,7 @@ def start(scratch, *args):
     return subprocess.Popen([*EBBTIDE, *args], env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
 
 
-def test_the_demo_shows_each_function_at_work(scratch, proxy):
+def test_the_demo_shows_each_controller_at_work(scratch, proxy):
     said = ebbtide("demo", env=os.environ | {"TMPDIR": str(scratch), "KUBECONFIG": str(proxy.kubeconfig)}).stdout
     rows = [line.split()[:3] for line in said.splitlines()]
     assert ["reclaimed", "Ready", "Reclaimed"] in rows

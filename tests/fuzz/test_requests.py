@@ -23,11 +23,14 @@ SAMPLES = [json.loads(path.read_text()) for path in sorted(ROOT.glob("events/*.j
 SAMPLES.append(SAMPLES[0] | {"time": "2026-01-01T00:00:00.5+01:00", "hops": 1, "dataschema": "urn:a"})
 SAMPLES.append(SAMPLES[0] | {"data": None, "data_base64": base64.b64encode(b'{"kind": "Stack"}').decode()})
 POD = spec(container("a", "1Mi", "2Mi", mounts=["v0"]), init=[container("b", limit="1Mi", sidecar=True)], sizes=["1Gi"])
-NOTED = {"annotations": {names.DEFAULTED: "cpu=100m"}}
+DEFAULTED = {"annotations": {names.DEFAULTED: "cpu=100m"}}
 ASKED = [
     {"kind": {"group": "", "kind": "Pod"}, "object": {"metadata": {}, "spec": POD | {"overhead": {"cpu": "1"}}}},
-    {"kind": {"group": "auto.pulumi.com", "kind": "Workspace"}, "object": {"metadata": NOTED, "spec": WORKSPACE_SPEC}},
-    {"kind": {"group": "auto.pulumi.com", "kind": "Workspace"}, "object": {"metadata": NOTED, "spec": {}}},
+    {
+        "kind": {"group": "auto.pulumi.com", "kind": "Workspace"},
+        "object": {"metadata": DEFAULTED, "spec": WORKSPACE_SPEC},
+    },
+    {"kind": {"group": "auto.pulumi.com", "kind": "Workspace"}, "object": {"metadata": DEFAULTED, "spec": {}}},
 ]
 SETTINGS = AllSettings()
 
@@ -67,7 +70,7 @@ def test_what_the_sdk_sends_is_read_as_it_was_meant(name, id_, encode):
 
 
 @given(mutated([json.loads((ROOT / "events/resume.json").read_text())["data"]["progress"]]))
-def test_a_sweeps_progress_is_refused_or_survives_the_next_marker(given_progress):
+def test_the_progress_of_a_cleanup_pass_is_refused_or_survives_the_next_marker(given_progress):
     if progress := accepted(Progress.read, given_progress, "data.progress"):
         marker = hints.Resume("cleanup", "", "policy", progress.model_dump(by_alias=True))
         assert Progress.read(stored(marker.event()).progress, "") == progress

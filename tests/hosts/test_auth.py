@@ -105,7 +105,7 @@ def test_a_chain_of_markers_ends_at_the_bound(bare, keep):
     assert (send(server, marker).status, bare.get(WORKSPACE)) == (400, None)
 
 
-def test_a_marker_for_another_concern_is_not_acknowledged(bare, keep):
+def test_a_marker_for_another_controller_is_not_acknowledged(bare, keep):
     server = keep(serving(bare.site.account, bare.folder, *QUIET, "--concerns=cleanup"))
     assert send(server, Wake("stack", bare.namespace, "app").event()).status == 503
     assert send(server, events.extended(Resync("Stack", "token").event(), concern="stack")).status == 503

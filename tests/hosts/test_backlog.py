@@ -64,7 +64,7 @@ def test_a_new_change_does_not_wait_for_the_backoff(during_a_send):
     assert backlog.take(0) == A
 
 
-def test_merged_changes_spare_only_the_functions_that_each_of_them_spares():
+def test_merged_changes_spare_only_the_reconcilers_that_each_of_them_spares():
     backlog, change = Backlog(), Changed("v1", "Pod", "team", "app")
     for spares in (("a", "b"), ("b", "c")):
         backlog.add(replace(change, spares=spares))

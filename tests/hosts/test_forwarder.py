@@ -2,18 +2,17 @@
 
 import threading
 import time
-from functools import reduce
 
 import pytest
 
 from ebbtide.controllers import registry
 from ebbtide.dev.cluster import free_port
-from ebbtide.hosts.forwarder import Forwarder, fingerprint
+from ebbtide.hosts.forwarder import Forwarder
 from ebbtide.hosts.loops import running
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube import kubeconfig
-from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
-from ebbtide.runtime.controller import Context, watches_by_kind
+from ebbtide.resources.kinds import STACK, WORKSPACE
+from ebbtide.runtime.controller import Context
 from tests.support.commands import serving, started
 from tests.support.waiting import stays
 
@@ -47,20 +46,15 @@ def of_stacks(proxy, *, watch):
     return [request for request in proxy.requests if request.path == STACK.path() and request.is_watch == watch]
 
 
-def test_changes_that_no_function_cares_about_are_skipped(bare, forward):
+def test_changes_that_no_reconciler_cares_about_are_skipped(bare, forward):
     bare.stack()
     sink = forward()
     bare.until(lambda: sink.names == ["app"])
-    bare.patch(STACK, metadata={"labels": {"team": "tide"}, "annotations": {"note": "hello"}})
+    bare.patch(STACK, metadata={"labels": {"team": "tide"}, "annotations": {"remark": "hello"}})
     bare.kube.patch(STACK.ref(bare.namespace, "app"), {"status": {"observedGeneration": 1}}, "status")
     stays(lambda: sink.names == ["app"], seconds=1)
     bare.ask_for_run("now")
     bare.until(lambda: sink.names == ["app", "app"])
-
-
-def test_an_object_too_deep_to_compare_counts_as_changed_with_every_version():
-    update = {"metadata": {"uid": "u", "resourceVersion": "7"}, "spec": reduce(lambda inner, _: [inner], range(20_000))}
-    assert fingerprint([watch for _, watch in watches_by_kind(registry.load_all())[UPDATE]], update) == "7"
 
 
 def test_a_burst_for_one_object_becomes_one_more_event(bare, forward):
@@ -121,7 +115,7 @@ def test_changes_made_while_the_sink_is_down_for_ten_seconds_are_reconciled(bare
     bare.until(lambda: forwarder.lines("will send the event again"))
     time.sleep(10)
     assert bare.get(WORKSPACE) is None
-    # The sweep at its start finds the Stack too, so the recording must show that the forwarder's event arrived.
-    keep(serving(bare.site.account, bare.folder, "--no-watch", f"--port={port}", f"--record={bare.folder}/seen"))
-    bare.until(lambda: f'"subject": "Stack/{bare.namespace}/app"' in (bare.folder / "seen").read_text())
+    # The resync at its start finds the Stack too, so the recording must show that the forwarder's event arrived.
+    keep(serving(bare.site.account, bare.folder, "--no-watch", f"--port={port}", f"--record={bare.folder}/recording"))
+    bare.until(lambda: f'"subject": "Stack/{bare.namespace}/app"' in (bare.folder / "recording").read_text())
     bare.until(bare.pod)

@@ -16,7 +16,7 @@ JSON = {"Content-Type": "application/json"}
 @pytest.fixture
 def host(bare, proxy, keep):
     server = keep(serving(proxy.kubeconfig, bare.folder, "--no-watch", "--sweep-interval=1h"))
-    bare.until(lambda: server.metric("ebbtide_events_total"))  # The sweep that it starts with.
+    bare.until(lambda: server.metric("ebbtide_events_total"))  # The resync that it starts with.
     return server
 
 

@@ -143,7 +143,10 @@ def test_secrets_rotate_while_the_host_runs_however_the_file_is_saved(post, secr
     assert post(*github())[0].text == "cannot take a push now; see the log\n"
 
 
-@pytest.mark.parametrize(("data", "words"), [(b"\xef\xbb\xbf\r\n", "empty"), ("s".encode("utf-16"), "not UTF-8")])
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [(b"\xef\xbb\xbf\r\n", "empty"), ("s".encode("utf-16"), "not UTF-8"), ("s\n".encode("utf-16-le"), "not UTF-8")],
+)
 def test_a_host_does_not_start_with_an_unusable_secret(secret_file, data, words):
     secret_file.write_bytes(data)
     with pytest.raises(BadInput, match=f"--push-secret-file .*{words}"):

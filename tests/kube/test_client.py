@@ -4,16 +4,11 @@ import time
 
 import pytest
 
-from ebbtide.controllers import registry
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube import kubeconfig
 from ebbtide.kube.errors import ApiError
-from ebbtide.kube.kinds import CONFIG_MAP, SECRET, Kind
+from ebbtide.kube.kinds import CONFIG_MAP, Kind
 from ebbtide.resources.kinds import STACK
-from ebbtide.runtime import plan, resync
-from ebbtide.runtime.apply import Applier, Stale
-from ebbtide.runtime.controller import Context
-from ebbtide.runtime.hints import Resync, Wake
 from tests.support.proxy import Answer
 
 
@@ -29,16 +24,6 @@ def test_only_a_real_404_means_gone(bare, proxy, kube):
     proxy.intercept = lambda request: Answer(404)
     with pytest.raises(ApiError):
         kube.get(STACK.ref(bare.namespace, "app"))
-
-
-def test_a_create_is_skipped_only_if_the_object_exists(bare, proxy, kube):
-    making = plan.Plan([plan.create(SECRET, SECRET.new({"name": "app", "namespace": bare.namespace}))])
-    # What the API server answers when two creates race for a ResourceQuota.
-    proxy.once(lambda request: True, lambda request: Answer(409, {"kind": "Status", "reason": "Conflict"}))
-    with pytest.raises(Stale):
-        Applier(kube).apply(making)
-    assert [Applier(kube).apply(making) for _ in range(2)] == [making] * 2
-    assert bare.get(SECRET)
 
 
 def test_a_short_retry_after_is_waited_out(bare, proxy, kube):
@@ -64,30 +49,21 @@ def test_a_call_that_gets_no_answer_times_out(bare, proxy, kube):
         kube.get(STACK.ref(bare.namespace, "app"))
 
 
-def test_a_delete_spares_an_object_that_replaced_the_one_seen(bare):
-    seen = bare.create(CONFIG_MAP, "app")
+def test_a_delete_spares_an_object_that_replaced_the_one_that_was_read(bare):
+    observed = bare.create(CONFIG_MAP, "app")
     bare.delete(CONFIG_MAP)
     bare.create(CONFIG_MAP, "app")
     with pytest.raises(ApiError) as caught:
-        bare.kube.delete(CONFIG_MAP.ref_to(seen), seen)
+        bare.kube.delete(CONFIG_MAP.ref_to(observed), observed)
     assert caught.value.code == 409
     assert bare.get(CONFIG_MAP)
 
 
 def test_after_a_status_write_an_apply_still_removes_what_it_drops(bare):
     ref, spec = STACK.ref(bare.namespace, "app"), {"stack": "dev"}
-    seen = bare.kube.apply(ref, STACK.new({"name": "app", "labels": {"team": "tide"}}, spec=spec | {"refresh": True}))
-    bare.kube.set_status(ref, seen, {"observedGeneration": 1})
+    observed = bare.kube.apply(
+        ref, STACK.new({"name": "app", "labels": {"team": "tide"}}, spec=spec | {"refresh": True})
+    )
+    bare.kube.set_status(ref, observed, {"observedGeneration": 1})
     after = bare.kube.apply(ref, STACK.new({"name": "app"}, spec=spec))
     assert (after["metadata"].get("labels"), after["spec"]) == (None, spec)
-
-
-def test_a_sweep_goes_on_through_markers_and_wakes_every_object(bare, kube):
-    made = {bare.stack(f"s{number}")["metadata"]["name"] for number in range(25)}
-    woken, positions, steps = set(), [Resync()], 0
-    while positions:
-        markers = list(resync.step(Context(kube, AllSettings()), registry.load_all(), positions.pop(), page_size=1))
-        woken |= {marker.name for marker in markers if isinstance(marker, Wake) and marker.namespace == bare.namespace}
-        positions, steps = [marker for marker in markers if isinstance(marker, Resync)], steps + 1
-    assert woken == made
-    assert steps >= 3

@@ -3,10 +3,9 @@
 import base64
 import json
 from contextlib import suppress
-from pathlib import Path
+from datetime import UTC, datetime
 
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,7 +14,6 @@ from ebbtide.runtime import events, hints
 from ebbtide.runtime.hints import Changed, Resync, Wake
 from tests.support.builders import stack
 
-CONFORMANCE = Path(__file__).parents[3] / "shared/data/cloudevents"
 BASE = {"specversion": "1.0", "id": "1", "source": "/test", "type": "example", "datacontenttype": "application/json"}
 REFERENCE = {"apiVersion": "pulumi.com/v1", "kind": "Stack", "namespace": "team", "name": "app"}
 APP = Changed("pulumi.com/v1", "Stack", "team", "app")
@@ -129,14 +127,59 @@ def test_whatever_event_is_accepted_can_be_saved_and_read_again(name, value):
     event = None
     with suppress(BadInput):
         event = events.from_document(BASE | {name: value})
-    assert event is None or events.from_document(events.to_document(event)).get_id() == event.get_id()
+    assert event is None or events.from_document(json.loads(events.to_json(event))).get_id() == event.get_id()
 
 
-@pytest.mark.skipif(not CONFORMANCE.is_dir(), reason="the CloudEvents conformance samples are not beside the checkout")
-@pytest.mark.parametrize("file", ["v1.yaml", "v1_minimum.yaml"])
-def test_the_conformance_samples_are_accepted(file):
-    samples = list(yaml.load_all((CONFORMANCE / file).read_bytes(), yaml.BaseLoader))
-    sent = [sample["ContextAttributes"] for sample in samples]
-    sent = [attributes.pop("Extensions", {}) | attributes for attributes in sent]
-    read = [binary(attributes, sample["Data"])[0] for attributes, sample in zip(sent, samples, strict=True)]
-    assert [event.get_id() for event in read] == [attributes["id"] for attributes in sent] != []
+@pytest.mark.parametrize(
+    ("content_type", "body", "data"),
+    [
+        ("text/plain; charset=us-ascii", "low tide", b"low tide"),
+        ("text/plain; charset=utf-8", "Ebbe 🌊", "Ebbe 🌊".encode()),
+        ("application/xml; charset=utf-8", "<tide>low</tide>", b"<tide>low</tide>"),
+        ("application/json; charset=utf-8", '"Ebbe 🌊"', "Ebbe 🌊"),
+        ("application/json; charset=utf-8", '{"tide": "low"}\n', {"tide": "low"}),
+        ("application/json; charset=utf-8", "[1, 2]", [1, 2]),
+        ("application/vnd.example+json", "false", False),
+        ("application/json", "", None),
+    ],
+)
+@pytest.mark.parametrize("send", [binary, batch])
+def test_data_may_have_any_media_type_and_only_json_is_parsed(send, content_type, body, data):
+    (event,) = send(BASE | {"datacontenttype": content_type}, body)
+    assert (event.get_data(), event.get_datacontenttype()) == (data, content_type)
+
+
+@every_mode
+def test_the_four_required_attributes_are_enough(send):
+    (event,) = send({name: value for name, value in BASE.items() if name != "datacontenttype"}, "{}")
+    assert (event.get_specversion(), event.get_id(), event.get_source()) == ("1.0", "1", "/test")
+
+
+@every_mode
+@pytest.mark.parametrize("source", ["//example.com/tides", "https://example.com/a?b", "urn:example:tide", "gauge-7"])
+def test_a_source_is_any_uri_reference(send, source):
+    assert send(BASE | {"source": source}, "{}")[0].get_source() == source
+
+
+@every_mode
+@pytest.mark.parametrize(
+    "time", ["2026-01-01T00:00:00Z", "2026-01-01t00:00:00.000000000z", "2026-01-01T01:00:00+01:00"]
+)
+def test_a_time_is_any_form_of_rfc_3339(send, time):
+    assert send(BASE | {"time": time}, "{}")[0].get_time() == datetime(2026, 1, 1, tzinfo=UTC)
+
+
+@every_mode
+def test_optional_attributes_and_extensions_are_kept_as_text(send):
+    more = {"subject": "gauge", "dataschema": "https://example.com/tide", "harbour": "Kiel", "level2": '{"cm": 5}'}
+    assert send(BASE | more, "{}")[0].get_attributes().items() >= more.items()
+
+
+def test_in_json_an_extension_may_be_a_number_or_a_boolean_and_null_means_absent():
+    more = {"level": 5, "rising": False}
+    (event,) = structured(BASE | more | {"subject": None}, "{}")
+    assert ({name: event.get_extension(name) for name in more}, event.get_subject()) == (more, None)
+
+
+def test_a_batch_may_be_empty():
+    assert events.from_http({"Content-Type": events.BATCH}, b"[]") == []

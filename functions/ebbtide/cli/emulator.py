@@ -31,7 +31,7 @@ _DEV_SETTINGS = [name for name in SERVING if name not in ("kubeconfig", "context
 
 @click.command()
 def demo() -> None:
-    """Show each function on an embedded cluster, then exit. Your own cluster is never touched."""
+    """Show each controller on an embedded cluster, then exit. Your own cluster is never touched."""
     logs.configure("error", logging.NullHandler())
     programs = tools.fetch()
     click.echo("Starting etcd, the API server and the controller manager on loopback.")

@@ -49,9 +49,8 @@ def with_settings(*chosen: str, of: type[Settings] = ClusterSettings, **defaults
 
         decorated: Callable[..., None] = run
         for name in reversed(chosen):
-            decorated = _option(
-                name, of.model_fields[name].description, defaults.get(name, of.model_fields[name].default)
-            )(decorated)
+            field = of.model_fields[name]
+            decorated = _option(name, field.description, defaults.get(name, field.default))(decorated)
         return decorated
 
     return decorate

@@ -10,10 +10,7 @@ from typing import Any
 
 from ebbtide.common import yaml_text
 from ebbtide.common.errors import BadInput, TooLarge
-from ebbtide.common.nesting import MAX_DEPTH, TOO_DEEP, shallow
-from ebbtide.common.yaml_text import MAX_ALIASED_NODES
-
-__all__ = ["MAX_ALIASED_NODES", "MAX_DEPTH"]
+from ebbtide.common.nesting import TOO_DEEP, shallow
 
 MAX_BODY_BYTES = 4 * 2**20
 MAX_FILE_BYTES = 64 * 2**20

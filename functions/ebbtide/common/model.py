@@ -42,7 +42,7 @@ class OpenModel(Model):
 
 
 class StrictModel(Model):
-    """For what leads to deletes. An empty value is more likely a template's slip than a wish for the default."""
+    """For what leads to deletes. An empty value is more likely a template's slip than a request for the default."""
 
     @model_validator(mode="before")
     @classmethod
@@ -91,6 +91,4 @@ AnyCase = BeforeValidator(lambda text: text.strip().lower())
 Duration = Annotated[str, checked_by(parse_duration)]
 Period = Annotated[str, checked_by(_check_period)]
 Quantity = Annotated[Any, checked_by(_check_amount)]
-
-
 Size = Annotated[Any, checked_by(parse_size)]

@@ -1,4 +1,4 @@
-"""Facts about addresses."""
+"""Network addresses."""
 
 import ipaddress
 

@@ -15,7 +15,7 @@ class RateLimit:
         self._lock = threading.Lock()
 
     def reserve(self) -> float:
-        """Takes a turn, and returns how long to wait for it."""
+        """Takes a token, and returns how long to wait for it."""
         with self._lock:
             now = self._clock()
             self._refilled_at = max(self._refilled_at, now) + self._gap

@@ -49,12 +49,12 @@ class _Loader(yaml.CSafeLoader):
         return f"{_TAG}str" if is_long else super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
-        seen = set()
+        keys = set()
         for key, _ in node.value if not getattr(node, "flattened", False) else ():
             if isinstance(key, yaml.ScalarNode) and key.tag != f"{_TAG}merge":
-                if key.value in seen:
+                if key.value in keys:
                     raise _malformed(key, f"the key {key.value[:80]} occurs twice")
-                seen.add(key.value)
+                keys.add(key.value)
                 key.tag = f"{_TAG}str"
         vars(node)["flattened"] = True  # Merged keys may repeat, and an alias brings the node here again.
         super().flatten_mapping(node)

@@ -21,7 +21,7 @@ class Backlog:
         self._waiting: dict[Changed, float] = {}
         #: Whether each changed again while it was being sent.
         self._sending: dict[Changed, bool] = {}
-        #: The functions that none of an object's unsent changes concern.
+        #: The reconcilers to which none of an object's unsent changes matters.
         self._spares: dict[Changed, tuple[str, ...]] = {}
         self._failures: dict[Changed, int] = {}
 

@@ -1,8 +1,7 @@
 """Turns watches into events. It keeps nothing that matters: after a restart, the first list names every object."""
 
+import json
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, cast
 
 from ebbtide.common import logs
@@ -10,7 +9,7 @@ from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.hosts.backlog import Backlog
 from ebbtide.hosts.loops import running
 from ebbtide.kube.kinds import Kind
-from ebbtide.kube.objects import Obj, digest, is_deleting
+from ebbtide.kube.objects import Obj
 from ebbtide.kube.watcher import Key, Watcher
 from ebbtide.runtime import metrics
 from ebbtide.runtime.controller import Context, Controllers, Interest, Watch, watches_by_kind
@@ -21,7 +20,7 @@ from ebbtide.runtime.settings import HostSettings
 _NOTHING = 0
 _BEHIND = 100
 # One odd object must not end the watch on all.
-_ODDITIES = (LookupError, TypeError, AttributeError, RecursionError)
+_ODDITIES = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
 
 
 class Forwarder:
@@ -55,30 +54,28 @@ class Forwarder:
         selectors, skipped = {watch.labels for _, watch in interests}, metrics.CHANGES.labels(kind.name, "skipped")
         names = [reconciler.name for reconciler, _ in interests]
 
-        def views(obj: Obj) -> tuple[int, ...]:
-            return tuple(_view(watch, obj) for _, watch in interests)
+        def fingerprints(obj: Obj) -> tuple[int, ...]:
+            return tuple(fingerprint(watch, obj) for _, watch in interests)
 
-        def note(key: Key, obj: Obj | None) -> None:
-            before = cast("tuple[int, ...]", watcher.known(key) or (_NOTHING,) * len(interests))
-            concerned = (
-                {name for name, old, new in zip(names, before, views(obj), strict=True) if old != new}
-                if obj
-                else set(names)
-            )
-            if concerned:
+        def on_change(key: Key, obj: Obj | None) -> None:
+            affected = set(names)
+            if obj:
+                before = cast("tuple[int, ...]", watcher.known(key) or (_NOTHING,) * len(interests))
+                affected = {name for name, old, new in zip(names, before, fingerprints(obj), strict=True) if old != new}
+            if affected:
                 metrics.CHANGES.labels(kind.name, "forwarded").inc()
-                self._backlog.add(Changed(kind.api_version, kind.name, *key, tuple(set(names) - concerned)))
+                self._backlog.add(Changed(kind.api_version, kind.name, *key, tuple(set(names) - affected)))
             else:
                 skipped.inc()
 
         watcher = Watcher(
             self._context.kube,
             kind,
-            note,
+            on_change,
             self._context.settings.watch_namespace or "",
             labels=selectors.pop() if len(selectors) == 1 else "",
             seconds=round(self._context.settings.watch_timeout),
-            fingerprint=views,
+            fingerprint=fingerprints,
             on_skip=skipped.inc,
             on_contact=lambda: metrics.WATCH_CONTACT.labels(kind.name).set_to_current_time(),
         )
@@ -103,18 +100,13 @@ class Forwarder:
             self._backlog.done(change, failed=failed)
 
 
-def _view(watch: Watch[Any], obj: Obj) -> int:
-    """Small, as one is kept for each object and function."""
-    with suppress(*_ODDITIES):
-        if watch.relevant(watch.of(obj)) is None and not is_deleting(obj):
-            return _NOTHING
-    return hash(fingerprint([watch], obj)) or 1
-
-
-def fingerprint(watches: Sequence[Watch[Any]], obj: Obj) -> str:
-    """Equal for two versions of an object that no function could tell apart."""
-    metadata = obj["metadata"]
+def fingerprint(watch: Watch[Any], obj: Obj) -> int:
+    """Equal for two versions of an object that the watch cannot tell apart. Small, as one is kept for each object."""
+    view = watch.of(obj)
     try:
-        return digest(metadata["uid"], is_deleting(obj), [watch.relevant(watch.of(obj)) for watch in watches])
+        if (relevant := watch.relevant(view)) is None and not view.is_deleting:
+            return _NOTHING
+        text = json.dumps([view.uid, view.is_deleting, relevant], sort_keys=True, default=vars)
     except _ODDITIES:
-        return str(metadata["resourceVersion"])
+        text = view.resource_version
+    return hash(text) or 1

@@ -28,6 +28,10 @@ class Replayed:
     writes: list[Write] = field(default_factory=list)
     error: str = ""
 
+    @property
+    def outcome(self) -> str:
+        return "failed" if self.error else "ignored" if self.ignored else "handled"
+
 
 def load(paths: Iterable[Path]) -> Saved:
     saved = []
@@ -46,7 +50,10 @@ def replay(context: Context[RuntimeSettings], saved: Saved, *, dry_run: bool) ->
     postpone: Callable[[CloudEvent, float], None] = _forget if dry_run else open_queue(context.settings.queue).put
 
     def store(marker: CloudEvent, delay: float) -> None:
-        (postpone if delay else lambda marker, _: due.append(marker))(marker, delay)
+        if delay:
+            postpone(marker, delay)
+        else:
+            due.append(marker)
 
     dispatcher = Dispatcher(context, registry.load_all(), store, Applier(context.kube, dry_run, writes.append))
     for where, event in saved:

@@ -1,4 +1,4 @@
-"""When a host starts a sweep."""
+"""When a host starts a resync."""
 
 from collections.abc import Callable
 
@@ -8,8 +8,8 @@ from ebbtide.runtime.hints import Resync
 MOST_SKIPPED = 4
 
 
-def sweeps(sink: Sink, is_behind: Callable[[], bool]) -> Callable[[], None]:
-    """What to do at each tick. While events queue up, a sweep would mostly wake the same objects a second time."""
+def resync_tick(sink: Sink, is_behind: Callable[[], bool]) -> Callable[[], None]:
+    """What to do at each tick. While events queue up, a resync would mostly wake the same objects a second time."""
     skipped = 0
 
     def tick() -> None:

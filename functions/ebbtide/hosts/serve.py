@@ -1,4 +1,4 @@
-"""The Flask host, the forwarder, the pump and the sweep in one process."""
+"""The Flask host, the forwarder, the pump and the resync in one process."""
 
 import threading
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from ebbtide.hosts.http.webhooks import reviewers
 from ebbtide.hosts.loops import every, running
 from ebbtide.hosts.pump import Pump
 from ebbtide.hosts.push import Pushes, secrets
-from ebbtide.hosts.resync_timer import sweeps
+from ebbtide.hosts.resync_timer import resync_tick
 from ebbtide.kube import kubeconfig
 from ebbtide.runtime.controller import Context
 from ebbtide.runtime.dispatch import Dispatcher, Sink
@@ -34,7 +34,7 @@ def serving(
     *,
     watch: bool = True,
     pump: bool = True,
-    sweep: bool = True,
+    sweep: bool = True,  # HANDOVER: to be `resync`.
     events: bool = True,
     record: Path | None = None,
 ) -> Iterator[str]:
@@ -61,8 +61,8 @@ def serving(
         loops = [every(_DEPTH_SECONDS, "queue depth", lambda: probe_queue(queue))]
         if controllers:
             loops += [Pump(queue, sink, settings).run] if pump else []
-            tick = sweeps(sink, lambda: forwarder.is_behind)
-            loops += [every(settings.sweep_interval, "sweep", tick)] if sweep else []
+            tick = resync_tick(sink, lambda: forwarder.is_behind)
+            loops += [every(settings.sweep_interval, "resync", tick)] if sweep else []
             loops += [forwarder.run] if watch else []
         url = parts.enter_context(server.listening(app, settings, takes_events=events))
         parts.enter_context(running(*loops))

@@ -1,4 +1,4 @@
-"""Every setting, for a process that may run any function."""
+"""Every setting, for a process that may run any controller."""
 
 from ebbtide.controllers import registry
 from ebbtide.hosts.aws.settings import LambdaSettings

@@ -11,7 +11,7 @@ import urllib3
 
 from ebbtide.common import logs
 from ebbtide.common.errors import BadInput, EbbtideError, root_cause
-from ebbtide.hosts.http.auth import token_in
+from ebbtide.hosts.credentials import token_in
 from ebbtide.runtime import events, hints
 from ebbtide.runtime.controller import Controller, Controllers
 from ebbtide.runtime.dispatch import Sink
@@ -22,7 +22,8 @@ from ebbtide.runtime.settings import HostSettings
 # Any other refusal, such as a 404 or a 401, can pass as a deployment settles.
 _FINAL = (400, 413, 415, 422)
 _SQS = re.compile(r"sqs://.*|https?://[^/]+/[0-9]{12}/[^/]+/?")
-CONCERN = "{concern}"
+#: In a sink's URL, it stands for each controller's name.
+PLACEHOLDER = "{concern}"
 
 
 class Route(NamedTuple):
@@ -33,10 +34,10 @@ class Route(NamedTuple):
 
 
 def routes(url: str, controllers: Controllers, settings: HostSettings) -> list[Route]:
-    """Each sink that the URL stands for, with the functions behind it."""
+    """Each sink that the URL stands for, with the controllers behind it."""
     served: dict[str, list[Controller[Any]]] = {}
     for controller in controllers:
-        served.setdefault(url.replace(CONCERN, controller.name), []).append(controller)
+        served.setdefault(url.replace(PLACEHOLDER, controller.name), []).append(controller)
     if not served:
         raise BadInput("--concerns: none of these takes events")
     return [_route(url, behind, settings) for url, behind in served.items()]
@@ -53,13 +54,13 @@ def _route(url: str, controllers: Controllers, settings: HostSettings) -> Route:
 
 
 def router(known: Sequence[Route]) -> Sink:
-    """An event that names no concern, as a redriven dead letter may, goes to all."""
+    """An event that names no controller, as a redriven dead letter may, goes to all."""
 
     def send(event: CloudEvent) -> None:
-        concern = event.get_extension("concern")
-        chosen = [sink for controllers, sink, _ in known if any(concern in (None, each.name) for each in controllers)]
+        name = event.get_extension("concern")
+        chosen = [sink for controllers, sink, _ in known if any(name in (None, each.name) for each in controllers)]
         if not chosen:
-            raise EbbtideError(f"there is no sink for the concern {str(concern)[:80]}; a newer release may have one")
+            raise EbbtideError(f"there is no sink for the controller {str(name)[:80]}; a newer release may have one")
         for sink in chosen:
             sink(event)
 

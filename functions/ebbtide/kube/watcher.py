@@ -64,7 +64,7 @@ class Watcher:
         gone, version = set(self._known), ""
         for page in self.kube.pages(self.kind, self.namespace, labels=self.labels, fields=self.fields):
             version = page["metadata"]["resourceVersion"]
-            gone.difference_update([self._note(item) for item in page.pop("items")])  # Frees the page.
+            gone.difference_update([self._report(item) for item in page.pop("items")])  # Frees the page.
         for key in gone:
             self._forget(key)
         self._version = version
@@ -79,12 +79,12 @@ class Watcher:
             if change == "DELETED":
                 self._forget(_key(obj))
             elif change != "BOOKMARK":
-                self._note(obj)
+                self._report(obj)
             self._version, self.problem = obj["metadata"]["resourceVersion"], ""
             self.on_contact()
         self.on_contact()
 
-    def _note(self, obj: Obj) -> Key:
+    def _report(self, obj: Obj) -> Key:
         key, fingerprint = _key(obj), self.fingerprint(obj)
         if self._known.get(key) == fingerprint:
             self.on_skip()

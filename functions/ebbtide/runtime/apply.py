@@ -24,7 +24,7 @@ class Applier:
     kube: Kube
     dry_run: bool = False
     on_write: Callable[[Write], None] = lambda write: None
-    #: Whether its writes come in every round, and so are logged only for debugging.
+    #: Whether its writes come in every pass, and so are logged only for debugging.
     routine: bool = False
 
     def apply(self, plan: Plan, written: dict[Ref, Obj] | None = None) -> Plan:
@@ -44,7 +44,7 @@ class Applier:
                 raise
         for event in plan.events:
             self.record(event)
-        # Without its writes, another pass would only decide the same.
+        # Without its writes, another attempt would only decide the same.
         return replace(plan, again=False) if self.dry_run else plan
 
     def write(self, write: Write) -> Obj:

@@ -22,7 +22,7 @@ def ensure(kind: Kind, wanted: Obj, live: View | None) -> list[Write]:
 
 
 def is_current(wanted: Obj, live: View) -> bool:
-    """Whether `wanted` is what was applied last. Unlike a comparison, this notices a field that was dropped."""
+    """Whether `wanted` is what was applied last. Unlike a comparison, this catches a field that was dropped."""
     return live.annotations.get(names.APPLIED) == digest(wanted)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from ebbtide.common import logs
@@ -19,6 +19,8 @@ from ebbtide.runtime.events import CloudEvent
 from ebbtide.runtime.hints import Changed, Hint, Marker, Resume, Resync, Wake
 from ebbtide.runtime.plan import Plan
 from ebbtide.runtime.settings import RuntimeSettings
+
+M = TypeVar("M", bound=Marker)
 
 MAX_ATTEMPTS = 6
 # A loop with such a pause in it cannot run away, so the count of hops starts again there.
@@ -51,12 +53,17 @@ class Dispatcher:
     def check(self, event: CloudEvent) -> Hint | None:
         """What the event means, or None if it is not for us. It makes no request."""
         hint = hints.read(event)
-        if isinstance(hint, Changed) and self._child(hint) is None:
-            return None
-        if isinstance(hint, Marker) and (part := self._addressee(hint)) and not _key(part, hint).namespace:
+        if hint is None or isinstance(hint, Resync):
             return hint
+        if isinstance(hint, Changed):
+            if self._changed_object(hint) is None:
+                return None
+        elif part := (self._reconcilers if isinstance(hint, Wake) else self._jobs).get(hint.function):
+            hint = _addressed(part, hint)
+            if not part.namespaced:
+                return hint
         only = self._context.settings.watch_namespace
-        return None if only and hint and not isinstance(hint, Resync) and hint.namespace != only else hint
+        return None if only and hint.namespace != only else hint
 
     def __call__(self, event: CloudEvent) -> None:
         with logs.scope(event_id=event.get_id()):
@@ -76,23 +83,22 @@ class Dispatcher:
             )
         _hops.set(int(hops))
         if isinstance(hint, Resync) and event.get_extension("concern") in (None, *self._controllers):
-            self._mark(resync.step(self._context, list(self._controllers.values()), hint))
+            self._store_all(resync.step(self._context, list(self._controllers.values()), hint))
         elif isinstance(hint, Changed):
             self._reconcile_all(list(self._owners(hint)))
         elif isinstance(hint, Wake) and hint.function in self._reconcilers:
             self._reconcile_all([hint])
-        elif isinstance(hint, Resume) and (job := self._jobs.get(hint.function)):
-            key = _key(job, hint)
-            with _scope(job, key):
-                self._settle(hint, lambda context: job.step(context, self._applier, key, hint.progress))
+        elif isinstance(hint, Resume) and hint.function in self._jobs:
+            with _scope(self._jobs[hint.function], hint):
+                self._settle(hint)
         elif event.get_type().startswith(hints.OUR_PREFIX) and event.get_type() != hints.CHANGED:
-            raise EbbtideError(f"this {event.get_type()} event is for another concern or namespace, or a newer release")
+            raise EbbtideError(
+                f"this {event.get_type()} event is for another controller or namespace, or a newer release"
+            )
         return hint is not None
 
-    def _addressee(self, marker: Marker) -> Part | None:
-        return (self._reconcilers if isinstance(marker, Wake) else self._jobs).get(marker.function)
-
-    def _child(self, changed: Changed) -> Ref | None:
+    def _changed_object(self, changed: Changed) -> Ref | None:
+        """None if no reconciler watches its kind."""
         if (kind := self._kinds.get((changed.api_version.rpartition("/")[0], changed.kind))) is None:
             return None
         if kind.namespaced and not changed.namespace:
@@ -100,61 +106,60 @@ class Dispatcher:
         return kind.ref(changed.namespace, changed.name)
 
     def _owners(self, changed: Changed) -> Iterator[Wake]:
-        if (ref := self._child(changed)) is None:
+        if (ref := self._changed_object(changed)) is None:
             return
         interests = [(each, watch) for each, watch in self._watches[ref.kind] if each.name not in changed.spares]
         child = self._context.kube.get(ref) if any(watch.reads for _, watch in interests) else None
         for reconciler, watch in interests:
             if (name := watch.owner(ref.name, watch.of(child) if child else None)) and is_name(name):
-                yield Wake(reconciler.name, ref.namespace, name)
+                yield _addressed(reconciler, Wake(reconciler.name, ref.namespace, name))
 
     def _reconcile_all(self, wakes: list[Wake]) -> None:
         """One reconciler's failure does not keep the others from their work."""
-        failures = [error for wake in wakes if (error := self._reconcile(wake))]
-        if failures and isinstance(failures[-1], BadInput):  # The event was fine, so it must not be dropped.
-            raise EbbtideError(str(failures[-1])) from failures[-1]
-        if failures:
-            raise failures[-1]
+        failure = None
+        for wake in wakes:
+            with _scope(self._reconcilers[wake.function], wake), self._lock(wake):
+                try:
+                    self._settle(wake)
+                except Exception as error:
+                    _count(wake, "failed")
+                    logs.failure("reconcile failed", error)
+                    failure = error
+        if isinstance(failure, BadInput):  # The event was fine, so it must not be dropped.
+            raise EbbtideError(str(failure)) from failure
+        if failure:
+            raise failure
 
-    def _reconcile(self, wake: Wake) -> Exception | None:
-        def count(outcome: str) -> None:
-            metrics.RECONCILES.labels(wake.function, outcome).inc()
-
-        key = _key(reconciler := self._reconcilers[wake.function], wake)
-        with _scope(reconciler, key):
-            try:
-                with self._lock(work := Wake(wake.function, *key)):
-                    self._settle(replace(work, due=wake.due), lambda context: reconciler.reconcile(context, key), count)
-            except Exception as error:
-                count("failed")
-                logs.failure("reconcile failed", error)
-                return error
-        return None
-
-    def _settle(
-        self, work: Marker, decide: Callable[[Context[Any]], Plan], count: Callable[[str], None] = lambda outcome: None
-    ) -> None:
+    def _settle(self, work: Marker) -> None:
         """Decides and applies until a plan has gone through that asks for no more."""
         context, wrote, early = self._context, False, work.due is not None and work.due > time.time()
         for _ in range(MAX_ATTEMPTS):
             try:
-                plan = self._applier.apply(decide(context))
+                plan = self._applier.apply(self._decide(context, work))
             except Stale:
-                count("stale")
+                if isinstance(work, Resume):  # A second step may not fit in this invocation, so the queue retries.
+                    raise
+                _count(work, "stale")
                 context = replace(context, conflicted=True)
                 continue
-            count("changed" if plan.writes else "settled")
+            _count(work, "changed" if plan.writes else "settled")
             logs.debug("reconciled", writes=len(plan.writes))
             wrote = wrote or bool(plan.writes)
-            self._mark(plan.markers)
+            self._store_all(plan.markers)
             if not plan.again:
                 # A timer that came early, by this machine's clock, is put back.
                 if plan.requeue_at is not None and (wrote or (early and plan.requeue_at == work.due)):
-                    self._mark([replace(work, due=plan.requeue_at)])
+                    self._store_all([replace(work, due=plan.requeue_at)])
                 return
         raise EbbtideError(f"{work.name} kept changing while {work.function} tried {MAX_ATTEMPTS} times")
 
-    def _mark(self, markers: Iterable[Marker | Resync]) -> None:
+    def _decide(self, context: Context[RuntimeSettings], work: Marker) -> Plan:
+        key = Key(work.namespace, work.name)
+        if isinstance(work, Wake):
+            return self._reconcilers[work.function].reconcile(context, key)
+        return self._jobs[work.function].step(context, self._applier, key, work.progress)
+
+    def _store_all(self, markers: Iterable[Marker | Resync]) -> None:
         for marker in markers:
             due = None if isinstance(marker, Resync) else marker.due
             delay = max(0, due - time.time()) if due else 0
@@ -168,23 +173,29 @@ class Dispatcher:
             return self._controller_of[marker.function]
         return next(iter(self._controllers)) if len(self._controllers) == 1 else None
 
-    def _lock(self, work: Wake) -> threading.RLock:
+    def _lock(self, wake: Wake) -> threading.RLock:
         """Spares the API server writes that would only conflict. Correctness never rests on this lock."""
         with self._locks_lock:
-            return self._locks.setdefault(work, threading.RLock())
+            return self._locks.setdefault(replace(wake, due=None), threading.RLock())
 
 
-def _key(part: Part, marker: Marker) -> Key:
-    """Checked, as anyone may have sent the marker."""
+def _addressed(part: Part, marker: M) -> M:
+    """The marker with a namespace only if its addressee has them. Its names are checked, as anyone may have sent it."""
     if part.namespaced and not marker.namespace:
         raise BadInput(f"the event names no namespace for {part.name}")
     if not is_name(marker.name):
         raise BadInput(f"{marker.name[:80]!r} is not a valid name for an object")
-    return Key(check_namespace(marker.namespace) if part.namespaced else "", marker.name)
+    return replace(marker, namespace=check_namespace(marker.namespace) if part.namespaced else "")
+
+
+def _count(work: Marker, outcome: str) -> None:
+    if isinstance(work, Wake):
+        metrics.RECONCILES.labels(work.function, outcome).inc()
 
 
 @contextmanager
-def _scope(part: Part, key: Key) -> Iterator[None]:
-    about = part.kind.ref(*key) if isinstance(part, Reconciler) and part.kind else "/".join(filter(None, key))
+def _scope(part: Part, work: Marker) -> Iterator[None]:
+    kind = part.kind.name if isinstance(part, Reconciler) and part.kind else ""
+    about = "/".join(filter(None, (kind, work.namespace, work.name)))
     with logs.scope(function=part.name, object=about), metrics.RECONCILE_SECONDS.labels(part.name).time():
         yield

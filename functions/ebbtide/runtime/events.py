@@ -1,7 +1,6 @@
 """CloudEvents: reading them strictly, and writing them."""
 
 import base64
-import json
 import uuid
 from collections.abc import Mapping
 from datetime import datetime
@@ -36,11 +35,6 @@ def extended(event: CloudEvent, **attributes: object) -> CloudEvent:
 
 def to_json(event: CloudEvent) -> str:
     return JSONFormat().write(event).decode()
-
-
-def to_document(event: CloudEvent) -> Obj:
-    document: Obj = json.loads(to_json(event))
-    return document
 
 
 def from_http(headers: Mapping[str, str], body: bytes) -> list[CloudEvent]:

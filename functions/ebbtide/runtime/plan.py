@@ -37,7 +37,7 @@ class Plan:
     events: Sequence[KubeEvent] = ()
     #: Stored once the writes are made.
     markers: Sequence[Marker] = ()
-    #: When to do this same work next. Only a plan that writes arms a timer, so timers cannot multiply.
+    #: When to do this same work next. It counts only beside `writes`, so timers cannot multiply.
     requeue_at: float | None = None
     #: Read and decide again at once, as the writes open the way to a further step.
     again: bool = False

@@ -25,10 +25,8 @@ def step(
     """Markers for the work that falls due before the next resync, then one to go on from if the budget ran out."""
     if not position.kind:
         yield from _due_jobs(context, controllers)
-    scheduled = {
-        kind: due for kind, all_ in watches_by_kind(controllers).items() if (due := [w for w in all_ if w[1].due])
-    }
-    kinds = list(scheduled)
+    interests = watches_by_kind(controllers)
+    kinds = [kind for kind in interests if any(watch.due for _, watch in interests[kind])]
     while kinds and position.kind not in ("", kinds[0].name):
         kinds.pop(0)
     token, stop_at = position.token, time.monotonic() + SECONDS_PER_INVOCATION
@@ -39,7 +37,7 @@ def step(
             break
         items, token = _page(context, kinds[0], token, page_size)
         # Many objects may call for one marker, and not every queue drops a double.
-        wakes = dict.fromkeys(wake for item in items for wake in _wakes(item, scheduled[kinds[0]], horizon))
+        wakes = dict.fromkeys(wake for item in items for wake in _wakes(item, interests[kinds[0]], horizon))
         del items  # Or two pages would be held while the next is read.
         yield from (wake for wake in wakes if wake not in given)
         given.update(wakes)
@@ -72,13 +70,14 @@ def _page(context: Context[RuntimeSettings], kind: Kind, token: str, size: int) 
 
 
 def _wakes(item: Obj, interests: list[Interest], horizon: float) -> Iterator[Wake]:
-    now, metadata = time.time(), item["metadata"]
+    now = time.time()
     for reconciler, watch in interests:
+        view = watch.of(item)
         try:
-            due = watch.due(watch.of(item), now) if watch.due else None
+            due = watch.due(view, now) if watch.due else None
         except Exception as error:  # One odd object must not hide all that follow it.
-            logs.failure("could not tell whether work is due", error, object=watch.kind.ref_to(item))
+            logs.failure("could not tell whether work is due", error, object=view.ref)
             due = now
-        if due is not None and due <= now + horizon and (name := watch.owner(metadata["name"], watch.of(item))):
-            namespace = metadata.get("namespace", "") if reconciler.namespaced else ""
+        if due is not None and due <= now + horizon and (name := watch.owner(view.name, view)):
+            namespace = view.namespace if reconciler.namespaced else ""
             yield Wake(reconciler.name, namespace, name, due if due > now else None)

@@ -1,4 +1,4 @@
-"""The settings of every function, and of the hosts that run them."""
+"""The settings of every controller, and of the hosts that run them."""
 
 from typing import Annotated
 
@@ -33,7 +33,7 @@ class HostSettings(RuntimeSettings):
     """For a process that stays up."""
 
     concerns: str = "all"
-    """The functions to run, by name and with commas; or all, or none."""
+    """The controllers to run, by name and with commas; or all, or none."""
     watch_timeout: Seconds = Field(default=60, ge=1)
     """How long one watch lasts, and so how soon a silent connection is noticed."""
     host: str = "127.0.0.1"

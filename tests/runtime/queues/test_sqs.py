@@ -113,7 +113,7 @@ def test_an_early_lambda_record_is_sent_on_and_left_for_lambda_to_delete(queue):
     assert (queue.depth(), queue.receive(10, 600)) == (2, [])
 
 
-def test_lambda_can_still_delete_a_record_that_was_buried(aws, sqs_url, queue):
+def test_lambda_can_still_delete_a_record_that_was_dead_lettered(aws, sqs_url, queue):
     queue.put(MARKER)
     (held,) = queue.receive(1, 600)
     queue.dead_letter(queue.take_record(record(held.receipt)), "it broke")
@@ -121,7 +121,7 @@ def test_lambda_can_still_delete_a_record_that_was_buried(aws, sqs_url, queue):
     assert (queue.depth(), queue.depth(dead=True)) == (0, 1)
 
 
-def test_without_a_dead_letter_queue_burying_fails_and_keeps_the_marker(aws):
+def test_without_a_dead_letter_queue_dead_lettering_fails_and_keeps_the_marker(aws):
     aws.client("sqs").create_queue(QueueName="alone")
     queue = open_queue(f"{aws.url}/123456789012/alone")
     queue.put(MARKER)

@@ -35,7 +35,7 @@ _sink = click.option(
     required=True,
     metavar="URL",
     envvar=["EBBTIDE_SINK", "K_SINK"],
-    help=f"An HTTP host or an SQS queue. With {sinks.CONCERN} in it, there is one for each concern.",
+    help=f"An HTTP host or an SQS queue. With {sinks.PLACEHOLDER} in it, there is one for each controller.",
 )
 
 
@@ -49,7 +49,7 @@ _probes = _switch("probes", "Serve /healthz, /readyz and /metrics on --host and 
 @click.command()
 @_switch("no_watch", "Leave the watching to an outside source.")
 @_switch("no_pump", "Leave the markers to `ebbtide pump`.")
-@_switch("no_sweep", "Sweep only when an outside timer says so.")
+@_switch("no_sweep", "Resync only when an outside timer says so.")
 @_switch("no_events", "Take no events over HTTP.")
 @_switch("local_node", "Run workspaces as local processes.")
 @options.record
@@ -63,9 +63,9 @@ def serve(
     local_node: bool,
     record: Path | None,
 ) -> None:
-    """Run the functions, and all that feeds them, in one process.
+    """Run the controllers, and all that feeds them, in one process.
 
-    That is the HTTP host, the forwarder, the pump and the sweep. With all four --no-* flags only the webhooks are left.
+    That is the HTTP host, the forwarder, the pump and the resync. All four --no-* flags leave only the webhooks.
     """
     server.check(settings, takes_events=not no_events)
     if no_events and (not registry.chosen_for_events(settings) or (no_watch and no_pump and no_sweep)):
@@ -85,7 +85,7 @@ def serve(
 @_probes
 @options.with_settings(*options.CLUSTER, "watch_namespace", "watch_timeout", *_SENDER, of=AllSettings)
 def forward(settings: HostSettings, sink: str, probes: bool) -> None:
-    """Watch the cluster, and send its changes to the functions."""
+    """Watch the cluster, and send its changes to the controllers."""
     controllers = registry.chosen_for_events(settings)
     routes = sinks.routes(sink, controllers, settings)
     context = Context(kubeconfig.connect(settings), settings)
@@ -107,11 +107,9 @@ def forward(settings: HostSettings, sink: str, probes: bool) -> None:
 @_probes
 @options.with_settings("queue", "visibility_timeout", "max_attempts", *_SENDER, of=AllSettings)
 def pump(settings: HostSettings, sink: str, probes: bool) -> None:
-    """Send due markers from the queue to the functions."""
-    send, queue = (
-        sinks.router(sinks.routes(sink, registry.chosen_for_events(settings), settings)),
-        open_queue(settings.queue),
-    )
+    """Send due markers from the queue to the controllers."""
+    send = sinks.router(sinks.routes(sink, registry.chosen_for_events(settings), settings))
+    queue = open_queue(settings.queue)
     with _probing((lambda: probe_queue(queue)) if probes else None, settings), running(Pump(queue, send, settings).run):
         _until_interrupted()
 

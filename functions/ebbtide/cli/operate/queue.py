@@ -55,7 +55,7 @@ def redrive(settings: RuntimeSettings, output: str) -> None:
 @options.output
 @options.with_settings("queue", of=RuntimeSettings)
 def purge(settings: RuntimeSettings, dead: bool, output: str) -> None:
-    """Remove dead letters or pending markers. The sweep finds any work that is still due."""
+    """Remove dead letters or pending markers. The resync finds any work that is still due."""
     count = open_queue(settings.queue).purge(dead=dead)
     report(output, {"purged": count}, lambda: f"{'Dead letters' if dead else 'Pending markers'} removed: {count}.")
 

@@ -1,4 +1,4 @@
-"""Runs saved events through the functions."""
+"""Runs saved events through the controllers."""
 
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from ebbtide.runtime.settings import HostSettings
 _LISTENING = ("host", "port", "tls_cert", "tls_key", "push_secret_file")
 _AUTHENTICATING = ("allow_unauthenticated", "auth_token_file", "oidc_audience", "oidc_subjects")
 _FEEDING = ("concerns", "watch_namespace", "watch_timeout", "workers", "visibility_timeout", "max_attempts")
-# All that a function may decide by. Without one of them, a replay would undo what `serve` did under it.
+# All that a controller may decide by. Without one of them, a replay would undo what `serve` did under it.
 _SETTINGS = [name for name in SERVING if name not in (*_LISTENING, *_AUTHENTICATING, *_FEEDING)]
 
 
@@ -30,16 +30,16 @@ _SETTINGS = [name for name in SERVING if name not in (*_LISTENING, *_AUTHENTICAT
 @options.output
 @options.with_settings(*_SETTINGS, log_level="error", of=AllSettings)
 def replay(settings: HostSettings, files: tuple[Path, ...], dry_run: bool, output: str) -> None:
-    """Run saved events through the functions. The files are JSON, JSON Lines or YAML.
+    """Run saved events through the controllers. The files are JSON, JSON Lines or YAML.
 
     Give it the settings that `serve` has. If any event is malformed, none runs.
     """
     saved = host.load(files)
     context = Context(kubeconfig.connect(settings), settings)
-    results = [_describe(result) for result in host.replay(context, saved, dry_run=dry_run)]
-    report(output, {"dryRun": dry_run, "events": results}, lambda: _table(results, dry_run))
-    if failed := [result for result in results if result["error"]]:
-        raise EbbtideError(f"{len(failed)} of {len(results)} events failed; {failed[0]['file']}: {failed[0]['error']}")
+    results = list(host.replay(context, saved, dry_run=dry_run))
+    report(output, {"dryRun": dry_run, "events": list(map(_describe, results))}, lambda: _table(results, dry_run))
+    if failed := [result for result in results if result.error]:
+        raise EbbtideError(f"{len(failed)} of {len(results)} events failed; {failed[0].where}: {failed[0].error}")
 
 
 def _describe(result: host.Replayed) -> Obj:
@@ -47,7 +47,7 @@ def _describe(result: host.Replayed) -> Obj:
         "file": result.where,
         "id": result.event.get_id(),
         "type": result.event.get_type(),
-        "outcome": "failed" if result.error else "ignored" if result.ignored else "handled",
+        "outcome": result.outcome,
         "writes": [compact(verb=write.verb, object=str(write.ref), body=_shown(write)) for write in result.writes],
         "error": result.error or None,
     }
@@ -58,9 +58,9 @@ def _shown(write: Write) -> Obj:
     return write.body | hidden if write.ref.kind == SECRET else write.body
 
 
-def _table(results: list[Obj], dry_run: bool) -> str:
+def _table(results: list[host.Replayed], dry_run: bool) -> str:
     rows = [["EVENT", "OUTCOME", "WOULD WRITE" if dry_run else "WROTE"]]
     for result in results:
-        writes = ", ".join(f"{write['verb']} {write['object']}" for write in result["writes"])
-        rows.append([result["file"], result["outcome"], writes or "nothing"])
+        writes = ", ".join(f"{write.verb} {write.ref}" for write in result.writes)
+        rows.append([result.where, result.outcome, writes or "nothing"])
     return columns(rows) if results else "The files hold no events."

@@ -15,7 +15,7 @@ from werkzeug.exceptions import HTTPException, Unauthorized
 from ebbtide.common import logs
 from ebbtide.common.documents import MAX_BODY_BYTES, located, parse_json
 from ebbtide.common.errors import BadInput, EbbtideError, TooLarge
-from ebbtide.hosts.http.auth import Gate
+from ebbtide.hosts.http.auth import Gate, bearer_token
 from ebbtide.hosts.http.body import check_size
 from ebbtide.hosts.http.webhooks import Reviewers
 from ebbtide.hosts.push import Pushes
@@ -104,8 +104,7 @@ def create_public_app(pushes: Pushes | None) -> Flask:
 
 
 def _events(gate: Gate) -> list[CloudEvent]:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if not gate(token.strip() if scheme.lower() == "bearer" else ""):
+    if not gate(token := bearer_token(request)):
         metrics.EVENTS.labels("unauthorized").inc()
         logs.lasting_failure("refused an event", EbbtideError(f"it had {'an unacceptable' if token else 'no'} token"))
         raise Unauthorized("send a bearer token that this host accepts", www_authenticate=WWWAuthenticate("Bearer"))

@@ -1,15 +1,14 @@
 """Who may send events."""
 
-import hashlib
-import hmac
-import time
 from collections.abc import Callable
 from fnmatch import fnmatchcase
-from functools import lru_cache
-from pathlib import Path
+
+from cachetools.func import ttl_cache
+from flask import Request
 
 from ebbtide.common import logs
 from ebbtide.common.errors import BadInput, EbbtideError
+from ebbtide.hosts.credentials import same, token_in
 from ebbtide.kube.client import Kube
 from ebbtide.kube.kinds import TOKEN_REVIEW
 from ebbtide.kube.objects import dig
@@ -34,45 +33,26 @@ def gate(kube: Kube, settings: HostSettings) -> Gate:
         return lambda token: True
     gates = [_reviewed(kube, settings)] if settings.oidc_audience else []
     if settings.auth_token_file:
-        gates.insert(0, _shared(token_in(settings.auth_token_file, "--auth-token-file")))
+        expected = token_in(settings.auth_token_file, "--auth-token-file")
+        gates.insert(0, lambda token: same(token.encode(errors="replace"), expected().encode()))
     return lambda token: bool(token) and any(admits(token) for admits in gates)
 
 
-def token_in(file: str, flag: str) -> Callable[[], str]:
-    """Reads the file at each call, so that the token can be rotated."""
-
-    def read() -> str:
-        try:
-            token = Path(file).read_text("utf-8-sig", errors="replace").strip()
-        except OSError as error:
-            raise EbbtideError(f"{flag} {file}: {error.strerror}") from None
-        if not (token and token.isascii() and token.isprintable()):
-            raise EbbtideError(f"{flag} {file}: must hold one line of ASCII text")
-        return token
-
-    try:
-        read()
-    except EbbtideError as error:  # Only now is it bad input. Later, it must not get an event dropped.
-        raise BadInput(str(error)) from None
-    return read
+def bearer_token(request: Request) -> str:
+    """Empty if there is none. Werkzeug's reader would take a token with `=` in it for a list of parameters."""
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
 
 
 def _subjects(settings: HostSettings) -> list[str]:
     return (settings.oidc_subjects or "").replace(",", " ").split()
 
 
-def _shared(expected: Callable[[], str]) -> Gate:
-    def digest(text: str) -> bytes:
-        return hashlib.sha256(text.encode(errors="replace")).digest()
-
-    return lambda token: hmac.compare_digest(digest(token), digest(expected()))
-
-
 def _reviewed(kube: Kube, settings: HostSettings) -> Gate:
-    """Knative's tokens are those of ServiceAccounts, so the API server can judge them."""
+    """Knative's tokens are those of ServiceAccounts, so the API server can review them."""
 
-    @lru_cache(maxsize=256)
-    def review(token: str, period: int) -> bool:
+    @ttl_cache(maxsize=256, ttl=_REVIEW_SECONDS)
+    def review(token: str) -> bool:
         asked = TOKEN_REVIEW.new({}, spec={"token": token, "audiences": [settings.oidc_audience]})
         status = kube.create(TOKEN_REVIEW, asked)["status"]
         meant_for_us = status.get("authenticated") and settings.oidc_audience in status.get("audiences", ())
@@ -83,4 +63,4 @@ def _reviewed(kube: Kube, settings: HostSettings) -> Gate:
         logs.lasting_failure("refused a token", EbbtideError(problem))
         return False
 
-    return lambda token: review(token, int(time.time() // _REVIEW_SECONDS))
+    return review

@@ -36,11 +36,9 @@ def _with_token(gate: auth.Gate) -> Guard:
     """A browser sends the token as a password. It does so for any site that asks it to, so events never accept one."""
 
     def check(request: Request) -> None:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            given = request.authorization
-            token = (given.password or "") if given and given.type == "basic" else ""
-        if not gate(token.strip()):
+        given = request.authorization
+        token = (given.password or "").strip() if given and given.type == "basic" else auth.bearer_token(request)
+        if not gate(token):
             raise Unauthorized("give this host's token as the password, with any user name", None, _CHALLENGES)
 
     return check

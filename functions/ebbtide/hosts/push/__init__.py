@@ -1,4 +1,4 @@
-"""Pushes from GitHub and GitLab. A push is only a hint: it names a branch, which a function then looks up."""
+"""Pushes from GitHub and GitLab. A push is only a hint: it names a branch, which the stack controller then looks up."""
 
 import time
 from collections.abc import Callable, Mapping

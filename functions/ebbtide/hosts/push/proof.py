@@ -1,10 +1,11 @@
 """Whether a request comes from someone who knows a secret. The body is only hashed here, never parsed."""
 
 import base64
-import hashlib
 import hmac
 import re
 from collections.abc import Mapping
+
+from ebbtide.hosts.credentials import same
 
 _STALE_SECONDS = 300
 
@@ -17,14 +18,14 @@ def holds(headers: Mapping[str, str], body: bytes, secrets: list[bytes], now: fl
 
     return any(
         _github(header("x-hub-signature-256"), body, secret)
-        or _same(header("x-gitlab-token"), secret)
+        or same(header("x-gitlab-token"), secret)
         or _gitlab(header("webhook-signature"), header("webhook-id"), header("webhook-timestamp"), body, secret, now)
         for secret in secrets
     )
 
 
 def _github(signature: bytes, body: bytes, secret: bytes) -> bool:
-    return bool(signature) and _same(signature, b"sha256=" + hmac.digest(secret, body, "sha256").hex().encode())
+    return bool(signature) and same(signature, b"sha256=" + hmac.digest(secret, body, "sha256").hex().encode())
 
 
 def _gitlab(signatures: bytes, id_: bytes, timestamp: bytes, body: bytes, secret: bytes, now: float) -> bool:
@@ -34,9 +35,4 @@ def _gitlab(signatures: bytes, id_: bytes, timestamp: bytes, body: bytes, secret
         return False
     key = base64.b64decode(token[1] + b"==")
     expected = b"v1," + base64.b64encode(hmac.digest(key, b".".join((id_, timestamp, body)), "sha256"))
-    return any(_same(signature, expected) for signature in signatures.split())
-
-
-def _same(given: bytes, expected: bytes) -> bool:
-    """Hashed first, so that the time does not tell the length either."""
-    return hmac.compare_digest(hashlib.sha256(given).digest(), hashlib.sha256(expected).digest())
+    return any(same(signature, expected) for signature in signatures.split())

@@ -2,31 +2,20 @@
 
 import codecs
 from collections.abc import Callable
-from pathlib import Path
 
-from ebbtide.common.errors import BadInput, EbbtideError
+from ebbtide.common.errors import EbbtideError
+from ebbtide.hosts.credentials import rereading
 
 
 def parse(data: bytes, where: str) -> list[bytes]:
+    # UTF-16 would give a last line of one zero byte, with which HMAC signs as with an empty secret.
     if b"\0" in data:
         raise EbbtideError(f"{where}: not UTF-8 text; save it as UTF-8")
-    if not (found := list(filter(None, map(bytes.strip, data.removeprefix(codecs.BOM_UTF8).splitlines())))):
+    lines = data.removeprefix(codecs.BOM_UTF8).splitlines()
+    if not (found := [line.strip() for line in lines if line.strip()]):
         raise EbbtideError(f"{where}: it is empty, and anyone can sign with an empty secret")
     return found
 
 
 def in_file(file: str) -> Callable[[], list[bytes]]:
-    """Reads the file now, to fail early, and again at each call."""
-    where = f"--push-secret-file {file}"
-
-    def read() -> list[bytes]:
-        try:
-            return parse(Path(file).read_bytes(), where)
-        except OSError as error:
-            raise EbbtideError(f"{where}: {error.strerror}") from None
-
-    try:
-        read()
-    except EbbtideError as error:
-        raise BadInput(str(error)) from None
-    return read
+    return rereading(file, "--push-secret-file", parse)

@@ -13,7 +13,7 @@ from ebbtide.runtime.queues.base import Entry, one_line
 _ENTRY = "body, attempts, visible_at, error"
 _HELD = "receipt = :receipt AND receipt != ''"
 _ADD_DEAD = "INSERT INTO {table} (event_id, topic, body, attempts, visible_at, error, dead)"
-# An object that fails at every sweep keeps one dead letter, the newest.
+# An object that fails at every resync keeps one dead letter, the newest.
 _KEEP_NEWEST = (
     "ON CONFLICT (topic) WHERE dead = 1 DO UPDATE SET event_id = excluded.event_id, body = excluded.body, "
     "attempts = excluded.attempts, visible_at = excluded.visible_at, error = excluded.error"

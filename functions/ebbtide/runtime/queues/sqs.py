@@ -139,7 +139,7 @@ class SqsQueue:
         self._send(self._dead_url, body, {ATTEMPTS: attempts, ERROR: one_line(error) or "no reason was given"})
 
     def _hold_dead(self) -> list[Obj]:
-        """Takes them all before any is put back, so that this ends even if a pump buries each one again."""
+        """Takes them all before any is put back, so that this ends even if a pump dead-letters each one again."""
         held: dict[str, Obj] = {}
         while True:
             before = len(held)
