@@ -1,4 +1,4 @@
-"""A round beside a bare loop of the same requests. Run `uv run -m benchmarks.sizing [VPAS[:NAMESPACES] ...]`."""
+"""A pass beside a bare loop of the same requests. Run `uv run -m benchmarks.sizing [VPAS[:NAMESPACES] ...]`."""
 
 import json
 import os
@@ -20,7 +20,8 @@ from ebbtide.kube.kinds import NAMESPACE, POD
 from ebbtide.recommender.history import History
 from ebbtide.recommender.tuning import Tuning
 from ebbtide.resources.kinds import CHECKPOINT, POD_METRICS, VPA
-from tests.controllers.sizing.fleet import DEFINITIONS, DEPLOYMENT, deployment_spec, pod_spec, vpa_spec
+from ebbtide.resources.sizing.workloads import DEPLOYMENT
+from tests.controllers.sizing.fleet import DEFINITIONS, deployment_spec, pod_spec, vpa_spec
 
 SIZES = ("500", "5000")
 VPAS_PER_NAMESPACE = 100
@@ -49,7 +50,7 @@ def fill(kube, count, namespaces):
         pod = kube.create(POD, POD.new(metadata, spec=pod_spec(["main"])))
         kube.patch(POD.ref_to(pod), {"status": {"phase": "Running"}}, "status")
         vpa = kube.create(VPA, VPA.new(metadata, spec=vpa_spec(name)))
-        kube.create(CHECKPOINT, checkpoints.write(VPA.ref_to(vpa), None, histories, now - 3600).body)
+        kube.create(CHECKPOINT, checkpoints.render(VPA.ref_to(vpa), histories, now - 3600))
         usage = [{"name": "main", "usage": {"cpu": "300m", "memory": "500Mi"}}]
         kube.create(POD_METRICS, POD_METRICS.new(metadata, timestamp=format_time(now), containers=usage))
 
@@ -73,18 +74,18 @@ def compare(folder, count, namespaces=0):
     with cluster.running(DEFINITIONS) as admin:
         cluster.processes["kube-controller-manager"].kill()
         fill(admin, count, namespaces)
-        script, rows = folder / "requests.jsonl", {"round": [], "bare loop": []}
+        script, rows = folder / "requests.jsonl", {"pass": [], "bare loop": []}
         for _ in range(3 if count <= 1000 else 1):
-            rows["round"].append(measure(cluster, "round", cluster.kubeconfig, script))
+            rows["pass"].append(measure(cluster, "pass", cluster.kubeconfig, script))
             rows["bare loop"].append(measure(cluster, "bare", cluster.kubeconfig, script))
-            assert rows["round"][-1]["writes"] == rows["bare loop"][-1]["writes"] == 2 * count, rows
+            assert rows["pass"][-1]["writes"] == rows["bare loop"][-1]["writes"] == 2 * count, rows
     medians = {
         name: {key: statistics.median(row[key] for row in each) for key in each[0]} for name, each in rows.items()
     }
     print(f"\n{count} VPAs in {namespaces} namespaces")
     for name, row in medians.items():
         print(f"  {name:<10}", "  ".join(f"{key} {round(value, 2)}" for key, value in row.items()))
-    print(f"  round / bare loop: {medians['round']['s'] / medians['bare loop']['s']:.2f}", flush=True)
+    print(f"  pass / bare loop: {medians['pass']['s'] / medians['bare loop']['s']:.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""One contender of the sizing benchmark. The round notes its requests in a file, and the bare loop repeats them."""
+"""One contender of the sizing benchmark. The pass records its requests in a file, and the bare loop repeats them."""
 
 import itertools
 import json
@@ -11,8 +11,8 @@ from pathlib import Path
 WORKERS = 10
 
 
-def whole_round(config, script):
-    """A sweep and every marker that follows from it, one after another, with the usual log."""
+def whole_pass(config, script):
+    """A resync and every marker that follows from it, one after another, with the usual log."""
     from ebbtide.common import logs
     from ebbtide.controllers import sizing
     from ebbtide.hosts.settings import AllSettings
@@ -27,11 +27,11 @@ def whole_round(config, script):
     dispatch = Dispatcher(Context(kube, settings), [sizing.CONTROLLER], lambda marker, delay: markers.append(marker))
     request = kube.request
 
-    def noted(method, path, body=None, **options):
+    def recorded(method, path, body=None, **options):
         made.append((method, path, {key: options[key] for key in ("query", "accept") if key in options}))
         return request(method, path, body, **options)
 
-    kube.request = noted
+    kube.request = recorded
 
     def run():
         while markers:
@@ -45,7 +45,7 @@ def whole_round(config, script):
 def bare_loop(config, script):
     """The same lists, parsed, and the same writes of the same size from as many threads. It computes nothing.
 
-    It takes the round's new sample out of each checkpoint again, so that the next round has the same work.
+    It takes the pass's new sample out of each checkpoint again, so that the next pass has the same work.
     """
     import urllib3
 
@@ -94,7 +94,7 @@ def bare_loop(config, script):
 
 
 if __name__ == "__main__":
-    work = {"round": whole_round, "bare": bare_loop}[sys.argv[1]](*sys.argv[2:])
+    work = {"pass": whole_pass, "bare": bare_loop}[sys.argv[1]](*sys.argv[2:])
     began, cpu = time.perf_counter(), time.process_time()
     methods = [request[0] for request in work()]
     times = {"s": time.perf_counter() - began, "CPU s": time.process_time() - cpu}

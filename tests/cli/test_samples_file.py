@@ -7,10 +7,11 @@ import pytest
 import yaml
 
 from ebbtide.cli.recommend import cells, sources
-from ebbtide.cli.recommend import samples as recommend_samples
-from ebbtide.cli.recommend.report import Container, Workload, patch
+from ebbtide.cli.recommend.report import Container, Workload, patch_for
+from ebbtide.cli.recommend.samples import read as read_samples
 from ebbtide.common.errors import BadInput
 from ebbtide.hosts.settings import AllSettings
+from ebbtide.resources.sizing.workloads import CRON_JOB, WorkloadView
 from tests.controllers.sizing.fleet import ROOT
 from tests.support.commands import ebbtide
 
@@ -23,7 +24,7 @@ CLEAN = f"{HEADER}2026-01-14T15:05:00Z,a,main,500m,1Gi\n2026-01-14T15:06:00Z,a,m
 def read(tmp_path):
     def read(content, **options):
         (file := tmp_path / "s.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return recommend_samples.read(file, AT + 3600, **options)
+        return read_samples(file, AT + 3600, **options)
 
     return read
 
@@ -36,6 +37,10 @@ def read(tmp_path):
         "sep=;\n" + CLEAN.replace(",", ";").replace("0.25", "0,25"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", "\t").encode("utf-16"),
+        ("\ufeff" + CLEAN).encode("utf-16-be"),
+        CLEAN.replace(",", ";").replace("memory", "memory;team, or owner"),
+        CLEAN.replace("memory", 'memory,"team; or owner",Jo\'s remarks'),
+        pytest.param('"' * 60_000 + "\n" + CLEAN, id="a title of quotes"),
         f"{CLEAN}#####\n#2026-01-14T15:07:00Z,a,main,1,1Gi\n",
         CLEAN.replace(",", " , ").upper().replace("500M", "500m"),
         "Usage in January,,,,\n\n" + CLEAN.replace("1Gi\n", f"1Gi\n,,,,\n# a note\n{HEADER}") + "\n\n",
@@ -124,7 +129,12 @@ def test_a_bad_row_is_named_by_its_line_and_left_out(read, row, cause):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"PK\3\4\0", "UTF-8"), ("timestamp,pod,container,cpu\n", "lacks memory"), (f"cpu,{CLEAN}", "twice")],
+    [
+        (b"PK\3\4\0", "UTF-8"),
+        ("timestamp,pod,container,cpu\n", "lacks memory"),
+        (f"cpu,{CLEAN}", "twice"),
+        (f"team; or owner,{CLEAN}", "quotes around any name that has a separator"),
+    ],
 )
 def test_a_file_that_cannot_be_read_says_why(read, content, cause):
     with pytest.raises(BadInput, match=cause):
@@ -158,6 +168,6 @@ def test_a_patch_stays_within_limits_and_finds_a_cron_jobs_template():
             }
         }
 
-    target = {"kind": "CronJob"} | cron_job({"limits": {"cpu": "1"}})
-    body, (warning,) = patch(Workload({}, [Container("a", {"cpu": 1500, "memory": 2**30})]), target)
+    target = WorkloadView(cron_job({"limits": {"cpu": "1"}}), CRON_JOB)
+    body, (warning,) = patch_for(Workload({}, [Container("a", {"cpu": 1500, "memory": 2**30})]), target)
     assert (body, "more cpu than its limit" in warning) == (cron_job({"requests": {"cpu": "1", "memory": "1Gi"}}), True)

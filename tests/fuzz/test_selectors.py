@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.controllers.sizing.pods import parse_selector, selector_of
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import CONFIG_MAP
-from ebbtide.kube.selectors import LabelSelector, selector_text
+from ebbtide.kube.selectors import LabelSelector, parse_selector, selector_of, selector_text
 from ebbtide.resources.scratch.schema import selects
 from tests.fuzz.mutation import accepted, edited
 from tests.support.world import new_world
@@ -48,7 +47,7 @@ def listed(bare_site, new_repository, tmp_path_factory):
 
 
 def matching(terms):
-    return [labels for labels in LABELS if all(term.admits(labels) for term in terms)]
+    return [labels for labels in LABELS if all(term.matches(labels) for term in terms)]
 
 
 @given(selectors)

@@ -9,11 +9,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ebbtide.cli.recommend import cells, sources
-from ebbtide.cli.recommend import samples as recommend_samples
+from ebbtide.cli.recommend.samples import read as read_samples
 from ebbtide.common.times import format_time
 from ebbtide.controllers.scratch.usage import account
-from ebbtide.controllers.sizing import samples
-from ebbtide.controllers.sizing.prometheus import NoHistory, Prometheus
+from ebbtide.controllers.sizing.sources import samples
+from ebbtide.controllers.sizing.sources.prometheus import NoHistory, Prometheus
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.recommender import v3
 from ebbtide.recommender.amounts import CPU, MEMORY, MOST, to_quantity
@@ -60,14 +60,14 @@ def test_samples_come_back_however_they_were_saved(file, given_rows, columns, sp
             amounts = "" if cpu is None else to_quantity(CPU, cpu), to_quantity(MEMORY, memory)
             written = datetime.fromtimestamp(at, UTC).strftime(spelling), *named, *amounts
             writer.writerow(dict(zip(COLUMNS, written, strict=True)))
-    read = recommend_samples.read(file, NOW, day_first=False)
+    read = read_samples(file, NOW, day_first=False)
     assert ([row[:5] for row in read.rows], read.problems) == (sorted(given_rows, key=lambda row: row[0]), [])
 
 
 @given(edited([FILE], [*ODD_TEXT, b"\xff\xfe", "\t", "PM", "+99"]))
 def test_a_file_of_samples_is_refused_or_its_sound_rows_give_a_recommendation(file, data):
     file.write_bytes(data)
-    if read := accepted(recommend_samples.read, file, NOW):
+    if read := accepted(read_samples, file, NOW):
         assert all(0 <= row.at <= NOW + 86400 and 0 <= (row.memory or 0) <= MOST for row in read.rows)
         assert is_json(sources.from_rows(read.rows, SETTINGS).recommendation)
 

@@ -11,11 +11,19 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from kubernetes.utils import parse_quantity as clients_quantity
 
-from ebbtide.common.quantities import MAX_BYTES, bytes_quantity, format_bytes, note, parse_quantity, parse_requests
+from ebbtide.common.quantities import (
+    MAX_BYTES,
+    bytes_quantity,
+    format_bytes,
+    format_requests,
+    parse_quantity,
+    parse_requests,
+)
 from ebbtide.common.times import LONGEST, format_duration, format_time, parse_duration, parse_time
 from ebbtide.git import urls
 from ebbtide.resources.scratch.schema import parse_share
-from ebbtide.resources.update.usage import Usage
+from ebbtide.resources.update.records import Usage
+from ebbtide.resources.update.view import UpdateView
 from ebbtide.runtime.queues import sqs_address
 from tests.fuzz.mutation import accepted, edited
 
@@ -89,13 +97,13 @@ def test_a_queue_url_is_refused_or_is_in_the_clear_only_on_loopback(text):
 
 
 @given(edited(["cpu=2,memory=4Gi", "Memory: 1G"]))
-def test_a_note_of_requests_is_refused_or_is_written_back_the_same(text):
-    if noted := accepted(parse_requests, text):
-        assert noted.keys() <= {"cpu", "memory"}
-        assert parse_requests(note(noted)) == noted
+def test_requests_are_refused_or_are_written_back_the_same(text):
+    if requests := accepted(parse_requests, text):
+        assert requests.keys() <= {"cpu", "memory"}
+        assert parse_requests(format_requests(requests)) == requests
 
 
 @given(st.builds(Usage, st.integers(0, 10**17), st.integers(0, 10**8)))
 def test_the_usage_of_a_run_comes_back_from_its_condition(usage):
     said = vars(usage.condition()) | {"status": "True"}
-    assert Usage.of({"status": {"conditions": [said]}}) == usage
+    assert UpdateView({"status": {"conditions": [said]}}).usage == usage

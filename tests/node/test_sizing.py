@@ -2,7 +2,8 @@
 
 from ebbtide.install import installer
 from ebbtide.recommender.amounts import from_quantities
-from tests.controllers.sizing.fleet import DEPLOYMENT, Fleet, deployment_spec, vpa_definitions
+from ebbtide.resources.sizing.workloads import DEPLOYMENT
+from tests.controllers.sizing.fleet import Fleet, deployment_spec, vpa_definitions
 
 
 def test_what_a_pod_uses_reaches_its_recommendation(real, node):
@@ -14,7 +15,7 @@ def test_what_a_pod_uses_reaches_its_recommendation(real, node):
     fleet.vpa("app")
 
     def measured():
-        fleet.round()
+        fleet.run_pass()
         target = from_quantities(fleet.recommended().get("main"))
         return target.get("memory", 0) > 40e6 and "cpu" in target and target
 

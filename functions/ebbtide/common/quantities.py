@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from fractions import Fraction
 
 from ebbtide.common.errors import BadInput
@@ -14,6 +15,7 @@ _SUFFIXES = {
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), start=-3)},
     **{f"{prefix}i": Fraction(1024) ** power for power, prefix in enumerate("KMGTPE", start=1)},
 }
+_BYTE_UNITS = {suffix: int(unit) for suffix, unit in _SUFFIXES.items() if unit >= 1}
 _QUANTITY = re.compile(
     r"([+-]?)([0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE]([+-]?0{0,40}[0-9]{1,3})|([KMGTPE]i|[numkMGTPE]?))"
 )
@@ -34,10 +36,14 @@ def parse_quantity(value: object) -> Fraction:
     return -amount if sign == "-" else amount
 
 
+def exact_quantity(count: int, units: Mapping[str, int]) -> str:
+    """With the largest of the `units`, given by suffix, that leaves a whole number."""
+    unit, suffix = max((unit, suffix) for suffix, unit in units.items() if count % unit == 0)
+    return f"{count // unit}{suffix}" if count else "0"
+
+
 def bytes_quantity(count: int) -> str:
-    """The shortest exact quantity."""
-    suffix = max((s for s, unit in _SUFFIXES.items() if unit >= 1 and count % unit == 0), key=_SUFFIXES.__getitem__)
-    return f"{count // _SUFFIXES[suffix]}{suffix}" if count else "0"
+    return exact_quantity(count, _BYTE_UNITS)
 
 
 def format_bytes(count: int) -> str:
@@ -55,8 +61,11 @@ def parse_size(value: object) -> int:
     return math.ceil(amount)
 
 
-def note(requests: Requests) -> str:
+def format_requests(requests: Requests) -> str:
     return ",".join(f"{name}={size}" for name, size in requests.items())
+
+
+note = format_requests  # HANDOVER
 
 
 def parse_requests(text: str) -> Requests:

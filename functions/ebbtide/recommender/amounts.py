@@ -2,13 +2,16 @@
 
 import math
 
-from ebbtide.common.quantities import parse_quantity
+from ebbtide.common.quantities import exact_quantity, parse_quantity
 
 CPU, MEMORY = RESOURCES = ("cpu", "memory")
 #: Amounts to one core or byte.
 PER_UNIT = {CPU: 1000, MEMORY: 1}
 MOST = 10**14
-_NOTATION = {CPU: (1000, ("m", "", *"kMGT")), MEMORY: (1024, ("", "Ki", "Mi", "Gi", "Ti"))}
+_UNITS = {
+    CPU: {suffix: 1000**power for power, suffix in enumerate(("m", "", *"kMGT"))},
+    MEMORY: {suffix: 1024**power for power, suffix in enumerate(("", "Ki", "Mi", "Gi", "Ti"))},
+}
 
 Amounts = dict[str, int]
 
@@ -26,12 +29,7 @@ def from_quantities(quantities: dict[str, object] | None) -> Amounts:
 
 
 def to_quantity(resource: str, amount: int) -> str:
-    """Exact, with the largest suffix that leaves a whole number."""
-    base, suffixes = _NOTATION[resource]
-    power = 0
-    while amount and amount % base == 0 and power < len(suffixes) - 1:
-        amount, power = amount // base, power + 1
-    return f"{amount}{suffixes[power]}" if amount else "0"
+    return exact_quantity(amount, _UNITS[resource])
 
 
 def to_quantities(amounts: Amounts) -> dict[str, str]:

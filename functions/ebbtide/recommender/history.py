@@ -18,7 +18,7 @@ HOURS_SHOWN = 24
 
 @dataclass
 class Track:
-    """Where one pod's container stands."""
+    """The latest sample times and the open memory peak of one pod's container."""
 
     cpu_times: list[float] = field(default_factory=list)
     memory_time: float = YEAR_ONE
@@ -74,7 +74,7 @@ class History:
             return False
         times[:] = sorted([*times, at])[-_OVERTAKING - 1 :]
         self.cpu.add(millicores / 1000, _CPU_WEIGHT, at)
-        self._note(CPU, at, millicores)
+        self._record_hourly(CPU, at, millicores)
         self.count += 1
         self.first = at if self.first is None else min(self.first, at)
         self.last = at if self.last is None else max(self.last, at)
@@ -90,7 +90,7 @@ class History:
         if is_peak := self._enter_peak(track, at, used):
             track.usage_peak = used
         if is_new or is_peak:
-            self._note(MEMORY, at, used)
+            self._record_hourly(MEMORY, at, used)
         return is_new or is_peak
 
     def add_oom(self, pod: str, at: float, request: int) -> bool:
@@ -109,7 +109,7 @@ class History:
         """A pod's status shows one kill for days, and it must be entered only once."""
         return pod in self.tracks and at <= self.tracks[pod].oom_time
 
-    def _note(self, resource: str, at: float, amount: int) -> None:
+    def _record_hourly(self, resource: str, at: float, amount: int) -> None:
         peaks, hour = self.hourly.setdefault(resource, {}), int(at // 3600)
         peaks[hour] = max(peaks.get(hour, 0), amount)
         if len(peaks) > HOURS_SHOWN:
@@ -169,6 +169,10 @@ class History:
         cpu.change_half_life(tuning.cpu_histogram_decay_half_life, latest)
         memory.change_half_life(tuning.memory_histogram_decay_half_life, latest)
         return history
+
+
+#: By container name.
+Histories = dict[str, History]
 
 
 def _track(cpu_times: list[float], memory: float, oom: float, end: float | None, usage: int, bumped: int) -> Track:

@@ -1,5 +1,6 @@
 """VPAs, their pods and their usage in a real cluster, and a recommender that is run one marker at a time."""
 
+import os
 import time
 from collections import deque
 from pathlib import Path
@@ -7,7 +8,6 @@ from pathlib import Path
 from ebbtide.common.documents import read_file
 from ebbtide.common.times import format_time
 from ebbtide.controllers import sizing
-from ebbtide.controllers.sizing import checkpoints
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube import conditions, kubeconfig
 from ebbtide.kube.kinds import CRD, POD, SERVICE_ACCOUNT
@@ -15,18 +15,19 @@ from ebbtide.kube.merge import merge
 from ebbtide.kube.objects import dig
 from ebbtide.recommender.tuning import Tuning
 from ebbtide.resources.kinds import CHECKPOINT, POD_METRICS, VPA
-from ebbtide.resources.sizing.schema import CONTROLLERS
+from ebbtide.resources.sizing.view import CheckpointView
+from ebbtide.resources.sizing.workloads import DEPLOYMENT
 from ebbtide.runtime import hints
 from ebbtide.runtime.controller import Context
 from ebbtide.runtime.dispatch import Dispatcher
 
 ROOT = Path(__file__).parents[3]
-REAL_CRDS = ROOT.parent / "shared/data/vpa/crds.yaml"
-DEPLOYMENT = CONTROLLERS[0]
+#: The stand-ins, unless the variable names a file with the VPA's own CRDs.
+VPA_CRDS = Path(os.environ.get("VPA_CRDS") or ROOT / "examples/sizing/crds.yaml")
 
 
 def vpa_definitions():
-    return [(CRD, crd) for _, crd in read_file(REAL_CRDS if REAL_CRDS.exists() else ROOT / "examples/sizing/crds.yaml")]
+    return [(CRD, crd) for _, crd in read_file(VPA_CRDS)]
 
 
 def definition(kind, **version):
@@ -93,7 +94,7 @@ class Fleet:
         body = POD_METRICS.new(metadata, timestamp=format_time(self.start + 60 * minute), containers=usage)
         self.world.kube.apply(POD_METRICS.ref(self.world.namespace, pod), body)
 
-    def sweep(self):
+    def resync(self):
         self.dispatch(hints.Resync().event())
 
     def step(self):
@@ -103,13 +104,15 @@ class Fleet:
         while self.markers:
             self.step()
 
-    def round(self):
-        self.sweep()
+    def run_pass(self):
+        self.resync()
         self.finish()
+
+    round = run_pass  # HANDOVER
 
     def histories(self, name="app"):
         checkpoint = self.world.get(CHECKPOINT, name)
-        return checkpoint and checkpoints.load(checkpoint, Tuning())
+        return checkpoint and CheckpointView(checkpoint).histories(Tuning())
 
     def recommended(self, name="app", field="target"):
         entries = dig(self.world.get(VPA, name), "status", "recommendation", "containerRecommendations") or ()

@@ -78,12 +78,12 @@ def test_history_comes_from_prometheus_once_and_nothing_is_written_without_it(fl
     fleet.use(60)
 
     fleet.restart(storage="prometheus", prometheus_address=f"{prometheus}/wrong")
-    fleet.round()
+    fleet.run_pass()
     assert (fleet.histories(), fleet.recommended()) == (None, {})
     assert "answered 404" in fleet.condition("FetchingHistory").message
 
     fleet.restart(storage="prometheus", prometheus_address=prometheus)
-    fleet.round()
+    fleet.run_pass()
     (history,) = fleet.histories().values()
     target = from_quantities(fleet.recommended()["main"])
     assert (target["cpu"], fleet.condition("FetchingHistory")) == (587, None)
@@ -92,5 +92,5 @@ def test_history_comes_from_prometheus_once_and_nothing_is_written_without_it(fl
 
     fleet.restart(storage="prometheus", prometheus_address=f"{prometheus}/wrong")
     fleet.use(61)
-    fleet.round()
+    fleet.run_pass()
     assert fleet.histories()["main"].count == history.count + 1

@@ -2,28 +2,30 @@
 
 import itertools
 import time
-from dataclasses import fields
 from pathlib import Path
 
 import click
 
 from ebbtide.cli import lookup, options
 from ebbtide.cli.output import as_yaml, plain, report, warn
-from ebbtide.cli.recommend import report as recommend_report
-from ebbtide.cli.recommend import samples as recommend_samples
 from ebbtide.cli.recommend import sources
-from ebbtide.cli.recommend.report import Workload
+from ebbtide.cli.recommend.report import Workload, combined, patch_for, table
+from ebbtide.cli.recommend.samples import read as read_samples
 from ebbtide.common.errors import BadInput, EbbtideError
-from ebbtide.controllers.sizing.observe import find, listed
-from ebbtide.controllers.sizing.settings import SizingSettings
-from ebbtide.controllers.sizing.targets import controller_kind
+from ebbtide.common.settings import Settings
+from ebbtide.controllers import sizing
+from ebbtide.controllers.sizing import SizingSettings
 from ebbtide.kube.client import Kube
-from ebbtide.kube.objects import Obj, dig
+from ebbtide.kube.objects import Obj
 from ebbtide.recommender.tuning import Tuning
 from ebbtide.resources.kinds import VPA
+from ebbtide.resources.sizing.view import VpaView
+from ebbtide.resources.sizing.workloads import WorkloadView
 
 _CAPS = ("container_recommendation_max_allowed_cpu", "container_recommendation_max_allowed_memory")
-_ARITHMETIC = [field.name for field in fields(Tuning) if not field.name.startswith("oom") and "count" not in field.name]
+#: A file has no kills, and its history does not expire.
+_NOT_FOR_FILES = ("oom_bump_up_ratio", "oom_min_bump_up_bytes", "memory_aggregation_interval_count")
+_ARITHMETIC = [name for name in Tuning.model_fields if name not in (*_NOT_FOR_FILES, *Settings.model_fields)]
 _PROBLEMS_SHOWN = 10
 
 
@@ -70,18 +72,18 @@ def recommend(
     kube, namespace = lookup.connect(settings, namespace)
     groups = _vpas(kube, "" if all_namespaces else namespace, name)
     if export_checkpoints:
-        found = [v3 for group in groups for v3 in sources.v3_checkpoints(kube, *group, settings, time.time())]
+        found = [v3 for group in groups for v3 in sizing.export_checkpoints(kube, *group, settings, time.time())]
         if not found:
             raise EbbtideError("none of these VPAs has a checkpoint of Ebbtide's")
         return report(output, {"apiVersion": "v1", "kind": "List", "items": found}, lambda: as_yaml(found).rstrip())
-    workloads = [each for group in groups for each in sources.from_cluster(kube, *group, settings)]
+    workloads = [sources.from_vpa(each) for group in groups for each in sizing.read_usage(kube, *group, settings)]
     if patch:
-        return _print_patch(workloads[0], _target(kube, workloads), output)
-    return _print(workloads, workloads[0].recommendation if name else _together(workloads), output)
+        return _print_patch(workloads[0], _target(kube, [vpa for _, vpas in groups for vpa in vpas]), output)
+    return _print(workloads, workloads[0].recommendation if name else combined(workloads), output)
 
 
 def _from_file(path: Path, settings: SizingSettings, day_first: bool | None, skip_bad_rows: bool) -> Workload:
-    samples = recommend_samples.read(path, time.time(), day_first=day_first)
+    samples = read_samples(path, time.time(), day_first=day_first)
     for problem in samples.problems[:_PROBLEMS_SHOWN]:
         click.echo(plain(problem), err=True)
     if count := samples.left_out:
@@ -95,43 +97,33 @@ def _from_file(path: Path, settings: SizingSettings, day_first: bool | None, ski
     return workload
 
 
-def _vpas(kube: Kube, namespace: str, name: str | None) -> list[tuple[str, list[Obj]]]:
+def _vpas(kube: Kube, namespace: str, name: str | None) -> list[tuple[str, list[VpaView]]]:
     """By namespace."""
-    found = filter(None, [find(kube, VPA.ref(namespace, name))]) if name else listed(kube, VPA, namespace)
-    groups = [(key, list(group)) for key, group in itertools.groupby(found, lambda vpa: vpa["metadata"]["namespace"])]
+    found = sizing.find_vpas(kube, namespace, name)
+    groups = [(key, list(group)) for key, group in itertools.groupby(found, lambda vpa: vpa.namespace)]
     if not groups:
         missing = " ".join(filter(None, (VPA.name, name, "in", namespace or "any namespace")))
         raise EbbtideError(f"there is no {missing}; create one as in examples/sizing, or give --samples FILE")
     return groups
 
 
-def _together(workloads: list[Workload]) -> Obj:
-    """The same form as one VPA's, in which each entry also says whose it is."""
-    entries = [
-        {"namespace": dig(each.vpa, "metadata", "namespace"), "vpa": dig(each.vpa, "metadata", "name")} | entry
-        for each in workloads
-        for entry in each.recommendation.get("containerRecommendations") or ()
-    ]
-    return {"containerRecommendations": entries}
-
-
-def _target(kube: Kube, workloads: list[Workload]) -> Obj:
-    if len(workloads) > 1:
-        raise click.UsageError(f"--patch is for one VPA, and there are {len(workloads)}; give its NAME")
-    reference = dig(workloads[0].vpa, "spec", "targetRef") or {}
-    if not (kind := controller_kind(reference)):
-        raise BadInput(f"--patch does not know where a {reference.get('kind')} keeps its pod template")
-    if not (target := kube.get(ref := kind.ref(dig(workloads[0].vpa, "metadata", "namespace"), reference["name"]))):
+def _target(kube: Kube, vpas: list[VpaView]) -> WorkloadView:
+    if len(vpas) > 1:
+        raise click.UsageError(f"--patch is for one VPA, and there are {len(vpas)}; give its NAME")
+    reference = vpas[0].target
+    if not (kind := reference.workload_kind):
+        raise BadInput(f"--patch does not know where a {reference.kind} keeps its pod template")
+    if not (target := kube.get(ref := kind.ref(vpas[0].namespace, reference.name))):
         raise EbbtideError(f"{ref} does not exist")
-    return target
+    return WorkloadView(target, kind)
 
 
 def _print(workloads: list[Workload], data: Obj, output: str) -> None:
-    report(output, data, lambda: recommend_report.table(workloads))
+    report(output, data, lambda: table(workloads))
 
 
-def _print_patch(workload: Workload, target: Obj | None, output: str) -> None:
-    body, warnings = recommend_report.patch(workload, target)
+def _print_patch(workload: Workload, target: WorkloadView | None, output: str) -> None:
+    body, warnings = patch_for(workload, target)
     for warning in warnings:
         warn(warning)
     report(output, body, lambda: as_yaml([body]).rstrip())

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 
 from ebbtide.cli.output import columns
 from ebbtide.common.errors import BadInput
-from ebbtide.kube.objects import Obj, dig
+from ebbtide.kube.objects import Obj
 from ebbtide.recommender.amounts import CPU, RESOURCES, Amounts, from_quantities, to_quantities
+from ebbtide.resources.sizing.view import VpaView
+from ebbtide.resources.sizing.workloads import DEPLOYMENT, WorkloadView, template_path
 
 _BARS = "▁▂▃▄▅▆▇█"
 #: The peak of each stretch of time, or None where there is no sample.
@@ -29,14 +31,9 @@ class Workload:
     recommendation: Obj
     containers: list[Container]
     #: None for a file of samples.
-    vpa: Obj | None = None
+    vpa: VpaView | None = None
     #: Why nothing is recommended.
-    note: str = ""
-
-
-def targets(recommendation: Obj) -> dict[str, Amounts]:
-    entries = recommendation.get("containerRecommendations") or ()
-    return {entry.get("containerName", ""): from_quantities(entry.get("target")) for entry in entries}
+    problem: str = ""
 
 
 def table(workloads: Sequence[Workload]) -> str:
@@ -44,7 +41,7 @@ def table(workloads: Sequence[Workload]) -> str:
     saved: Counter[str] = Counter()
     short: Counter[str] = Counter()
     for workload in workloads:
-        title = "/".join(dig(workload.vpa, "metadata", key) or "" for key in ("namespace", "name"))
+        title = f"{workload.vpa.namespace}/{workload.vpa.name}" if workload.vpa else ""
         rows += [[title, *row] for row in _rows(workload)]
         for container in workload.containers:
             for requests in container.requests:
@@ -55,9 +52,20 @@ def table(workloads: Sequence[Workload]) -> str:
     return "\n".join([columns(row if has_vpas else row[1:] for row in rows), "", _total(saved, short, workloads)])
 
 
+def combined(workloads: Sequence[Workload]) -> Obj:
+    """The same form as one VPA's recommendation, in which each entry also says whose it is."""
+    entries = [
+        {"namespace": each.vpa.namespace, "vpa": each.vpa.name} | entry
+        for each in workloads
+        if each.vpa
+        for entry in each.recommendation.get("containerRecommendations") or ()
+    ]
+    return {"containerRecommendations": entries}
+
+
 def _rows(workload: Workload) -> Iterator[list[object]]:
     if not workload.containers:
-        yield [None] * 6 + [workload.note]
+        yield [None] * 6 + [workload.problem]
     for container in workload.containers:
         for resource, target in container.target.items():
             plot = container.plots.get(resource, ())
@@ -93,16 +101,15 @@ def _drawn(plot: Plot) -> str:
     return "".join("·" if peak is None else _BARS[round(peak / top * (len(_BARS) - 1))] for peak in plot)
 
 
-def patch(workload: Workload, target: Obj | None) -> tuple[Obj, list[str]]:
+def patch_for(workload: Workload, target: WorkloadView | None) -> tuple[Obj, list[str]]:
     """A strategic merge patch that the API server accepts for `target`, if that is known, and what it had to leave."""
-    path = ["spec", *(["jobTemplate", "spec"] if dig(target, "kind") == "CronJob" else []), "template", "spec"]
-    template = {each["name"]: each for each in dig(target, *path, "containers") or ()}
+    template_limits = target.limits if target else {}
     containers, warnings = [], []
     for container in workload.containers:
-        if target and container.name not in template:
+        if target and container.name not in template_limits:
             warnings.append(f"{container.name} is not in the pod template, and was left out")
             continue
-        limits = from_quantities(dig(template, container.name, "resources", "limits"))
+        limits = from_quantities(template_limits.get(container.name))
         requests = {
             resource: min(amount, limits.get(resource, amount)) for resource, amount in container.target.items()
         }
@@ -113,8 +120,8 @@ def patch(workload: Workload, target: Obj | None) -> tuple[Obj, list[str]]:
         ]
         containers.append({"name": container.name, "resources": {"requests": to_quantities(requests)}})
     if not containers:
-        raise BadInput(f"there is nothing to patch: {workload.note or 'no container has a recommendation'}")
-    body: Obj = {"containers": containers}
-    for key in reversed(path):
+        raise BadInput(f"there is nothing to patch: {workload.problem or 'no container has a recommendation'}")
+    body: Obj = {"spec": {"containers": containers}}
+    for key in reversed(template_path(target.kind if target else DEPLOYMENT)):
         body = {key: body}
     return body, warnings

@@ -1,9 +1,9 @@
 """Reads a CSV file of samples."""
 
-import codecs
 import csv
 import io
 import itertools
+import json
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -19,6 +19,8 @@ from ebbtide.recommender.amounts import CPU, MEMORY
 
 _NEEDED = ("timestamp", "pod", "container", CPU, MEMORY)
 _COLUMNS = (*_NEEDED, "cpu_request", "memory_request")
+#: Of several in a header, the first wins: a comma is the most likely to be part of a name.
+_SEPARATORS = "\t;|,"
 _LINES_ABOVE_HEADER = 50
 _LONGEST_LINE = 2**20
 _PROBLEMS_KEPT = 1000
@@ -53,10 +55,6 @@ def read(path: Path, now: float, *, day_first: bool | None = None) -> Samples:
         data = file.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise TooLarge(f"{path}: larger than {MAX_FILE_BYTES >> 20} MiB; give each workload a file of its own")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # Excel's "Unicode Text", and PowerShell's `>`.
-        data = data.decode("utf-16", errors="replace").encode()
-    if b"\0" in data:
-        raise BadInput(f"{path}: not UTF-8 text; save it as CSV UTF-8")
     times = cells.Times({record[0] for _, record in _records(path, data) if record}, day_first)
     read_time, read_amount, samples = lru_cache(4096)(times.read), lru_cache(4096)(cells.amount), Samples()
     for line, record in _records(path, data):
@@ -106,8 +104,11 @@ def _records(path: Path, data: bytes) -> Iterator[tuple[int, list[str]]]:
 
 
 def _lines(path: Path, data: bytes) -> Iterator[str]:
-    # Only in a column that we do not read, such as one of notes, can a character beyond ASCII matter.
-    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace", newline=""), 1):
+    # Excel's "Unicode Text" is UTF-16. Characters beyond ASCII belong only in columns that we do not read.
+    text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace", newline="")
+    for number, line in enumerate(text, 1):
+        if "\0" in line:
+            raise BadInput(f"{path}: not UTF-8 text; save it as CSV UTF-8")
         if len(line) > _LONGEST_LINE:
             raise TooLarge(f"{path}: line {number}: longer than {_LONGEST_LINE >> 20} MiB")
         yield line
@@ -120,14 +121,26 @@ def _is_comment(row: list[str]) -> bool:
 def _header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[str]]:
     missing = list(_NEEDED)
     for number, line in enumerate(itertools.islice(lines, _LINES_ABOVE_HEADER), 1):
-        for separator in ",;\t|":
-            header = list(map(_label, next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True), [])))
-            missing = min(missing, [column for column in _NEEDED if column not in header], key=len)
-            if not missing:
-                if twice := [column for column in _COLUMNS if header.count(column) > 1]:
-                    raise BadInput(f"{path}: line {number}: the column {twice[0]} occurs twice")
-                return number, separator, header
-    raise BadInput(f"{path}: the header must name the columns {', '.join(_NEEDED)}; it lacks {', '.join(missing)}")
+        separator = _separator(start := line[:65536])
+        header = list(map(_label, next(csv.reader([start], delimiter=separator, skipinitialspace=True), [])))
+        missing = min(missing, [column for column in _NEEDED if column not in header], key=len)
+        if not missing:
+            if twice := [column for column in _COLUMNS if header.count(column) > 1]:
+                raise BadInput(f"{path}: line {number}: the column {twice[0]} occurs twice")
+            return number, separator, header
+    raise BadInput(
+        f"{path}: the header must name the columns {', '.join(_NEEDED)}, "
+        f"with quotes around any name that has a separator in it; it lacks {', '.join(missing)}"
+    )
+
+
+def _separator(line: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:  # What is in quotes separates nothing, and the sniffer can take minutes over many quotes.
+        return sniffer.sniff(re.sub(r'"[^"]*"|["\']', "", line), _SEPARATORS).delimiter
+    except csv.Error:
+        return ","
 
 
 def _label(cell: str) -> str:

@@ -7,11 +7,10 @@ from prometheus_client import REGISTRY, Counter
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from ebbtide.kube import conditions
-from ebbtide.kube.objects import Obj, dig
+from ebbtide.resources.sizing.view import VpaView
 
 SAMPLES = Counter("ebbtide_sizing_samples", "Samples that were stored in a checkpoint.", ["kind"])
-UPDATES = Counter("ebbtide_sizing_updates", "Passes over one VPA.", ["outcome"])
+UPDATES = Counter("ebbtide_sizing_updates", "Updates of one VPA.", ["outcome"])
 _MODES = ("Off", "Initial", "Recreate", "InPlaceOrRecreate", "InPlace", "Auto")
 _LABELS = ["update_mode", "has_recommendation", "matches_pods", "unsupported_config"]
 
@@ -23,21 +22,16 @@ class _Objects(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         family = GaugeMetricFamily(
-            "ebbtide_sizing_vpas", "The VPAs that are served, at the last sweep.", labels=_LABELS
+            "ebbtide_sizing_vpas", "The VPAs that are served, at the last resync.", labels=_LABELS
         )
         for values, count in self.counts.items():
             family.add_metric(values, count)
         yield family
 
 
-def labels_of(vpa: Obj) -> tuple[str, ...]:
-    mode = dig(vpa, "spec", "updatePolicy", "updateMode") or "Recreate"
-    facts = (
-        bool(dig(vpa, "status", "recommendation", "containerRecommendations")),
-        not conditions.holds(vpa, "NoPodsMatched"),
-        conditions.holds(vpa, "ConfigUnsupported"),
-    )
-    return mode if mode in _MODES else "Other", *(str(fact).lower() for fact in facts)
+def labels_of(vpa: VpaView) -> tuple[str, ...]:
+    flags = bool(vpa.recommended_containers), not vpa.holds("NoPodsMatched"), vpa.holds("ConfigUnsupported")
+    return vpa.update_mode if vpa.update_mode in _MODES else "Other", *(str(flag).lower() for flag in flags)
 
 
 OBJECTS = _Objects()

@@ -1,78 +1,79 @@
 """Reads what surrounds the VPAs of one namespace. Each list is made when first needed, and shared."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, TypeVar
 
 from ebbtide.common import logs
 from ebbtide.common.errors import BadInput, EbbtideError
-from ebbtide.controllers.sizing import checkpoints, pods, samples
-from ebbtide.controllers.sizing.checkpoints import Histories
-from ebbtide.controllers.sizing.once import Once
-from ebbtide.controllers.sizing.pods import Oom, Pod, Selector
-from ebbtide.controllers.sizing.prometheus import Prometheus
-from ebbtide.controllers.sizing.samples import Sample
+from ebbtide.controllers.sizing import checkpoints
+from ebbtide.controllers.sizing.observed import Observed
 from ebbtide.controllers.sizing.settings import SizingSettings
-from ebbtide.controllers.sizing.targets import Targets
+from ebbtide.controllers.sizing.sources import pods, samples
+from ebbtide.controllers.sizing.sources.once import Once
+from ebbtide.controllers.sizing.sources.pods import Oom, Pod
+from ebbtide.controllers.sizing.sources.prometheus import Prometheus
+from ebbtide.controllers.sizing.sources.samples import Sample
+from ebbtide.controllers.sizing.sources.targets import Targets
 from ebbtide.kube import kubelet
 from ebbtide.kube.client import Kube
 from ebbtide.kube.errors import ApiError
-from ebbtide.kube.kinds import EVENT, NODE, POD, Kind, Ref
-from ebbtide.kube.objects import Obj, dig
-from ebbtide.resources.kinds import POD_METRICS, VPA_CHECKPOINT
+from ebbtide.kube.kinds import EVENT, NODE, POD
+from ebbtide.kube.view import View
+from ebbtide.recommender.history import Histories
+from ebbtide.resources.kinds import POD_METRICS
+from ebbtide.resources.sizing.view import CheckpointView, VpaCheckpointView, VpaView
 from ebbtide.runtime.controller import Context
+
+V = TypeVar("V", bound=View)
 
 # Pods are large, and a page is in memory twice while it is parsed.
 _PAGE_SIZE = 200
 _NodeUsage = dict[tuple[str, str], list[Sample]]
 
 
-@dataclass(frozen=True)
-class Observed:
-    selector: Selector = ()
-    pods: Sequence[Pod] = ()
-    samples: Sequence[Sample] = ()
-    ooms: Sequence[tuple[str, Oom]] = ()
-    #: What is wrong with the target.
-    problem: str = ""
-    #: Why there may be fewer samples than containers.
-    gaps: list[str] = field(default_factory=list)
-
-
-def listed(kube: Kube, kind: Kind, namespace: str, **options: Any) -> Iterator[Obj]:
+def listed(kube: Kube, view: type[V], namespace: str, **options: Any) -> Iterator[V]:
     """Nothing, if the cluster lacks the kind."""
     try:
-        for obj in kube.items(kind, namespace, **options):
-            obj["metadata"].pop("managedFields", None)
-            yield obj
+        yield from map(_slimmed, kube.read_all(view, namespace, **options))
     except ApiError as error:
         if error.code != 404:
             raise
 
 
-def find(kube: Kube, ref: Ref) -> Obj | None:
+def list_checkpoints(kube: Kube, namespace: str) -> dict[str, CheckpointView]:
+    """A 404 is an error here, and must not pass for an empty history."""
+    return {each.name: _slimmed(each) for each in kube.read_all(CheckpointView, namespace, limit=_PAGE_SIZE)}
+
+
+def find_vpa(kube: Kube, namespace: str, name: str) -> VpaView | None:
     """None also if the cluster lacks the kind, so this proves no absence."""
     try:
-        return kube.get(ref)
+        return kube.read(VpaView, namespace, name)
     except ApiError as error:
         if error.code != 404:
             raise
         return None
 
 
-class Namespace:
+def _slimmed(view: V) -> V:
+    """A pass keeps all of a namespace in memory."""
+    view.raw["metadata"].pop("managedFields", None)
+    return view
+
+
+class NamespaceReader:
     def __init__(self, context: Context[SizingSettings], name: str, began: float, *, many: bool) -> None:
         """For `many` VPAs, it lists all pods once. Otherwise it lists those of each target."""
         self._context, self._kube, self._name, self._many = context, context.kube, name, many
         self._targets, self._prometheus = Targets(context.kube, name, many=many), Prometheus(context.settings)
         self._pods, self._usage = Once(self._list_pods), Once(self._list_usage)
-        self._evictions, self._theirs = Once(self._list_evictions), Once(self._list_theirs)
-        self._nodes = _nodes_in_round(context, began)
+        self._evictions, self._vpa_checkpoints = Once(self._list_evictions), Once(self._list_vpa_checkpoints)
+        self._nodes = _nodes_in_pass(context, began)
 
-    def observe(self, vpa: Obj) -> Observed:
+    def observe(self, vpa: VpaView) -> Observed:
         try:
-            selector = self._targets.selector(vpa)
+            selector = self._targets.selector(vpa.target)
         except BadInput as error:
             return Observed(problem=str(error))
         labels = "" if self._many else ",".join(map(str, selector))
@@ -89,11 +90,11 @@ class Namespace:
                 gaps.append(str(error))
         return Observed(selector, matched, found, ooms, gaps=gaps)
 
-    def first_histories(self, vpa: Obj, observed: Observed, now: float) -> Histories:
+    def first_histories(self, vpa: VpaView, observed: Observed, now: float) -> Histories:
         """For a VPA that has no checkpoint of ours."""
         settings = self._context.settings
         if settings.storage == "checkpoint":
-            return checkpoints.imported(self._theirs(None).get(vpa["metadata"]["name"], ()), settings.tuning)
+            return checkpoints.imported(self._vpa_checkpoints(None).get(vpa.name, ()), settings)
         if observed.problem:
             return {}
         return self._prometheus.histories(self._name, observed.selector, [pod.name for pod in observed.pods], now)
@@ -127,24 +128,20 @@ class Namespace:
             found.setdefault(event["involvedObject"].get("name"), []).extend(pods.evictions(event))
         return found
 
-    def _list_theirs(self, _: None) -> dict[str, list[Obj]]:
-        found: dict[str, list[Obj]] = {}
-        for each in listed(self._kube, VPA_CHECKPOINT, self._name, limit=_PAGE_SIZE):
-            slim = each | {"metadata": {key: each["metadata"][key] for key in ("namespace", "name")}}
-            found.setdefault(dig(each, "spec", "vpaObjectName"), []).append(slim)
+    def _list_vpa_checkpoints(self, _: None) -> dict[str, list[VpaCheckpointView]]:
+        found: dict[str, list[VpaCheckpointView]] = {}
+        for each in listed(self._kube, VpaCheckpointView, self._name, limit=_PAGE_SIZE):
+            found.setdefault(each.vpa, []).append(each)
         return found
 
 
 def _node_usage(context: Context[SizingSettings], name: str) -> _NodeUsage:
-    node = context.kube.get(NODE.ref("", name))
-    return (
-        samples.from_summary(kubelet.summary(context.kube, context.settings, node, only_cpu_and_memory=True))
-        if node
-        else {}
-    )
+    if (node := context.kube.get(NODE.ref("", name))) is None:
+        return {}
+    return samples.from_summary(kubelet.summary(context.kube, context.settings, node, only_cpu_and_memory=True))
 
 
 @lru_cache(maxsize=2)
-def _nodes_in_round(context: Context[SizingSettings], began: float) -> Once[str, _NodeUsage]:
-    """A warm process asks each kubelet once in a round, not once for each namespace."""
+def _nodes_in_pass(context: Context[SizingSettings], began: float) -> Once[str, _NodeUsage]:
+    """A warm process asks each kubelet once in a pass, not once for each namespace."""
     return Once(partial(_node_usage, context))

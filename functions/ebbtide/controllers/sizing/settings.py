@@ -10,7 +10,8 @@ from ebbtide.common.settings import Seconds
 from ebbtide.kube.objects import compact
 from ebbtide.kube.settings import KubeletSettings
 from ebbtide.recommender.amounts import Amounts, from_quantities
-from ebbtide.recommender.settings import Span, TuningSettings
+from ebbtide.recommender.tuning import Span, Tuning
+from ebbtide.resources.sizing.view import VpaView
 from ebbtide.runtime.settings import RuntimeSettings
 
 
@@ -22,17 +23,17 @@ def _check_address(text: str) -> None:
 Label = Annotated[str, Field(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")]
 
 
-class SizingSettings(TuningSettings, KubeletSettings, RuntimeSettings):
+class SizingSettings(Tuning, KubeletSettings, RuntimeSettings):
     recommender_name: str = "ebbtide"
     """Serve the VPAs that name this recommender. `default` also serves those that name none, and `*` serves all."""
     recommender_interval: Seconds = Field(default=60, gt=0)
-    """How often usage is sampled. A round starts with the sweep that is nearest to that time."""
+    """How often usage is sampled. A pass starts with the resync that is nearest to that time."""
     ignored_vpa_object_namespaces: str | None = None
     """Namespaces whose VPAs and checkpoints are left alone, with commas."""
     update_worker_count: int = Field(default=10, ge=1, le=256)
     """VPAs whose checkpoint and status one invocation writes at once."""
     checkpoints_timeout: Seconds = Field(default=10, gt=0)
-    """How long one invocation writes checkpoints before its round goes on through a marker."""
+    """How long one invocation writes checkpoints before its pass goes on through a marker."""
     checkpoints_gc_interval: Seconds = Field(default=600, ge=0)
     """How long after its last write the checkpoint of a deleted VPA is collected."""
     container_recommendation_max_allowed_cpu: Quantity = None
@@ -80,3 +81,10 @@ class SizingSettings(TuningSettings, KubeletSettings, RuntimeSettings):
     def max_allowed(self) -> Amounts:
         cpu, memory = self.container_recommendation_max_allowed_cpu, self.container_recommendation_max_allowed_memory
         return from_quantities(compact(cpu=cpu, memory=memory))
+
+    def serves_vpa(self, vpa: VpaView) -> bool:
+        is_named = self.recommender_name in (*vpa.recommenders, "*")
+        return is_named and not vpa.is_deleting and not self.ignores_vpas_in(vpa.namespace)
+
+    def ignores_vpas_in(self, namespace: str) -> bool:
+        return namespace in (self.ignored_vpa_object_namespaces or "").replace(",", " ").split()

@@ -1,1 +1,1 @@
-"""SizingCheckpoint: the usage history behind a VerticalPodAutoscaler."""
+"""The VerticalPodAutoscaler, the workload that it targets, and the SizingCheckpoint that holds its history."""

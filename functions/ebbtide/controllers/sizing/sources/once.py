@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
+from cachetools import cached
+
 from ebbtide.common.errors import EbbtideError
 
 K = TypeVar("K", bound=Hashable)
@@ -14,18 +16,17 @@ class Once(Generic[K, V]):
     """Calls `fetch` once for each key. A failure is shared too, so that a thousand VPAs wait for one timeout."""
 
     def __init__(self, fetch: Callable[[K], V]) -> None:
-        self._fetch = fetch
-        self._locks: dict[K, threading.Lock] = {}
-        self._results: dict[K, V | EbbtideError] = {}
+        def attempt(key: K) -> V | EbbtideError:
+            try:
+                return fetch(key)
+            except EbbtideError as error:
+                return error
+
+        self._results: dict[Hashable, V | EbbtideError] = {}
+        self._attempt = cached(self._results, condition=threading.Condition())(attempt)
 
     def __call__(self, key: K) -> V:
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._results:
-                try:
-                    self._results[key] = self._fetch(key)
-                except EbbtideError as error:
-                    self._results[key] = error
-        if isinstance(result := self._results[key], EbbtideError):
+        if isinstance(result := self._attempt(key), EbbtideError):
             raise result.with_traceback(None)
         return result
 

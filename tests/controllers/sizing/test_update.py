@@ -1,4 +1,4 @@
-"""What a round makes of a VPA."""
+"""What a pass makes of a VPA."""
 
 import json
 import subprocess
@@ -16,9 +16,9 @@ from ebbtide.recommender.amounts import from_quantities
 from ebbtide.recommender.history import History
 from ebbtide.recommender.tuning import DAY, Tuning
 from ebbtide.resources.kinds import CHECKPOINT, VPA, VPA_CHECKPOINT
-from ebbtide.resources.sizing.schema import CONTROLLERS
+from ebbtide.resources.sizing.workloads import CRON_JOB, DEPLOYMENT, REPLICA_SET
 from ebbtide.runtime import hints
-from tests.controllers.sizing.fleet import DEPLOYMENT, definition, deployment_spec, pod_spec
+from tests.controllers.sizing.fleet import definition, deployment_spec, pod_spec
 from tests.support.proxy import Answer
 
 #: What the VPA makes of 500m and 1Gi.
@@ -26,13 +26,13 @@ USUAL = {"cpu": "587m", "memory": "1238659775"}
 GI = 2**30
 
 
-def test_a_round_writes_what_the_updater_reads_and_then_rests(fleet, bare, proxy):
+def test_a_pass_writes_what_the_updater_reads_and_then_nothing(fleet, bare, proxy):
     fleet.add()
     fleet.add("theirs", recommenders=[{"name": "another"}])
-    fleet.round()
+    fleet.run_pass()
     assert (fleet.condition("RecommendationProvided").status, fleet.histories()) == (False, None)
     fleet.use(0)
-    fleet.round()
+    fleet.run_pass()
     status = bare.get(VPA)["status"]
     assert status["recommendation"]["containerRecommendations"] == [
         {
@@ -46,12 +46,12 @@ def test_a_round_writes_what_the_updater_reads_and_then_rests(fleet, bare, proxy
     assert [(each["type"], each["status"]) for each in status["conditions"]] == [("RecommendationProvided", "True")]
     assert "status" not in bare.get(VPA, "theirs")
     proxy.requests.clear()
-    fleet.round()
+    fleet.run_pass()
     fleet.dispatch(hints.Changed.of(VPA.ref(bare.namespace, "app")).event())
     assert (proxy.writes(), list(fleet.markers)) == ([], [])
 
 
-def test_a_new_or_edited_vpa_does_not_wait_for_a_round(fleet, bare):
+def test_a_new_or_edited_vpa_does_not_wait_for_a_pass(fleet, bare):
     fleet.add(containers=("main", "side"))
     fleet.use(0, containers=("main", "side", "an-init-container"))
     changed = hints.Changed.of(VPA.ref(bare.namespace, "app")).event()
@@ -72,7 +72,7 @@ def test_the_days_peak_outlives_a_restart_and_nothing_is_lost_on_the_way(fleet):
     for minute, (millicores, memory) in enumerate([(500, GI), (31, 100 * 2**20), (1700, 100 * 2**20)]):
         fleet.use(minute, f"{millicores}m", str(memory))
         fleet.restart()
-        fleet.round()
+        fleet.run_pass()
         never_stopped.add_cpu("app", fleet.start + 60 * minute, millicores)
         never_stopped.add_memory("app", fleet.start + 60 * minute, memory)
     assert fleet.histories() == {"main": never_stopped}
@@ -83,9 +83,9 @@ def test_the_days_peak_outlives_a_restart_and_nothing_is_lost_on_the_way(fleet):
 def test_a_failed_look_up_leaves_history_and_status_alone(fleet, proxy, part):
     fleet.add()
     fleet.use(0)
-    fleet.round()
+    fleet.run_pass()
     fleet.use(1)
-    fleet.sweep()
+    fleet.resync()
     proxy.requests.clear()
     proxy.once(lambda request: part in request.path, lambda request: Answer(500))
     with pytest.raises(ApiError):
@@ -98,14 +98,14 @@ def test_a_failed_look_up_leaves_history_and_status_alone(fleet, proxy, part):
 def test_a_target_that_is_gone_for_a_while_keeps_its_history(fleet, bare):
     fleet.add()
     fleet.use(0)
-    fleet.round()
+    fleet.run_pass()
     before, spec = bare.get(CHECKPOINT), bare.get(DEPLOYMENT)["spec"]
     bare.delete(DEPLOYMENT)
-    fleet.round()
+    fleet.run_pass()
     assert fleet.condition("ConfigUnsupported").message == "Deployment app does not exist"
     assert (fleet.condition("NoPodsMatched").status, fleet.recommended()) == (True, {"main": USUAL})
     bare.create(DEPLOYMENT, "app", spec=spec)
-    fleet.round()
+    fleet.run_pass()
     assert (fleet.condition("ConfigUnsupported"), fleet.condition("NoPodsMatched")) == (None, None)
     assert bare.get(CHECKPOINT) == before
 
@@ -113,27 +113,27 @@ def test_a_target_that_is_gone_for_a_while_keeps_its_history(fleet, bare):
 def test_a_vpa_that_is_pointed_at_another_workload_starts_afresh(fleet, bare):
     fleet.add()
     fleet.use(0)
-    fleet.round()
+    fleet.run_pass()
     bare.create(DEPLOYMENT, "renamed", spec=deployment_spec("app", ["main"]))
     bare.create(DEPLOYMENT, "other", spec=deployment_spec("other", ["main"]))
     fleet.pod("other", "other")
     for target, recommended in [("typo", {"main": USUAL}), ("other", {}), ("renamed", {"main": USUAL})]:
         bare.patch(VPA, spec={"targetRef": {"name": target}})
-        fleet.round()
+        fleet.run_pass()
         assert (fleet.recommended(), fleet.histories()["main"].count) == (recommended, 1)
     bare.patch(VPA, spec={"targetRef": {"name": "other"}})
     for minute in (1, 2):
         fleet.use(minute, "1m", "1Mi", "other")
-        fleet.round()
+        fleet.run_pass()
     assert (fleet.recommended(), fleet.histories()["main"].count) == ({"main": {"cpu": "25m", "memory": "250Mi"}}, 2)
 
 
 def test_a_404_for_the_checkpoints_does_not_pass_for_an_empty_history(fleet, proxy):
     fleet.add()
     fleet.use(0)
-    fleet.round()
+    fleet.run_pass()
     fleet.world.delete(POD)
-    fleet.sweep()
+    fleet.resync()
     proxy.once(lambda request: "/sizingcheckpoints" in request.path, lambda request: Answer(404))
     fleet.finish()
     assert fleet.recommended() == {"main": USUAL}
@@ -142,11 +142,11 @@ def test_a_404_for_the_checkpoints_does_not_pass_for_an_empty_history(fleet, pro
 def test_a_renamed_container_is_listed_alone_with_the_whole_minimum(fleet, bare):
     fleet.add(containers=("old",))
     fleet.use(0, "1m", "1Mi", containers=("old",))
-    fleet.round()
+    fleet.run_pass()
     bare.delete(POD)
     fleet.pod("app-2", containers=("new",))
     fleet.use(1, "1m", "1Mi", "app-2", ("new",))
-    fleet.round()
+    fleet.run_pass()
     assert fleet.recommended() == {"new": {"cpu": "25m", "memory": "250Mi"}}
 
 
@@ -157,15 +157,15 @@ def test_kills_and_evictions_count_once(fleet, bare, proxy):
     container = {"name": "main", "image": "i", "imageID": "", "ready": False, "restartCount": 1, "lastState": killed}
     fleet.set_pod_status("app", containerStatuses=[container])
     fleet.pod("evicted", phase="Failed", reason="Evicted")
-    notes = {"offending_containers": "main", "offending_containers_usage": "5Gi", "starved_resource": "memory"}
+    annotations = {"offending_containers": "main", "offending_containers_usage": "5Gi", "starved_resource": "memory"}
     about = {"kind": "Pod", "namespace": bare.namespace, "name": "evicted"}
-    bare.create(EVENT, "evicted.1", {"annotations": notes}, reason="Evicted", involvedObject=about)
-    fleet.round()
+    bare.create(EVENT, "evicted.1", {"annotations": annotations}, reason="Evicted", involvedObject=about)
+    fleet.run_pass()
     peaks = {pod: track.peak for pod, track in fleet.histories()["main"].tracks.items()}
     assert peaks == {"app": int(1.2 * 2 * GI), "evicted": 6 * GI}
     assert from_quantities(fleet.recommended()["main"])["memory"] > 6 * GI
     proxy.requests.clear()
-    fleet.round()
+    fleet.run_pass()
     assert proxy.writes() == []
 
 
@@ -173,33 +173,33 @@ def test_samples_that_cannot_be_true_enter_no_history(fleet):
     fleet.add()
     for minute, cpu, memory in [(0, "-1m", "-1"), (1, "NaN", "0"), (10**6, "1", "1Gi")]:
         fleet.use(minute, cpu, memory)
-        fleet.round()
+        fleet.run_pass()
     assert (fleet.histories(), fleet.recommended()) == (None, {})
 
 
 def test_without_metrics_the_status_says_why(fleet, proxy):
     fleet.add()
     proxy.intercept = lambda request: Answer(503, {"message": "down"}) if "metrics.k8s.io" in request.path else None
-    fleet.round()
+    fleet.run_pass()
     assert fleet.condition("RecommendationProvided").message == "down"
 
 
 def test_targets_of_other_kinds(fleet, bare):
-    rollout, replica_set, cron_job = Kind("example.com/v1", "Rollout", "rollouts"), CONTROLLERS[2], CONTROLLERS[5]
+    rollout = Kind("example.com/v1", "Rollout", "rollouts")
     paths = {"specReplicasPath": ".spec.n", "statusReplicasPath": ".status.n", "labelSelectorPath": ".status.selector"}
     installer.apply(bare.kube, [definition(rollout, subresources={"scale": paths})])
     owner = bare.create(rollout, "app", spec={"n": 1}, status={"selector": "app in (app, b),!canary"})
     template = {"metadata": {"labels": {"app": "app"}}, "spec": pod_spec(["main"]) | {"restartPolicy": "Never"}}
     job = {"spec": {"template": template}}
-    bare.create(cron_job, "app", spec={"schedule": "@yearly", "suspend": True, "jobTemplate": job})
+    bare.create(CRON_JOB, "app", spec={"schedule": "@yearly", "suspend": True, "jobTemplate": job})
     template = {"metadata": {"labels": {"app": "x"}}, "spec": pod_spec(["main"])}
     owned = {"replicas": 0, "selector": {"matchLabels": {"app": "x"}}, "template": template}
-    bare.create(replica_set, "app", {"ownerReferences": [rollout.owner_reference(owner)]}, spec=owned)
+    bare.create(REPLICA_SET, "app", {"ownerReferences": [rollout.owner_reference(owner)]}, spec=owned)
     fleet.pod("app")
     fleet.use(0)
-    for kind in (rollout, cron_job, replica_set, Kind("example.com/v9", "Nothing", "")):
+    for kind in (rollout, CRON_JOB, REPLICA_SET, Kind("example.com/v9", "Nothing", "")):
         fleet.vpa(kind.name.lower(), targetRef={"apiVersion": kind.api_version, "kind": kind.name, "name": "app"})
-    fleet.round()
+    fleet.run_pass()
     assert fleet.recommended("rollout") == fleet.recommended("cronjob") == {"main": USUAL}
     assert (
         "not the topmost controller; target Rollout app" in fleet.condition("ConfigUnsupported", "replicaset").message
@@ -211,7 +211,7 @@ def test_a_checkpoint_of_a_newer_release_is_never_overwritten(fleet, bare):
     fleet.add()
     fleet.use(0)
     newer = bare.create(CHECKPOINT, "app", spec={"histories": json.dumps({"main": {"version": 2}})})
-    fleet.round()
+    fleet.run_pass()
     assert "version 2" in fleet.condition("ConfigUnsupported").message
     assert bare.get(CHECKPOINT) == newer
 
@@ -226,7 +226,7 @@ def test_moving_in_from_the_vpa_and_back_out(fleet, bare, programs):
         fleet.use(0, "10m", "1Mi", name, (container,))
     spec = {"vpaObjectName": "a-b", "containerName": "c"}
     bare.create(VPA_CHECKPOINT, "a-b-c", spec=spec, status=v3.export(theirs, time.time() + 2 * DAY))
-    fleet.round()
+    fleet.run_pass()
     assert (fleet.recommended("a-b"), fleet.histories("a-b")["c"].count) == ({"c": USUAL}, theirs.count)
     assert fleet.histories("a")["b-c"].count == 1
 
@@ -239,7 +239,7 @@ def test_moving_in_from_the_vpa_and_back_out(fleet, bare, programs):
     assert stored["a-b"]["metadata"]["name"] == "a-b-c" != stored["a"]["metadata"]["name"]
     bare.delete(CHECKPOINT, "a-b")
     bare.patch(VPA, "a-b", spec={"updatePolicy": {"updateMode": "Off"}})
-    fleet.round()
+    fleet.run_pass()
     assert (fleet.recommended("a-b"), fleet.histories("a-b")["c"].count) == ({"c": USUAL}, theirs.count)
 
 
@@ -248,7 +248,7 @@ def test_the_command_reports_and_its_patch_applies(fleet, bare):
     fleet.pod("injected", containers=("main", "mesh"))
     fleet.use(0)
     fleet.use(0, pod="injected", containers=("mesh",))
-    fleet.round()
+    fleet.run_pass()
     assert json.loads(bare.cli("recommend", "app", "-ojson").stdout) == bare.get(VPA)["status"]["recommendation"]
     table = bare.cli("recommend").stdout.splitlines()
     assert table[1].split() == [f"{bare.namespace}/app", "main", "cpu", "2", "1000m", "500m", "587m", "█"]

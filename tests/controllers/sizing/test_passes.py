@@ -1,4 +1,4 @@
-"""Rounds: their order, their markers, their races and what they collect."""
+"""Passes: their order, their markers, their races and what they collect."""
 
 import logging
 import threading
@@ -11,11 +11,11 @@ import pytest
 from prometheus_client import REGISTRY
 
 from ebbtide.common.errors import BadInput
-from ebbtide.controllers.sizing import checkpoints
 from ebbtide.install import installer
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import POD
 from ebbtide.resources.kinds import CHECKPOINT, VPA
+from ebbtide.resources.sizing.view import CheckpointView
 from ebbtide.runtime import apply, hints
 from tests.controllers.sizing.fleet import DEFINITIONS
 from tests.support.commands import serving
@@ -40,16 +40,16 @@ def race(fleet, proxy, *, has_checkpoint, same_sample):
     counted_before = stored_samples()
     if has_checkpoint:
         fleet.use(0)
-        fleet.round()
+        fleet.run_pass()
 
     def overtake(request):
         if not same_sample:
             fleet.use(2, "2")
-        fleet.round()
+        fleet.run_pass()
 
     fleet.use(1, "1")
     held = proxy.once(is_checkpoint_write, overtake)
-    fleet.round()
+    fleet.run_pass()
     assert held
     return has_checkpoint + 2 - same_sample, fleet.histories()["main"].count, stored_samples() - counted_before
 
@@ -75,12 +75,12 @@ def test_that_race_loses_a_sample_without_the_version_check(fleet, proxy, monkey
 
 
 def test_that_race_counts_a_sample_twice_without_the_tracks(fleet, proxy, monkeypatch):
-    whole = checkpoints.load
+    whole = CheckpointView.histories
 
     def forgetful(*args):
         return {name: replace(history, tracks={}) for name, history in whole(*args).items()}
 
-    monkeypatch.setattr(checkpoints, "load", forgetful)
+    monkeypatch.setattr(CheckpointView, "histories", forgetful)
     given, stored, _ = race(fleet, proxy, has_checkpoint=True, same_sample=True)
     assert stored == given + 1
 
@@ -89,7 +89,7 @@ def test_a_write_whose_answer_is_lost_counts_once(fleet, proxy):
     fleet.add()
     fleet.use(0)
     proxy.once(is_checkpoint_write, lambda request: Answer(504, after=True))
-    fleet.sweep()
+    fleet.resync()
     with pytest.raises(Exception, match="504"):
         fleet.dispatch(fleet.markers[0])
     fleet.finish()
@@ -110,12 +110,12 @@ def test_workers_of_several_invocations_that_all_write_at_once_keep_exact_counts
             together.wait()
 
     proxy.intercept = gather
-    fleet.sweep()
+    fleet.resync()
     with ThreadPoolExecutor(3) as invocations:
         list(invocations.map(fleet.dispatch, [fleet.markers.pop()] * 3))
     assert [fleet.histories(name)["main"].count for name in names] == [1] * 4
     assert stored_samples() - counted_before == 4
-    fleet.sweep()
+    fleet.resync()
     (family,) = [family for family in REGISTRY.collect() if family.name == "ebbtide_sizing_vpas"]
     assert {tuple(sample.labels.values()): sample.value for sample in family.samples} == {
         ("Off", "true", "true", "false"): 1,
@@ -128,14 +128,14 @@ def test_with_slow_writes_the_stalest_go_first_the_rest_by_marker_and_orphans_ar
     for name in ("c", "a", "b"):
         fleet.add(name)
         fleet.use(0, pod=name)
-        fleet.round()
+        fleet.run_pass()
     fleet.add("idle")
     bare.create(CHECKPOINT, "orphan", spec={"histories": "{}"})
     for name in "abc":
         fleet.use(1, pod=name)
     fleet.restart(update_worker_count=1, checkpoints_timeout=0.01, checkpoints_gc_interval=0)
     proxy.intercept = lambda request: time.sleep(0.02 * (request.method != "GET"))
-    fleet.sweep()
+    fleet.resync()
     steps = []
     while fleet.markers:
         proxy.requests.clear()
@@ -151,7 +151,7 @@ def test_slow_vpas_with_nothing_to_store_do_not_hold_an_invocation_past_its_time
         fleet.vpa(name)
     fleet.restart(update_worker_count=1, checkpoints_timeout=0.01)
     proxy.intercept = lambda request: time.sleep(0.02 * (request.method != "GET"))
-    fleet.sweep()
+    fleet.resync()
     fleet.step()
     assert len(proxy.writes()) <= 2
     fleet.finish()
@@ -159,7 +159,7 @@ def test_slow_vpas_with_nothing_to_store_do_not_hold_an_invocation_past_its_time
 
 
 @pytest.mark.parametrize(("is_warm", "interval", "lists"), [(True, 60, 1), (False, 60, 4), (True, 1e-6, 4)])
-def test_a_process_lists_a_namespace_once_for_all_steps_until_the_next_round_is_due(
+def test_a_process_lists_a_namespace_once_for_all_steps_until_the_next_pass_is_due(
     fleet, proxy, is_warm, interval, lists
 ):
     settings = {"update_worker_count": 1, "checkpoints_timeout": 1e-9, "recommender_interval": interval}
@@ -167,7 +167,7 @@ def test_a_process_lists_a_namespace_once_for_all_steps_until_the_next_round_is_
         fleet.add(name)
         fleet.use(0, pod=name)
     fleet.restart(**settings)
-    fleet.sweep()
+    fleet.resync()
     proxy.requests.clear()
     while fleet.markers:
         fleet.step()
@@ -184,7 +184,7 @@ def test_usage_that_one_step_could_not_list_is_listed_again_by_the_next(fleet, p
         fleet.use(0, pod=name)
     fleet.restart(update_worker_count=1, checkpoints_timeout=1e-9, recommender_interval=60)
     failed = proxy.once(lambda request: "metrics.k8s.io" in request.path, lambda request: Answer(503))
-    fleet.round()
+    fleet.run_pass()
     assert failed
     assert [bool(fleet.histories(name)) for name in "abc"] == [False, True, True]
 
@@ -193,7 +193,7 @@ def marker_from(seconds_ago, namespace):
     return hints.Resume("sizing", namespace, "round", {"round": time.time() - seconds_ago}).event()
 
 
-def test_of_rounds_that_have_queued_up_only_the_first_is_run(fleet, bare):
+def test_of_passes_that_have_queued_up_only_the_first_is_run(fleet, bare):
     fleet.add()
     for minute, marker in enumerate([marker_from(age, bare.namespace) for age in (180, 120, 1)]):
         fleet.use(minute)
@@ -203,7 +203,7 @@ def test_of_rounds_that_have_queued_up_only_the_first_is_run(fleet, bare):
     assert fleet.histories()["main"].count == 2
 
 
-def test_a_lasting_fault_is_retried_only_while_the_round_is_fresh(fleet, bare, proxy):
+def test_a_lasting_fault_is_retried_only_while_the_pass_is_fresh(fleet, bare, proxy):
     fleet.add()
     proxy.intercept = lambda request: Answer(503) if "/deployments" in request.path else None
     with pytest.raises(ApiError):
@@ -230,19 +230,19 @@ def test_a_status_is_not_replaced_by_one_from_an_older_checkpoint(fleet, bare, p
     assert list(fleet.recommended()) == ["main"]
 
 
-def test_a_round_that_a_later_one_has_overtaken_ends_and_a_forged_one_is_refused(fleet, bare, proxy):
+def test_a_pass_that_a_later_one_has_overtaken_ends_and_a_forged_one_is_refused(fleet, bare, proxy):
     fleet.add()
     fleet.use(0)
-    fleet.sweep()
+    fleet.resync()
     late = fleet.markers.pop()
-    fleet.round()
+    fleet.run_pass()
     fleet.use(1)
     proxy.requests.clear()
     fleet.dispatch(late)
     with pytest.raises(BadInput, match="future"):
         fleet.dispatch(hints.Resume("sizing", bare.namespace, "round", {"round": time.time() + 86400}).event())
     fleet.restart(recommender_interval=3600)
-    fleet.sweep()
+    fleet.resync()
     assert (proxy.writes(), list(fleet.markers)) == ([], [])
 
 
@@ -250,11 +250,11 @@ def test_only_a_checkpoint_whose_vpa_is_surely_gone_is_collected(fleet, bare, pr
     fleet.vpa("theirs", recommenders=[{"name": "another"}])
     for name in ("theirs", "back", "gone"):
         bare.create(CHECKPOINT, name, spec={"histories": "{}"})
-    fleet.round()
+    fleet.run_pass()
     assert len(bare.all(CHECKPOINT)) == 3
     fleet.restart(checkpoints_gc_interval=0)
     proxy.once(lambda request: request.path.endswith("/back"), lambda request: fleet.vpa("back") and None)
-    fleet.round()
+    fleet.run_pass()
     assert [each["metadata"]["name"] for each in bare.all(CHECKPOINT)] == ["back", "theirs"]
 
 
@@ -262,7 +262,7 @@ def test_reads_are_shared_by_the_vpas_of_a_namespace_and_the_log_is_quiet(fleet,
     for name in "abcde":
         fleet.add(name)
         fleet.use(0, pod=name)
-    fleet.sweep()
+    fleet.resync()
     proxy.requests.clear()
     with caplog.at_level(logging.INFO, "ebbtide"):
         fleet.finish()
@@ -275,7 +275,7 @@ def test_a_cluster_without_the_vpa_is_quiet_and_is_served_once_it_has_it(fleet, 
     undefine()
     flags = "--concerns=sizing", "--sweep-interval=0.2", f"--watch-namespace={bare.namespace}"
     with caplog.at_level(logging.WARNING):
-        fleet.sweep()
+        fleet.resync()
     assert (list(fleet.markers), caplog.records) == ([], [])
     with serving(bare.site.account, bare.folder, *flags) as server:
         until(lambda: server.get("/readyz").status == 200 and server.metric("ebbtide_events_total") > 2)

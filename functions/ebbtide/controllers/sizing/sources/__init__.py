@@ -1,0 +1,1 @@
+"""Where usage comes from: a target, its pods, their samples and their past."""
