@@ -12,7 +12,7 @@ from ebbtide.kube.kinds import POD, SECRET
 from ebbtide.kube.objects import secret_data
 from ebbtide.pods import bundle
 from ebbtide.resources.kinds import WORKSPACE
-from ebbtide.resources.update.usage import Usage
+from ebbtide.resources.update.view import UpdateView
 from tests.support.node import Node, images, sandbox
 from tests.support.node.world import new_world
 
@@ -87,7 +87,7 @@ def print_a_lot(world):
     world.ask_for_run("print")
     name = world.ended()["lastUpdate"]["name"]
     assert int(secret_data(world.get(SECRET, f"{name}-log"))["skipped"]) > PRINTED
-    return Usage.of(world.finished()[-1])
+    return UpdateView(world.finished()[-1]).usage
 
 
 def measure(world):

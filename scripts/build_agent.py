@@ -15,7 +15,19 @@ from pathlib import Path
 import ebbtide
 from ebbtide.pods import bundle
 
-PACKAGES = ("bcrypt", "cffi", "cryptography", "dulwich", "paramiko", "pynacl", "pyyaml", "typing-extensions", "urllib3")
+PACKAGES = (
+    "bcrypt",
+    "cachetools",
+    "cffi",
+    "cryptography",
+    "dulwich",
+    "paramiko",
+    "pyjwt",
+    "pynacl",
+    "pyyaml",
+    "typing-extensions",
+    "urllib3",
+)
 OURS = ("__init__.py", "agent", "common", "git", "kube", "pods", "resources")
 #: Parts of the standard library that no agent uses.
 UNUSED = re.compile(
@@ -25,7 +37,8 @@ UNUSED = re.compile(
 )
 # Run by the bundle itself, so that a missing module fails the build and not a user's run.
 CHECK = """
-import importlib, pkgutil, ebbtide.agent, ebbtide.git, yaml
+import importlib, pkgutil, ebbtide.agent, ebbtide.git, jwt, yaml
+assert jwt.algorithms.has_crypto
 for package in (ebbtide.agent, ebbtide.git):
     for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
         importlib.import_module(module.name)

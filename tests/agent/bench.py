@@ -5,12 +5,14 @@ import json
 import threading
 import uuid
 
-from ebbtide.agent.run import execute
+from ebbtide.agent.execute import execute
 from ebbtide.kube.kinds import SECRET, STATEFUL_SET
 from ebbtide.kube.objects import secret_data
 from ebbtide.resources import names
 from ebbtide.resources.kinds import UPDATE, WORKSPACE
-from ebbtide.resources.update import findings, runs
+from ebbtide.resources.update import records, runs
+from ebbtide.resources.update.view import UpdateView
+from ebbtide.resources.workspace.view import WorkspaceView
 
 STATE = names.state_secret("app", "dev")
 
@@ -41,7 +43,7 @@ class Bench:
         workspace = WORKSPACE.new(where | {"name": "app"}, spec=self.workspace | {"stacks": [self.stack]})
         spec = {"workspaceName": "app", "stackName": "dev", "type": type_} | spec
         update = self.world.create(UPDATE, self.name, {"annotations": annotations or {}}, spec=spec)
-        result = execute(self.world.kube, workspace, update, self.workdir, threading.Event())
+        result = execute(self.world.kube, WorkspaceView(workspace), UpdateView(update), self.workdir, threading.Event())
         assert result.reason == reason, f"{result.message}\n{self.log()}"
         return result
 
@@ -63,10 +65,10 @@ class Bench:
 
 def accepting(result):
     """The annotations with which the next run passes what stopped this one."""
-    (found,) = [fact for fact in result.facts if fact.type == findings.TYPE]
+    (found,) = [each for each in result.conditions if each.type == records.NEEDS_ACCEPTANCE]
     return {names.ACCEPT: found.message}
 
 
 def pending(result):
-    (found,) = [fact for fact in result.facts if fact.type == runs.CHANGES_PENDING]
+    (found,) = [each for each in result.conditions if each.type == runs.CHANGES_PENDING]
     return found.status, found.reason, found.message

@@ -4,18 +4,20 @@ import itertools
 import json
 from collections import Counter, defaultdict
 
+from ebbtide.agent.engines import storage
+from ebbtide.agent.engines.engine import Outcome
 from ebbtide.agent.engines.tofu import events
-from ebbtide.agent.job import Outcome, Value
-from ebbtide.agent.state import keeping, snapshot
+from ebbtide.agent.run.config import Value
+from ebbtide.agent.state import snapshot
 from ebbtide.agent.state.guard import key_of
 from ebbtide.agent.state.rules import Changes
 from ebbtide.agent.state.snapshot import Resource
 from ebbtide.controllers.stack.schedule import MAX_RETRIES
-from ebbtide.kube import conditions
-from ebbtide.kube.objects import annotation, dig
+from ebbtide.kube.objects import dig
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK
-from ebbtide.resources.update import findings, runs
+from ebbtide.resources.stack.view import StackView
+from ebbtide.resources.update import runs
 
 _STEP_SECONDS = 2.5
 _THING = Resource("thing.one", "thing")
@@ -31,18 +33,18 @@ class Engine:
         self.applied = Counter()
 
     def run(self, workspace, job):
-        name, guard, state = workspace["metadata"]["name"], job.guard, job.cluster_state
-        wanted = f"{dig(workspace, 'spec', 'git', 'ref')} {job.config['word'].value}"
-        job.declare_backend(place := f"the Secret {state.ref.name}", None)
+        name, guard, state = workspace.name, job.guard, job.cluster_state
+        wanted = f"{dig(workspace.spec, 'git', 'ref')} {job.config['word'].value}"
+        job.declare_backend(None, None)
         guard.recover(events.replay)
-        with keeping.cluster_state_taken(job):
+        with storage.cluster_state_taken(job):
             found = snapshot.read(state.read())
             if found.identity.serial < self._stored.get(name, 0):
                 self._run.fail("no state is lost", name)
-            guard.admit(found, place, key_of(found.identity), in_cluster=True)
+            guard.admit(found, f"the Secret {state.ref.name}", key_of(found.identity), in_cluster=True)
             try:
                 self._tasks.sleep(_STEP_SECONDS)
-                if job.spec["type"] == "preview":
+                if job.spec.type == "preview":
                     return Outcome("Planned.", {}, {}, self.cloud.get(name) != wanted)
                 found = self._apply(job, name, wanted, found)
             finally:
@@ -50,7 +52,7 @@ class Engine:
         return Outcome("Applied.", {"word": Value(job.config["word"].value, False)}, {})
 
     def _apply(self, job, name, wanted, found):
-        ids, is_up = [each.id for each in found.resources], job.spec["type"] == "up"
+        ids, is_up = [each.id for each in found.resources], job.spec.type == "up"
         job.guard.check(Changes(0, 1, [_THING]) if is_up and not ids else Changes())
         self.applied[name] += 1
         if is_up and not ids:
@@ -63,7 +65,7 @@ class Engine:
             if self.things[name]:
                 self._run.fail("a destroy leaves nothing", name)
         self._tasks.sleep(_STEP_SECONDS)
-        job.guard.keep_up()
+        job.guard.checkpoint()
         instances = [{"attributes": {"id": id_}} for id_ in ids if is_up]
         resources = [{"mode": "managed", "type": "thing", "name": "one", "instances": instances}]
         serial = found.identity.serial + 1
@@ -91,20 +93,20 @@ class Engine:
 
     def tidy_up(self):
         """Does what a stalled Stack asks of a person. False if none asks."""
-        for stack in self._run.mirror.all(STACK):
-            if (stalled := conditions.find(stack, "Stalled")) and (notes := self._answer(stack, stalled)):
-                self._run.patch(STACK, stack["metadata"]["name"], metadata={"annotations": notes})
+        for stack in map(StackView, self._run.mirror.all(STACK)):
+            if (stalled := stack.condition("Stalled")) and (annotations := self._answer(stack, stalled)):
+                self._run.patch(STACK, stack.name, metadata={"annotations": annotations})
                 return True
         return False
 
     def _answer(self, stack, stalled):
-        name, last = stack["metadata"]["name"], dig(stack, "status", "lastUpdate") or {}
-        if stalled.reason == runs.RESOURCES_UNTRACKED and not findings.is_accepted(stack):
+        last = stack.last_update
+        if stalled.reason == runs.RESOURCES_UNTRACKED and not stack.is_finding_accepted:
             if _THING.address in stalled.message:
-                self.things[name].clear()
-                self.cloud.pop(name, None)
-            return {names.ACCEPT: findings.pending(stack)}
-        has_given_up = stalled.reason == runs.ABORTED and last["failures"] >= MAX_RETRIES
-        if has_given_up and annotation(stack, names.RECONCILE_REQUEST) != last["name"]:
-            return {names.RECONCILE_REQUEST: last["name"]}
+                self.things[stack.name].clear()
+                self.cloud.pop(stack.name, None)
+            return {names.ACCEPT: stack.finding.id}
+        has_given_up = stalled.reason == runs.ABORTED and last.failures >= MAX_RETRIES
+        if has_given_up and stack.reconcile_request != last.name:
+            return {names.RECONCILE_REQUEST: last.name}
         return None

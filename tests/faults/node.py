@@ -3,20 +3,19 @@
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from ebbtide.agent import loop
-from ebbtide.agent import run as agent_run
-from ebbtide.agent.result import Result
+from ebbtide.agent import execute, loop
 from ebbtide.common.times import format_time
 from ebbtide.kube.client import Kube
 from ebbtide.kube.kinds import POD
 from ebbtide.kube.objects import is_deleting, label
 from ebbtide.resources import names
 from ebbtide.resources.kinds import WORKSPACE
-from ebbtide.resources.update import runs
-from ebbtide.resources.update.usage import Usage
+from ebbtide.resources.update.records import Usage
+from ebbtide.resources.workspace.view import WorkspaceView
 from tests.faults.engine import Engine
 from tests.faults.rules import require
 from tests.faults.tasks import NEVER
@@ -31,6 +30,8 @@ class Node:
         #: By the pod's UID.
         self._containers = {}
         self.engine = Engine(run)
+        #: By the pod's disk: the engine, at work for that pod's Workspace.
+        self._engines = {}
         self.cloud, self.applied = self.engine.cloud, self.engine.applied
         #: Executions by the Update's name, and agents that crashed.
         self.executed, self.crashes = Counter(), 0
@@ -39,10 +40,8 @@ class Node:
     def in_charge(self):
         with (
             patch.object(loop, "Watcher", lambda *_, **__: SimpleNamespace(run=lambda stop: None)),
-            patch.object(agent_run.source, "prepare", lambda spec, workdir, *_: workdir),
-            patch.object(
-                agent_run._Run, "_engine", lambda run, project: lambda job: self.engine.run(run._workspace, job)
-            ),
+            patch.object(execute.sources, "prepare", lambda source, workdir, *_: workdir),
+            patch.object(execute, "choose_engine", lambda spec, project: self._engines[project]),
         ):
             yield
 
@@ -51,7 +50,7 @@ class Node:
         return {each.workspace for each in self._containers.values() if each.is_busy and not each.task.dead}
 
     def notice(self, change):
-        if change.kind == WORKSPACE and runs.Assignment.of(change.new):
+        if change.kind == WORKSPACE and _is_assigned(change.new):
             for container in self._containers.values():
                 if container.workspace == change.name:
                     container.put(None)
@@ -91,8 +90,8 @@ class Node:
         kube = Kube(replace(run.lab.connection, authorization=lambda: f"Bearer {token}"), timeout=run.TIMEOUT)
         supervisor = SimpleNamespace(run=lambda *order: self._execute(container, kube, *order))
         agent = loop.Agent(kube, WORKSPACE.ref(run.namespace, container.workspace), uid, supervisor)
-        agent._nudges, container.is_busy = container, False
-        container.is_nudged = bool(runs.Assignment.of(self._mirror.get(WORKSPACE, container.workspace)))
+        agent._wakeups, container.is_busy = container, False
+        container.is_woken = _is_assigned(self._mirror.get(WORKSPACE, container.workspace))
         container.task = self._tasks.spawn(f"agent {container.workspace}", serve)
         state = {"name": names.MAIN_CONTAINER, "ready": True, "state": {"running": {"startedAt": now}}}
         if container.died_at:
@@ -105,34 +104,39 @@ class Node:
     def _execute(self, container, kube, workspace, update, interrupt):
         """In place of the worker's process."""
         self._tasks.die_if_dead()
-        self.executed[name := update["metadata"]["name"]] += 1
+        self.executed[name := update.name] += 1
         require(self.executed[name] == 1, "no Update runs twice", name)
         container.is_busy = True
-        self._run.rules.check_start(container.workspace, update)
+        self._run.rules.check_start(container.workspace, update.raw)
         (disk := self._run.lab.folder / "pods" / container.uid).mkdir(parents=True, exist_ok=True)
-        result = agent_run.execute(kube, workspace, update, disk, interrupt)
+        self._engines[disk] = SimpleNamespace(run=partial(self.engine.run, workspace))
+        result = execute.execute(kube, workspace, update, disk, interrupt)
         container.is_busy = False
         self._tasks.die_if_dead()
         self._run.say(f"   {result.reason}: {result.message}")
-        return Result(result.reason, result.message, [*result.facts, Usage(2**28, 500).condition()], result.fields)
+        return replace(result, conditions=[*result.conditions, Usage(2**28, 500).condition()])
+
+
+def _is_assigned(workspace):
+    return bool(workspace and WorkspaceView(workspace).assignment)
 
 
 class _Container:
-    """Also the agent's queue of nudges."""
+    """Also the agent's queue of wake-ups."""
 
     def __init__(self, tasks, pod, delay):
         self._tasks, self.due = tasks, tasks.now + delay
         self.pod, self.workspace = pod["metadata"]["name"], label(pod, names.WORKSPACE_LABEL)
         self.uid = pod["metadata"]["uid"]
-        self.task, self.died_at, self.is_busy, self.is_nudged = None, None, False, False
+        self.task, self.died_at, self.is_busy, self.is_woken = None, None, False, False
 
     def put(self, _):
-        self.is_nudged = True
+        self.is_woken = True
         if self.task and self.task.ready_at == NEVER:
             self.task.ready_at = self._tasks.now
 
     def get(self):
-        if not self.is_nudged:
+        if not self.is_woken:
             self._tasks.pause(NEVER)
         self._tasks.die_if_dead()
-        self.is_nudged = False
+        self.is_woken = False

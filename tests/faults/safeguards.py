@@ -27,11 +27,11 @@ class Safeguard(NamedTuple):
 
 
 def _unconditional_deletes():
-    return patch.object(client.Kube, "delete", lambda self, ref, seen: self.request("DELETE", ref.path))
+    return patch.object(client.Kube, "delete", lambda self, ref, observed: self.request("DELETE", ref.path))
 
 
 def _unconditional_patches():
-    return patch.object(apply, "preconditions", lambda seen: {"uid": seen["metadata"]["uid"]})
+    return patch.object(apply, "preconditions", lambda observed: {"uid": observed["metadata"]["uid"]})
 
 
 def _one_id_for_all_agents():
@@ -42,7 +42,7 @@ def _no_journal():
     return patch.object(journal, "untracked", lambda creates, tracked: [])
 
 
-def _no_sweep():
+def _no_resync():
     return patch.object(resync, "step", lambda *_: ())
 
 
@@ -60,5 +60,5 @@ SAFEGUARDS = {
         _one_id_for_all_agents, "destroy", "crash-after", "write secrets by agent", "no Update runs twice"
     ),
     "journal": Safeguard(_no_journal, "destroy", "crash-before", "write secrets by agent", "nothing is made twice"),
-    "sweep": Safeguard(_no_sweep, "cleanup", "drop", "event", "the life cycle goes on"),
+    "sweep": Safeguard(_no_resync, "cleanup", "drop", "event", "the life cycle goes on"),
 }

@@ -10,14 +10,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.agent import env_file
-from ebbtide.agent.commands import CommandFailed
 from ebbtide.agent.engines import tofu
 from ebbtide.agent.engines.pulumi import output
 from ebbtide.agent.engines.tofu import values
-from ebbtide.agent.failure import RunFailed
-from ebbtide.agent.job import Value
-from ebbtide.agent.source import archive
+from ebbtide.agent.run import env_file
+from ebbtide.agent.run.commands import CommandFailed
+from ebbtide.agent.run.config import Value
+from ebbtide.agent.run.failure import RunFailed
+from ebbtide.agent.sources import archive
 from ebbtide.git.credentials import SourceError
 from ebbtide.pods.environment import expand
 from ebbtide.resources.update import runs

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import urllib3
 
-from ebbtide.agent import env_file
-from ebbtide.agent.commands import Commands
-from ebbtide.agent.log import RunLog
-from ebbtide.agent.source import archive
+from ebbtide.agent.run import env_file
+from ebbtide.agent.run.commands import Commands
+from ebbtide.agent.run.log import RunLog
+from ebbtide.agent.sources import archive
 from ebbtide.cli.recommend import samples as recommend_samples
 from ebbtide.common.documents import parse_json, read_file
 from ebbtide.controllers import defaults, scratch

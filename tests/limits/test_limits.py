@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from ebbtide.agent.engines.tofu import values
-from ebbtide.agent.job import Value
+from ebbtide.agent.run.config import Value
 from ebbtide.common.documents import parse_json
 from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.common.quantities import parse_quantity

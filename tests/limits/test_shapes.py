@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from ebbtide.agent.commands import CommandFailed
 from ebbtide.agent.engines import tofu
 from ebbtide.agent.engines.pulumi import output
+from ebbtide.agent.run.commands import CommandFailed
 from ebbtide.common.errors import EbbtideError
 from ebbtide.controllers.sizing.pods import parse_selector
 from ebbtide.hosts.push import payload

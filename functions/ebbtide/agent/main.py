@@ -8,7 +8,7 @@ from pathlib import Path
 import urllib3
 
 from ebbtide.agent.loop import Agent
-from ebbtide.agent.supervisor import Supervisor
+from ebbtide.agent.process.supervisor import Supervisor
 from ebbtide.common import logs
 from ebbtide.kube.client import Connection, Kube
 from ebbtide.resources.kinds import WORKSPACE
@@ -24,7 +24,7 @@ def main() -> None:
         sys.exit(f"ebbtide-agent runs inside a workspace's pod; {missing} is not set")
     logs.configure("info")
     if _AS_WORKER in sys.argv:
-        from ebbtide.agent.worker import work  # Imported here so that an idle agent stays small.
+        from ebbtide.agent.process.worker import work  # Imported here so that an idle agent stays small.
 
         return work(kube, Path(os.environ.get("EBBTIDE_WORKDIR", "/share")))
     # Unlike sys.orig_argv, this has the loader that the bundle's Python needs.

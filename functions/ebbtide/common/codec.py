@@ -13,7 +13,7 @@ from dataclasses import fields, is_dataclass
 from functools import cache, partial
 from string import Formatter
 from types import NoneType, UnionType
-from typing import Any, Generic, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Generic, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from ebbtide.common.errors import BadInput
 
@@ -63,19 +63,22 @@ class Line(Codec[R]):
 
 
 class Json(Codec[R]):
-    """A JSON object. A field is stored under its name, or under the `key` in its metadata. Unknown keys are ignored."""
+    """A dataclass as a JSON object, or a list or a tuple as an array.
+
+    A field is stored under its name, or under the `key` in its metadata. Unknown keys are ignored.
+    """
 
     def __init__(self, record: type[R], **version: int) -> None:
         """Such as `format=1`. Give none where the annotation `ebbtide.dev/format` of a Secret states it."""
         self._record, self._version = record, version
 
     def encode(self, record: R) -> str:
-        return json.dumps(self._version | _as_object(record), default=_as_object)
+        return json.dumps(self._version | _as_object(record) if self._version else record, default=_as_object)
 
     def decode(self, text: str | bytes) -> R:
         try:
-            found = _typed(dict[str, Any], json.loads(text))
-            if any(found.get(key) != number for key, number in self._version.items()):
+            found = json.loads(text)
+            if any(_typed(dict[str, Any], found).get(key) != number for key, number in self._version.items()):
                 raise Unreadable(f"this release reads only {json.dumps(self._version)}")
             record: R = _typed(self._record, found)
         except Unreadable:
@@ -91,8 +94,9 @@ def _expression(form: str, patterns: dict[str, str]) -> str:
 
 
 def _as_object(record: Any) -> dict[str, Any]:
-    """A field that is None by default is left out while it is None."""
-    given = [each for each in fields(record) if not (each.default is None and getattr(record, each.name) is None)]
+    """A field that is None by default is left out while it is None, unless its metadata has `null`."""
+    optional = [each for each in fields(record) if each.default is None and not each.metadata.get("null")]
+    given = [each for each in fields(record) if each not in optional or getattr(record, each.name) is not None]
     return {each.metadata.get("key", each.name): getattr(record, each.name) for each in given}
 
 
@@ -105,6 +109,10 @@ def _typed(type_: Any, value: Any) -> Any:
         given, types = _typed(dict[str, Any], value), _types_of(type_)
         names = {each.metadata.get("key", each.name): each.name for each in fields(type_)}
         return type_(**{name: _typed(types[name], given[key]) for key, name in names.items() if key in given})
+    if origin is Literal and value in parts:
+        return value
+    if hasattr(type_, "_fields") and isinstance(value, list):
+        return type_(*(_typed(*pair) for pair in zip(_types_of(type_).values(), value, strict=True)))
     if origin is dict and isinstance(value, dict):
         return {parts[0](key): _typed(parts[1], each) for key, each in value.items()}
     if origin is list and isinstance(value, list):

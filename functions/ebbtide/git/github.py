@@ -1,13 +1,12 @@
 """Signing in as a GitHub App: its key buys a token that can only read one repository."""
 
-import base64
 import json
 import re
 import time
-from functools import lru_cache
 from urllib.parse import unquote
 
 import urllib3
+from cachetools.func import ttl_cache
 from dulwich.client import default_urllib3_manager
 
 from ebbtide.common.errors import root_cause
@@ -34,15 +33,15 @@ def api_of(origin: str) -> str:
 
 def token(origin: str, path: str, app: GitHubApp, private_key: str, timeout: float) -> str:
     repository = unquote(path).rstrip("/").rpartition("/")[2].removesuffix(".git")
-    return _exchange(api_of(origin), repository, app, private_key, timeout, int(time.time() // REUSE_SECONDS))
+    return _exchange(api_of(origin), repository, app, private_key, timeout)
 
 
 def forget_tokens() -> None:
     _exchange.cache_clear()
 
 
-@lru_cache(maxsize=1024)
-def _exchange(api: str, repository: str, app: GitHubApp, private_key: str, timeout: float, period: int) -> str:
+@ttl_cache(maxsize=1024, ttl=REUSE_SECONDS)
+def _exchange(api: str, repository: str, app: GitHubApp, private_key: str, timeout: float) -> str:
     if not re.fullmatch(r"[0-9]{1,20}", app.installation_id):
         raise SourceError("the GitHub App's installationID must be a number")
     if not re.fullmatch(r"[\w.]{1,40}", app.app_id):
@@ -75,20 +74,12 @@ def _exchange(api: str, repository: str, app: GitHubApp, private_key: str, timeo
 
 def _jwt(app_id: str, private_key: str) -> str:
     # Slow to import, and most users never need it.
+    import jwt
     from cryptography.exceptions import UnsupportedAlgorithm
-    from cryptography.hazmat.primitives import hashes, serialization
-    from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
-    def encode(data: bytes) -> bytes:
-        return base64.urlsafe_b64encode(data).rstrip(b"=")
-
-    try:
-        key = serialization.load_pem_private_key(private_key.encode(), None)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
-        key = None
-    if not isinstance(key, rsa.RSAPrivateKey):
-        raise SourceError("the GitHub App's privateKey is not an RSA key in PEM form, with no passphrase")
     # GitHub refuses one from the future, or that lasts beyond ten minutes, by its own clock.
     claims = {"iss": app_id, "iat": (now := int(time.time())) - 60, "exp": now + 300}
-    signed = b".".join(encode(json.dumps(part).encode()) for part in ({"alg": "RS256", "typ": "JWT"}, claims))
-    return (signed + b"." + encode(key.sign(signed, padding.PKCS1v15(), hashes.SHA256()))).decode()
+    try:
+        return jwt.encode(claims, private_key, algorithm="RS256")
+    except (jwt.PyJWTError, UnsupportedAlgorithm, ValueError, TypeError, AttributeError):  # The last for a public key.
+        raise SourceError("the GitHub App's privateKey is not an RSA key in PEM form, with no passphrase") from None

@@ -10,7 +10,7 @@ from ebbtide.dev import processes, tools
 from ebbtide.kube.kinds import CONFIG_MAP, POD, SECRET
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK
-from ebbtide.resources.update import findings
+from ebbtide.resources.stack.view import StackView
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 PROJECT = (EXAMPLES / "projects/notes/main.tf").read_text()
@@ -109,7 +109,7 @@ def stalled(world, reason, name="app"):
 
 
 def accept(world, name="app"):
-    world.cli("accept", name, findings.pending(world.get(STACK, name)))
+    world.cli("accept", name, StackView(world.get(STACK, name)).finding.id)
 
 
 def import_blocks(text):
@@ -127,7 +127,7 @@ def kill(world, program=None, name="app", number=signal.SIGKILL):
 
 
 def lose_node(world):
-    """The pod goes with its disk, and its processes get no chance to say a word."""
+    """The pod goes with its disk, and its processes get no chance to report anything."""
     frozen = kill(world, number=signal.SIGSTOP)
     world.delete(POD, "app" + names.POD_SUFFIX)
     for pid in frozen:

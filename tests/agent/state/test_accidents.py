@@ -11,7 +11,7 @@ from ebbtide.kube.kinds import CONFIG_MAP, NAMESPACE, POD, SECRET
 from ebbtide.kube.objects import annotation, is_deleting
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
-from ebbtide.resources.update import runs
+from ebbtide.resources.workspace.view import WorkspaceView
 from tests.agent.state.notes import PROJECT, STATE, accept, stalled
 from tests.support.waiting import stays
 from tests.support.world import PROBE
@@ -68,7 +68,7 @@ def test_a_state_in_parts_serves_a_new_pod_and_goes_with_its_destroy(live):
 def test_the_last_ten_versions_are_kept_whatever_their_size(live):
     def push(serial, size, *flags, code=0):
         state = {"version": 4, "lineage": "a", "serial": serial, "noise": random.Random(serial).randbytes(size).hex()}
-        file.write_text(json.dumps(state), encoding="utf-16" if serial == 2 else "utf-8")
+        file.write_text(json.dumps(state), encoding="utf-8-sig" if serial == 2 else "utf-8")
         return live.cli("state", "push", "app", file, "--stack=dev", *flags, code=code)
 
     file = live.folder / "state.json"
@@ -145,7 +145,7 @@ def test_an_update_that_is_deleted_during_its_run_saves_its_state_and_never_runs
     live.switch("hold", True)
     in_cluster.start()
     in_cluster.until_paused()
-    name = runs.Assignment.of(live.get(WORKSPACE)).update
+    name = WorkspaceView(live.get(WORKSPACE)).assignment.update
     live.delete(UPDATE, name)
     live.patch(UPDATE, name, metadata={"finalizers": None})
     stalled(live, "UpdateDeleted")

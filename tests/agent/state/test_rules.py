@@ -8,7 +8,7 @@ import pytest
 from ebbtide.agent.engines.pulumi.state import place_of
 from ebbtide.agent.engines.tofu.events import Events
 from ebbtide.agent.engines.tofu.locks import is_held_by
-from ebbtide.agent.log import RunLog
+from ebbtide.agent.run.log import RunLog
 from ebbtide.agent.state import journal, rules, snapshot
 from ebbtide.agent.state.journal import Create, Journal
 from ebbtide.agent.state.record import Entry
@@ -18,7 +18,7 @@ from ebbtide.common.errors import BadInput
 from ebbtide.controllers.stack import claims
 from ebbtide.controllers.stack.verdict import working
 from ebbtide.resources import names
-from ebbtide.resources.update import asks
+from ebbtide.resources.update import records
 
 LAST, NONE = Identity("a", 5, 2, "x"), Identity()
 UP, DESTROY = (Journal("app-1", type_, "pod", 100, 200) for type_ in ("up", "destroy"))
@@ -141,7 +141,7 @@ def test_the_password_in_a_secret_url_is_masked_by_itself(url):
 
 
 def stack(name, made, has_claim=False):
-    held = [{"type": asks.STATE_CLAIMED, "status": "True", "message": "a" * 32}] * has_claim
+    held = [{"type": records.STATE_CLAIMED, "status": "True", "message": "a" * 32}] * has_claim
     metadata = {"namespace": "team", "name": name, "uid": name, "creationTimestamp": made}
     return {"metadata": metadata, "status": {"conditions": held}}
 

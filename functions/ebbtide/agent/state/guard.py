@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 
-from ebbtide.agent.failure import Finding, RunFailed
-from ebbtide.agent.log import RunLog
+from ebbtide.agent.run.failure import NeedsAcceptance, RunFailed
+from ebbtide.agent.run.log import RunLog
 from ebbtide.agent.state import journal, rules
 from ebbtide.agent.state.journal import Create, Journal
 from ebbtide.agent.state.record import Entry, Record
@@ -20,41 +20,39 @@ from ebbtide.agent.state.store import ClusterState
 from ebbtide.common import logs
 from ebbtide.kube.conditions import Condition
 from ebbtide.kube.errors import ApiError
-from ebbtide.kube.objects import Obj, annotation, digest
+from ebbtide.kube.objects import digest
 from ebbtide.resources import names
-from ebbtide.resources.update import asks, findings, runs
+from ebbtide.resources.update import runs
+from ebbtide.resources.update.records import Finding, StateClaim
+from ebbtide.resources.update.view import UpdateView
 
 _SAVE_EVERY = 1
 
 
 @dataclass
 class Guard:
-    update: Obj
+    update: UpdateView
     record: Record
     cluster_state: ClusterState
     cache: Path
     log: RunLog
     #: Claims the state with this key for the Update's Stack. It returns the Stack that has it already, if any.
     claim: Callable[[str], str | None]
-    #: The state as it was last seen, once it has been admitted.
+    #: The state as it was last read, once it has been admitted.
     found: Snapshot | None = None
     _key: str = ""
     _saved_at: float = 0
     journal: Journal = field(init=False)
 
     def __post_init__(self) -> None:
-        self._stack, self._type = self.update["spec"]["stackName"], self.update["spec"]["type"]
-        self._is_stacks = runs.belongs_to_stack(self.update)
+        self._stack, self._type = self.update.stack_name, self.update.type
+        self._is_stacks = self.update.belongs_to_stack
         self._last_name = self.record.own if self._is_stacks and self.record.own else self._stack
-        self.journal = Journal(self.update["metadata"]["name"], self._type, socket.gethostname(), time.time())
+        self.journal = Journal(self.update.name, self._type, socket.gethostname(), time.time())
 
     @property
     def known(self) -> Entry | None:
         return self.record.entries.get(self._last_name)
-
-    @property
-    def locker(self) -> Journal | None:
-        return self.known.locker if self.known else None
 
     def events(self, run: str = "") -> Path:
         """Where an engine writes down each step before it takes it. That is whole unless the node has gone down."""
@@ -77,7 +75,7 @@ class Guard:
             self.stop_unless_accepted(objection, known.run, astuple(found.identity))
         self._check_owner(found.identity, place, key)
         if not in_cluster and not objection and known.place != place and known.state.resources:
-            self.cluster_state.note_move()
+            self.cluster_state.set_moved()
         pending = [replace(each, stage="started", run=known.run) for each in journal.creates_of(found.pending, found)]
         known.untracked = journal.untracked(_distinct(known.untracked + pending), found.resources)
         known.state, known.place, known.run, known.journal = found.identity, place, self.journal.run, self.journal
@@ -107,7 +105,14 @@ class Guard:
         self.journal.creates = {each.address: each for each in journal.creates_of(changes.creates, found)}
         self.record.save()
 
-    def keep_up(self, *, now: bool = False) -> None:
+    def check_unlock(self, lock: object, is_held_by: Callable[[Journal], bool], objection: Objection) -> None:
+        """A lock in the project's backend may be released only if a dead run of ours holds it, or a person says so."""
+        if self.known and (dead := self.known.locker) and is_held_by(dead):
+            self.log.say(f"Releasing the lock that {dead.run} left.")
+        else:
+            self.stop_unless_accepted(objection, lock)
+
+    def checkpoint(self, *, now: bool = False) -> None:
         """Stores the journal from time to time. The engine must not wait for that, and the next write makes up."""
         if self.found and (now or time.monotonic() - self._saved_at > _SAVE_EVERY):
             try:
@@ -123,7 +128,7 @@ class Guard:
             _retire(known, self.journal, [] if is_orderly else self.journal.suspects(is_whole=True))
             known.state, known.journal, self.found = found.identity, None, found
             known.untracked = journal.untracked(known.untracked, found.resources)
-        self.keep_up(now=True)
+        self.checkpoint(now=True)
 
     @property
     def is_emptied(self) -> bool:
@@ -131,32 +136,33 @@ class Guard:
         known = self.known
         return bool(self.found and known and not (known.journal or known.state.resources or known.untracked))
 
-    def facts(self) -> list[Condition]:
+    def conditions(self) -> list[Condition]:
         if self.found is None:
             return []
         state = self.found.identity
         tracks = Condition(runs.TRACKS_RESOURCES, state.resources > 0, "Known", f"The state has {state}.")
         key = self._key or key_of(state)
-        return [tracks] * bool(state.serial) + [asks.claimed(key)] * bool(key and self._type != "preview")
+        has_claim = bool(key) and self._type != "preview"
+        return [tracks] * bool(state.serial) + [StateClaim(key).condition(granted=True)] * has_claim
 
     def stop_unless_accepted(self, objection: Objection, *found: object) -> None:
-        id_ = findings.id_of(objection.reason, *found)
-        if id_ in findings.accepted(self.update):
+        finding = Finding.about(objection.reason, *found)
+        if (id_ := finding.id) in self.update.accepted:
             return self.log.say(f"Going on, as {id_} was accepted: {objection.message}")
-        name = f"{self.update['metadata']['namespace']}/{self.update['spec']['workspaceName']}"
+        name = f"{self.update.namespace}/{self.update.workspace_name}"
         step = f"run `ebbtide accept {name} {id_}`" if self._is_stacks else f"give an Update `{names.ACCEPT}: {id_}`"
         message = f"{objection.message} {objection.otherwise}, {step}."
         if objection.details:
             self.log.say(f"\n{objection.details}\n")
             message += f"\n\n{rules.abridged(objection.details)}"
-        raise Finding(objection.reason, message, id_)
+        raise NeedsAcceptance(finding, message)
 
     def expected(self, *, in_cluster: bool) -> Entry:
         """With no record, the cluster may still know of a state: one from before a backend, or one that was erased."""
         if self.known:
             return self.known
         state = self.cluster_state.last_identity(with_present=not in_cluster)
-        if not state.resources and annotation(self.update, names.EXPECTS_STATE):
+        if not state.resources and self.update.annotations.get(names.EXPECTS_STATE):
             state = Identity(resources=1)
         return Entry(state, f"the Secret {self.cluster_state.ref.name}", "")
 

@@ -1,17 +1,18 @@
 """The last versions of a state. They have a Secret of their own, so that they outlast an accident to the state's."""
 
-import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Self
 
-from ebbtide.agent.patience import patiently
+from ebbtide.agent.retry import retry
 from ebbtide.agent.state.parts import PartSet
+from ebbtide.agent.state.secret import check_format, decode
 from ebbtide.agent.state.snapshot import Identity
-from ebbtide.common.errors import EbbtideError
+from ebbtide.common.codec import Json
 from ebbtide.kube.client import Kube
 from ebbtide.kube.kinds import Ref
-from ebbtide.kube.objects import Obj, annotation, encode_data, secret_data
+from ebbtide.kube.objects import encode_data
+from ebbtide.kube.secrets import SecretView
 from ebbtide.resources import names
 
 KEPT = 10
@@ -30,10 +31,14 @@ class Version:
     sha256: str
     parts: PartSet | None
 
-    @classmethod
-    def load(cls, fields: Obj) -> Self:
-        parts = fields["parts"] and PartSet(*fields["parts"])
-        return cls(**Obj(fields, identity=Identity(**fields["identity"]), parts=parts))
+
+@dataclass(frozen=True)
+class Index:
+    versions: list[Version]
+    sets: dict[str, int]
+
+
+INDEX_FORM = Json(Index)
 
 
 @dataclass
@@ -46,18 +51,19 @@ class History:
     sets: dict[str, int] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, secret: Obj | None) -> Self:
-        if annotation(secret, names.FORMAT) not in (None, "1"):
-            raise EbbtideError("the state's history is from a newer release")
-        if "index" not in (data := secret_data(secret or {})):
+    def of(cls, secret: SecretView | None) -> Self:
+        if secret is None:
             return cls()
-        index = json.loads(data.pop("index"))
+        check_format(secret, "1")
+        if "index" not in (data := secret.data):
+            return cls()
+        index = decode(INDEX_FORM, data.pop("index"), secret)
         inline = {int(key.removesuffix(".gz")): value for key, value in data.items()}
-        return cls([Version.load(each) for each in index["versions"]], inline, index["sets"])
+        return cls(index.versions, inline, index.sets)
 
     def data(self) -> dict[str, str]:
         kept = self.versions[-KEPT:]
-        index = json.dumps({"versions": [asdict(each) for each in kept], "sets": self.sets})
+        index = INDEX_FORM.encode(Index(kept, self.sets))
         inline = {f"{each.number}.gz": self.inline[each.number] for each in kept if not each.parts}
         return encode_data(inline | {"index": index.encode()})
 
@@ -66,14 +72,14 @@ def edit(kube: Kube, ref: Ref, change: Callable[[History], None]) -> None:
     """`change` may be called again, also on a history that has it already."""
 
     def attempt() -> None:
-        secret = kube.request("GET", ref.path)
+        secret = SecretView(kube.request("GET", ref.path))
         change(history := History.of(secret))
         metadata = {
-            "resourceVersion": secret["metadata"]["resourceVersion"],
+            "resourceVersion": secret.resource_version,
             "ownerReferences": None,
             "annotations": {names.FORMAT: "1", names.KEEP: "true"},
         }
-        data = dict.fromkeys(secret.get("data") or ()) | history.data()
+        data = dict.fromkeys(secret.data) | history.data()
         kube.patch(ref, {"metadata": metadata, "data": data})
 
-    patiently(attempt)
+    retry(attempt)

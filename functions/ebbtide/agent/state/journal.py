@@ -31,7 +31,7 @@ class Journal:
     pid: int = 0
     creates: dict[str, Create] = field(default_factory=dict)
 
-    def note(self, address: str, stage: Literal["started", "made"], id_: str = "") -> None:
+    def advance(self, address: str, stage: Literal["started", "made"], id_: str = "") -> None:
         if address in self.creates:
             self.creates[address] = replace(self.creates[address], stage=stage, id=id_)
 

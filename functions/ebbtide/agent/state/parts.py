@@ -6,14 +6,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from ebbtide.agent.patience import patiently
+from ebbtide.agent.retry import retry
 from ebbtide.common.errors import EbbtideError, TooLarge
 from ebbtide.kube.client import Kube
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import SECRET, Ref
-from ebbtide.kube.objects import Obj, encode_data, secret_data
+from ebbtide.kube.objects import Obj, encode_data
+from ebbtide.kube.secrets import SecretView
 from ebbtide.resources import names
-from ebbtide.resources.update import asks
+from ebbtide.resources.update.records import MAX_PARTS
 
 #: A Secret holds 1 MiB.
 SIZE = 2**20 - 1024
@@ -28,8 +29,8 @@ class PartSet(NamedTuple):
 
 
 def count_for(size: int) -> int:
-    if (count := math.ceil(size / SIZE)) > asks.MAX_PARTS:
-        raise TooLarge(f"the state is larger than {asks.MAX_PARTS} MiB after compression")
+    if (count := math.ceil(size / SIZE)) > MAX_PARTS:
+        raise TooLarge(f"the state is larger than {MAX_PARTS} MiB after compression")
     return count
 
 
@@ -44,8 +45,9 @@ class Parts:
             self._provided |= more
 
     def read(self, stored: PartSet) -> bytes:
-        found = [patiently(partial(self._kube.get, ref)) for ref in self._refs({stored.token: stored.parts})]
-        data = b"".join(secret_data(secret or {}).get("part", b"") for secret in found)
+        refs = self._refs({stored.token: stored.parts})
+        found = [retry(partial(self._kube.read, SecretView, ref.namespace, ref.name)) for ref in refs]
+        data = b"".join(secret.data.get("part", b"") for secret in found if secret)
         if hashlib.sha256(data).hexdigest() != stored.sha256:
             raise EbbtideError(
                 f"a Secret {self._state.name}.{stored.token}.* is missing or damaged; see `ebbtide state history`"
@@ -58,7 +60,7 @@ class Parts:
         count = count_for(len(data))
         for number, ref in enumerate(self._refs({token: count})):
             part = encode_data({"part": data[number * SIZE : (number + 1) * SIZE]})
-            patiently(partial(self._kube.patch, ref, {"metadata": metadata, "data": part}))
+            retry(partial(self._kube.patch, ref, {"metadata": metadata, "data": part}))
         return PartSet(token, count, hashlib.sha256(data).hexdigest())
 
     def hold(self, sets: dict[str, int], *, held: bool) -> None:
@@ -87,7 +89,7 @@ def delete_held(kube: Kube, ref: Ref) -> None:
 
 def _unless_gone(ref: Ref, request: Callable[[], Obj]) -> None:
     try:
-        patiently(request)
+        retry(request)
     except ApiError as error:
         if not error.is_absence_of(ref):
             raise

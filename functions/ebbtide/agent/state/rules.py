@@ -84,6 +84,11 @@ def beside_default(place: str) -> Objection:
     )
 
 
+def locked(holder: str, command: str) -> Objection:
+    otherwise = f"If nothing else is running, use {command}. To have it done here"
+    return Objection(runs.STATE_LOCKED, f"The state is locked by {holder}.", otherwise)
+
+
 def deletes_everything(changes: Changes) -> Objection | None:
     if not changes.deletes or changes.leaves > 0:
         return None

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from ebbtide.agent.log import RunLog
+from ebbtide.agent.run.log import RunLog
 from ebbtide.agent.state.store import ClusterState
 from ebbtide.common.errors import EbbtideError
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -55,13 +56,11 @@ def read(state: bytes) -> Snapshot:
 
 
 def as_engines_read(saved: bytes) -> bytes:
-    """Without the BOM or the UTF-16 that a shell on Windows gives a file."""
-    try:
-        if text := saved.decode(json.detect_encoding(saved)).strip():
+    """Without the BOM that an editor on Windows may give a file."""
+    with suppress(UnicodeError):
+        if text := saved.decode("utf-8-sig").strip():
             return f"{text}\n".encode()
-    except UnicodeError:
-        pass
-    raise BadInput("it is empty, or not text")
+    raise BadInput("it is empty, or not UTF-8 text")
 
 
 def has_resources(state: bytes) -> bool:
@@ -105,7 +104,7 @@ def _tofu_instances(document: Obj) -> Iterator[tuple[Resource, Obj]]:
 
 def _of_pulumi(deployment: Obj) -> Snapshot:
     entries, saved = deployment.get("resources") or [], dig(deployment, "manifest", "time")
-    lineage = next((each.get("created") or each["urn"] for each in entries if each["type"] == _PULUMI_ROOT), "")
+    lineage = next((str(each.get("created") or each["urn"]) for each in entries if each["type"] == _PULUMI_ROOT), "")
     serial = max(0, round(datetime.fromisoformat(saved).timestamp() * 1000)) if saved else 0
     begun = [each["resource"] for each in deployment.get("pending_operations") or () if each["type"] == "creating"]
     resources, pending = (

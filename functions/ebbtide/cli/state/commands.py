@@ -8,18 +8,19 @@ from typing import IO, Any
 
 import click
 
-from ebbtide.agent.commands import MAX_STATE
+from ebbtide.agent.run.commands import MAX_STATE
 from ebbtide.agent.state import snapshot
+from ebbtide.agent.state.location import Location
 from ebbtide.cli import lookup, options
 from ebbtide.cli.output import columns, relative, report
 from ebbtide.cli.state.stored import StoredState
 from ebbtide.common.documents import located
 from ebbtide.common.errors import BadInput, EbbtideError, TooLarge
-from ebbtide.kube import conditions
 from ebbtide.kube.kinds import SECRET
 from ebbtide.kube.settings import ClusterSettings
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK
+from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.update import runs
 
 _NONE = "the cluster has no state for {}; a project with a backend of its own keeps it there"
@@ -120,7 +121,8 @@ def forget(stored: StoredState, yes: bool) -> None:
 
 def _what_next(stored: StoredState) -> str:
     name = stored.workspace.name
-    durable = conditions.find(stored.kube.get(STACK.ref(stored.ref.namespace, name)), runs.STATE_DURABLE)
-    if durable and stored.ref.name not in durable.message:
+    stack = stored.kube.read(StackView, stored.ref.namespace, name)
+    durable = stack.condition(runs.STATE_DURABLE) if stack else None
+    if durable and Location.of(durable).secret != stored.ref.name:
         return f"No run uses it as the Stack is now: {durable.message}"
     return f"`ebbtide reconcile {name}` runs on it, and stalls if it is older than the last run's, or another one."

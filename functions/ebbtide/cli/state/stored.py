@@ -8,15 +8,16 @@ from typing import Self
 from ebbtide.agent.state import snapshot
 from ebbtide.agent.state.history import Version
 from ebbtide.agent.state.parts import delete_held
+from ebbtide.agent.state.secret import StateSecretView
 from ebbtide.agent.state.store import ClusterState
 from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.common.times import format_time
 from ebbtide.kube.client import Kube, preconditions
 from ebbtide.kube.kinds import SECRET, Ref
-from ebbtide.kube.objects import Obj, annotation, dig
 from ebbtide.resources import names
 from ebbtide.resources.kinds import WORKSPACE
-from ebbtide.resources.update import runs
+from ebbtide.resources.stack.view import StackView
+from ebbtide.resources.workspace.view import WorkspaceView
 
 
 @dataclass
@@ -29,7 +30,9 @@ class StoredState:
     @classmethod
     def find(cls, kube: Kube, stack: Ref, stack_name: str | None) -> Self:
         workspace = WORKSPACE.ref(stack.namespace, stack.name)
-        if stack_name := stack_name or dig(kube.get(stack), "spec", "stack"):
+        if not stack_name and (present := kube.read(StackView, stack.namespace, stack.name)):
+            stack_name = present.spec.get("stack")
+        if stack_name:
             return cls(kube, workspace, SECRET.ref(stack.namespace, names.state_secret(stack.name, stack_name)))
         found = {name.partition(".")[0] for name in _secrets_of(kube, workspace)}
         if not (found := {name for name in found if name.startswith(names.STATE_PREFIX)}):
@@ -73,7 +76,7 @@ class StoredState:
             self.store.write(state)
             is_needed = snapshot.has_resources(state)
         finally:
-            self.store.settle(is_needed=is_needed)
+            self.store.release(is_needed=is_needed)
 
     def discard(self) -> None:
         """By their label, as the history that lists the parts goes first when a namespace is deleted."""
@@ -85,17 +88,18 @@ class StoredState:
 
     def unlock(self, *, force: bool) -> str | None:
         """Returns who had it."""
-        secret = self.kube.get(self.ref)
-        if not secret or not (holder := annotation(secret, names.HOLDER)):
+        secret = self.kube.read(StateSecretView, self.ref.namespace, self.ref.name)
+        if not secret or not (holder := secret.holder):
             return None
-        metadata = preconditions(secret if force else self._idle()) | {"annotations": {names.HOLDER: ""}}
+        metadata = preconditions((secret if force else self._idle()).raw) | {"annotations": {names.HOLDER: ""}}
         self.kube.patch(self.ref, {"metadata": metadata})
         return holder
 
-    def _idle(self) -> Obj:
+    def _idle(self) -> StateSecretView:
         """The Secret comes first. A run that takes it later changes its version, and so defeats a write."""
-        secret = self.kube.request("GET", self.ref.path)
-        if annotation(secret, names.HOLDER) and (run := runs.Assignment.of(self.kube.get(self.workspace))):
+        secret = StateSecretView(self.kube.request("GET", self.ref.path))
+        workspace = self.kube.read(WorkspaceView, self.ref.namespace, self.workspace.name) if secret.holder else None
+        if workspace and (run := workspace.assignment):
             raise EbbtideError(
                 f"the run {run.update} is using the state; wait for it or, if its node is lost, use "
                 f"`ebbtide unlock --force {self.workspace.name}`"
@@ -119,7 +123,7 @@ class StoredState:
 
 
 def _secrets_of(kube: Kube, workspace: Ref) -> list[str]:
-    listed = kube.items(
-        SECRET, workspace.namespace, labels=f"{names.WORKSPACE_LABEL}={workspace.name}", metadata_only=True
-    )
-    return [each["metadata"]["name"] for each in listed]
+    labels = f"{names.WORKSPACE_LABEL}={workspace.name}"
+    return [
+        each.name for each in kube.read_all(StateSecretView, workspace.namespace, labels=labels, metadata_only=True)
+    ]

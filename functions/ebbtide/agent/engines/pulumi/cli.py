@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from ebbtide.agent.config import as_text
-from ebbtide.agent.failure import RunFailed
-from ebbtide.agent.job import Value
-from ebbtide.kube.objects import Obj
+from ebbtide.agent.run.config import Value, as_text
+from ebbtide.agent.run.failure import RunFailed
+from ebbtide.agent.run.spec import RunSpec
 from ebbtide.resources.update import runs
 
 #: The command, a flag of it or none, the first minor release of Pulumi 3 in which that works, and what asks for it.
@@ -19,7 +18,7 @@ _SINCE = (
     ("refresh", "--preview-only", 105, "a check for refresh changes"),
     ("destroy", "--continue-on-error", 112, "continueOnError"),
     ("up", "--continue-on-error", 114, "continueOnError"),
-    # Earlier releases note the provider only in the stack's settings file, which a new pod does not have.
+    # Earlier releases store the provider only in the stack's settings file, which a new pod does not have.
     ("stack", "--secrets-provider", 135, "secretsProvider"),
     ("refresh", "--target-dependents", 158, "targetDependents"),
     ("destroy", "--run-program", 160, "runProgram"),
@@ -41,29 +40,29 @@ def pulumi(command: str, stack: str, *args: str) -> list[str]:
     return ["pulumi", *command.split(), "--non-interactive", f"--stack={stack}", *args]
 
 
-def operation(spec: Obj, log_level: int = 0, *, dry: bool = False) -> list[str]:
+def operation(spec: RunSpec, *, dry: bool = False) -> list[str]:
     """With `dry`, an up or a refresh only shows what it would do."""
-    kind = "preview" if dry and spec["type"] == "up" else spec["type"]
-    refreshes = spec.get("refresh") and kind != "refresh"
+    kind = "preview" if dry and spec.type == "up" else spec.type
+    refreshes = spec.refresh and kind != "refresh"
     switches = {
         "--refresh": refreshes,
-        "--expect-no-changes": spec.get("expectNoChanges"),
-        "--target-dependents": spec.get("targetDependents") and spec.get("target"),
-        "--continue-on-error": spec.get("continueOnError") and kind in ("up", "destroy"),
-        "--remove": spec.get("remove") and kind == "destroy",
-        "--run-program": spec.get("runProgram") and (refreshes or kind in ("refresh", "destroy")),
+        "--expect-no-changes": spec.expect_no_changes,
+        "--target-dependents": spec.target_dependents and spec.target,
+        "--continue-on-error": spec.continue_on_error and kind in ("up", "destroy"),
+        "--remove": spec.remove and kind == "destroy",
+        "--run-program": spec.run_program and (refreshes or kind in ("refresh", "destroy")),
     }
     flags = [] if kind == "preview" else ["--preview-only"] if dry else ["--yes", "--skip-preview"]
     flags += [flag for flag, wanted in switches.items() if wanted]
-    flags += [f"--target={urn}" for urn in spec.get("target", ())]
-    flags += [f"--replace={urn}" for urn in spec.get("replace", ()) if kind in ("up", "preview")]
-    if spec.get("parallel", 0) > 0:
-        flags.append(f"--parallel={spec['parallel']}")
-    if spec.get("message"):
-        flags.append(f"--message={spec['message']}")
-    if log_level > 0:
-        flags += ["--logtostderr", f"--verbose={log_level}"]
-    return pulumi(kind, spec["stackName"], "--color=never", *flags)
+    flags += [f"--target={urn}" for urn in spec.target]
+    flags += [f"--replace={urn}" for urn in spec.replace if kind in ("up", "preview")]
+    if spec.parallel > 0:
+        flags.append(f"--parallel={spec.parallel}")
+    if spec.message:
+        flags.append(f"--message={spec.message}")
+    if spec.log_level > 0:
+        flags += ["--logtostderr", f"--verbose={spec.log_level}"]
+    return pulumi(kind, spec.stack_name, "--color=never", *flags)
 
 
 def config_commands(stack: str, config: dict[str, Value]) -> Iterator[Command]:

@@ -2,8 +2,8 @@
 
 import re
 
-from ebbtide.agent.commands import CommandFailed
-from ebbtide.agent.failure import RunFailed
+from ebbtide.agent.run.commands import CommandFailed
+from ebbtide.agent.run.failure import RunFailed
 from ebbtide.resources.update import runs
 
 _KNOWN_ERRORS = {

@@ -8,21 +8,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from ebbtide.agent.commands import MAX_STATE, CommandFailed
+from ebbtide.agent.engines import storage
+from ebbtide.agent.engines.engine import Job
 from ebbtide.agent.engines.pulumi import cli, output
-from ebbtide.agent.job import Job
-from ebbtide.agent.state import keeping, snapshot
+from ebbtide.agent.engines.pulumi.project import Project
+from ebbtide.agent.run.commands import MAX_STATE, CommandFailed
+from ebbtide.agent.state import rules, snapshot
 from ebbtide.agent.state.journal import Create, Journal, creates_of
-from ebbtide.agent.state.rules import Changes, Objection
+from ebbtide.agent.state.rules import Changes
 from ebbtide.agent.state.snapshot import Identity, Resource, Snapshot
 from ebbtide.common.errors import EbbtideError
-from ebbtide.kube.objects import Obj, dig, digest
+from ebbtide.kube.objects import digest
 from ebbtide.pods import specs
-from ebbtide.resources.update import runs
 
 _LOCK = re.compile(r": created by .*@(\S*) \(pid (\d+)\) at (\S+)")
 # Another pod of this name may come to have the same process id.
@@ -38,15 +40,15 @@ class Backend(NamedTuple):
     is_on_pod: bool
 
 
-def locate(job: Job, settings: Obj) -> Backend:
+def locate(job: Job, project: Project) -> Backend:
     env = job.commands.env
-    url = env.get("PULUMI_BACKEND_URL") or dig(settings, "backend", "url") or _logged_in_to(env) or "https://"
+    url = env.get("PULUMI_BACKEND_URL") or project.backend_url or _logged_in_to(env) or "https://"
     given = specs.file_backend_path(url)
     folder = None if given is None else (job.project / Path(given).expanduser()).resolve()
     name = f"file://{given}" if folder else f"Pulumi's {urlsplit(url.partition('//')[0]).scheme or 'https'} backend"
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
-    return Backend(url, str(settings.get("name", "")), name, folder, job.declare_backend(name, folder))
+    return Backend(url, project.name, name, folder, job.declare_backend(name, folder))
 
 
 def logins(env: dict[str, str]) -> Path:
@@ -58,17 +60,17 @@ def logins(env: dict[str, str]) -> Path:
 
 @contextmanager
 def admitted(job: Job, backend: Backend, select: list[str]) -> Iterator[None]:
-    guard, changes_state = job.guard, job.spec["type"] != "preview"
-    with keeping.cluster_state_taken(job) if backend.is_on_pod else keeping.own_backend(job):
+    guard, changes_state = job.guard, job.spec.type != "preview"
+    with storage.cluster_state_taken(job) if backend.is_on_pod else storage.own_backend(job):
         has_copy = backend.is_on_pod and bool(job.cluster_state.read())
         job.commands.run(*select, *["--create"] * (has_copy and "--create" not in select))
         exported = _export(job)
-        if has_copy and (copy := keeping.to_restore(job, exported)):
+        if has_copy and (copy := storage.to_restore(job, exported)):
             _import(job, exported := copy)
-        place = f"{backend.name} (stack {job.spec['stackName']})"
+        place = f"{backend.name} (stack {job.spec.stack_name})"
         guard.admit(snapshot.read(exported), place, _key(job, backend), in_cluster=backend.is_on_pod)
         if backend.is_on_pod:
-            keeping.copy_to_cluster(job, exported)
+            storage.copy_to_cluster(job, exported)
         if backend.folder and backend.is_on_pod and changes_state:
             job.pod_state.expect(job.cluster_state.ref.name, backend.folder)
         try:
@@ -78,14 +80,14 @@ def admitted(job: Job, backend: Backend, select: list[str]) -> Iterator[None]:
 
 
 def check(job: Job, backend: Backend) -> None:
-    """Pulumi notes each create in its state before it begins, so the journal needs them only if that can be lost."""
+    """Pulumi writes each create in its state before it begins, so the journal needs them only if that can be lost."""
     found, known = job.guard.found, job.guard.known
     assert found
     assert known
     changes = Changes()
     skips_checkpoints = job.commands.env.get("PULUMI_SKIP_CHECKPOINTS", "").lower() in ("1", "true")
     may_be_lost = backend.is_on_pod or skips_checkpoints
-    if job.spec["type"] == "up" and (found.resources or known.untracked or may_be_lost):
+    if job.spec.type == "up" and (found.resources or known.untracked or may_be_lost):
         changes = _preview(job, with_creates=may_be_lost)
     if not skips_checkpoints:
         job.guard.events().touch()
@@ -111,32 +113,29 @@ def operate(job: Job, argv: list[str]) -> str:
 def run(job: Job, argv: list[str]) -> str:
     """For a command that takes the lock. One that is in its way is released if a dead run of ours holds it."""
 
-    def note(pid: int) -> None:
+    def record_pid(pid: int) -> None:
         if (journal := job.guard.journal).pid != pid:
             journal.pid, journal.held_lock_at = pid, time.time() + _LOCKS_WITHIN
-            job.guard.keep_up(now=True)
+            job.guard.checkpoint(now=True)
 
     try:
-        return job.commands.run(*argv, watch=note)
+        return job.commands.run(*argv, watch=record_pid)
     except CommandFailed as error:
         if not (locks := _LOCK.findall(error.output.partition("the stack is currently locked by")[2])):
             raise
     job.guard.journal.pid = job.guard.journal.held_lock_at = 0  # That process held no lock.
-    if (dead := job.guard.locker) and all(is_held_by(lock, dead) for lock in locks):
-        job.commands.log.say(f"Releasing the lock that {dead.run} left.")
-    else:
-        message = f"The state is locked by {', '.join(f'{host} since {at}' for host, _, at in locks)}."
-        otherwise = "If nothing else is running, use `pulumi cancel` on the stack. To have it done here"
-        job.guard.stop_unless_accepted(Objection(runs.STATE_LOCKED, message, otherwise), locks)
-    job.commands.run(*cli.pulumi("cancel", job.spec["stackName"], "--yes"))
-    return job.commands.run(*argv, watch=note)
+    holder = ", ".join(f"{host} since {at}" for host, _, at in locks)
+    job.guard.check_unlock(locks, partial(_are_held_by, locks), rules.locked(holder, "`pulumi cancel` on the stack"))
+    job.commands.run(*cli.pulumi("cancel", job.spec.stack_name, "--yes"))
+    return job.commands.run(*argv, watch=record_pid)
 
 
-def is_held_by(lock: tuple[str, str, str], run: Journal) -> bool:
-    host, pid, at = lock
-    if (host, int(pid)) != (run.host, run.pid):
-        return False
-    return int(run.began) <= datetime.fromisoformat(at).timestamp() <= run.held_lock_at
+def _are_held_by(locks: list[tuple[str, str, str]], run: Journal) -> bool:
+    return all(
+        (host, int(pid)) == (run.host, run.pid)
+        and int(run.began) <= datetime.fromisoformat(at).timestamp() <= run.held_lock_at
+        for host, pid, at in locks
+    )
 
 
 def _lost(job: Job, shown: list[tuple[str, str]]) -> list[Create]:
@@ -159,7 +158,7 @@ def _finish(job: Job, backend: Backend) -> None:
         exported = _export(job)
     try:
         if backend.is_on_pod and exported:
-            keeping.copy_to_cluster(job, exported)
+            storage.copy_to_cluster(job, exported)
     except EbbtideError:
         exported = b""
         raise
@@ -168,7 +167,7 @@ def _finish(job: Job, backend: Backend) -> None:
 
 
 def _preview(job: Job, *, with_creates: bool) -> Changes:
-    argv = cli.operation(job.spec | {"expectNoChanges": False}, dry=True)
+    argv = cli.operation(replace(job.spec, expect_no_changes=False, log_level=0), dry=True)
     try:
         steps = json.loads(job.commands.capture(*argv, "--json", "--show-sames", limit=MAX_STATE)).get("steps") or []
     except CommandFailed:
@@ -186,7 +185,7 @@ def _preview(job: Job, *, with_creates: bool) -> Changes:
 
 def _key(job: Job, backend: Backend) -> str:
     """By its place, as a Pulumi state has nothing to be known by before its first resource."""
-    place, stack = place_of(backend.url), job.spec["stackName"].rpartition("/")[2]
+    place, stack = place_of(backend.url), job.spec.short_stack_name
     if backend.folder:  # The same path is another folder in another pod.
         with suppress(FileExistsError), (backend.folder / ".ebbtide-id").open("x") as file:
             file.write(secrets.token_hex())
@@ -206,12 +205,12 @@ def place_of(url: str) -> str:
 
 
 def _export(job: Job) -> bytes:
-    return job.commands.capture(*cli.pulumi("stack export", job.spec["stackName"]), limit=MAX_STATE).encode()
+    return job.commands.capture(*cli.pulumi("stack export", job.spec.stack_name), limit=MAX_STATE).encode()
 
 
 def _import(job: Job, exported: bytes) -> None:
     (file := job.temp / "import.json").write_bytes(exported)
-    run(job, cli.pulumi("stack import", job.spec["stackName"], f"--file={file}"))
+    run(job, cli.pulumi("stack import", job.spec.stack_name, f"--file={file}"))
 
 
 def _logged_in_to(env: dict[str, str]) -> str | None:

@@ -5,15 +5,14 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ebbtide.agent import undo
-from ebbtide.agent.commands import CommandFailed
-from ebbtide.agent.engines.options import invalid
-from ebbtide.agent.engines.tofu import events, guards, plans, unsaved
+from ebbtide.agent.engines.engine import Job, Outcome
+from ebbtide.agent.engines.tofu import events, expectations, plans, unsaved
 from ebbtide.agent.engines.tofu.backend import Backend, backend_ready, pull
 from ebbtide.agent.engines.tofu.cli import read_outputs, variables_file
 from ebbtide.agent.engines.tofu.values import nested
-from ebbtide.agent.failure import RunFailed
-from ebbtide.agent.job import Job, Outcome, Value
+from ebbtide.agent.run import undo
+from ebbtide.agent.run.commands import CommandFailed
+from ebbtide.agent.run.failure import RunFailed, invalid
 from ebbtide.agent.state.snapshot import Snapshot
 from ebbtide.common.errors import EbbtideError
 from ebbtide.git.credentials import SourceError
@@ -32,13 +31,13 @@ def run(job: Job) -> Outcome:
     _refuse_what_has_no_meaning(job)
     if not recognises(job.project):  # With our override file alone, an apply would destroy everything.
         raise SourceError("the project's folder has no *.tf or *.tofu file; check repoDir")
-    commands, kind = job.commands, job.spec["type"]
+    commands, kind = job.commands, job.spec.type
     commands.env |= {"TF_IN_AUTOMATION": "1", "TF_INPUT": "0", "TF_DATA_DIR": str(job.cache / "tofu")}
     for name, text in commands.env.items():
         if name.startswith("TF_VAR_") and commands.log.is_secret(text):
             commands.log.hide_parts(text)
     variables_file(job).write_text(json.dumps(nested(job.config)))
-    if message := job.spec.get("message"):
+    if message := job.spec.message:
         commands.log.say(f"Message: {message}")
     _pass_arguments_to_plan(job)
     job.guard.recover(events.replay)
@@ -46,29 +45,28 @@ def run(job: Job) -> Outcome:
         # What `init` adds to the lock file would bind the next commit to these providers, in a warm pod alone.
         with undo.preserving([job.project / ".terraform.lock.hcl"], job.cache), backend_ready(job) as backend:
             summary, changes = _operate(job, backend)
-            found = read_outputs(job) if kind == "up" else {}
+            outputs = read_outputs(job) if kind == "up" else {}
     except CommandFailed as error:
         raise _classified(error) from None
-    outputs = {name: Value(output["value"], output["sensitive"]) for name, output in found.items()}
     return Outcome(summary, outputs, {}, changes)
 
 
 def _refuse_what_has_no_meaning(job: Job) -> None:
     pulumi_only = {
-        "the Workspace's spec.projectInfo": not job.has_program,
-        "the Workspace's spec.pulumiLogLevel": job.log_level > 0,
-        "the stack's secretsProvider": job.secrets_provider,
-        "the stack's environment": job.environments,
+        "the Workspace's spec.projectInfo": not job.spec.has_program,
+        "the Workspace's spec.pulumiLogLevel": job.spec.log_level > 0,
+        "the stack's secretsProvider": job.spec.secrets_provider,
+        "the stack's environment": job.spec.environments,
     }
     if used := [field for field, value in pulumi_only.items() if value]:
         raise invalid(", ".join(used), "has no meaning for OpenTofu, which this project uses")
-    if job.spec.get("targetDependents") and job.spec.get("target") and job.spec["type"] != "destroy":
+    if job.spec.target_dependents and job.spec.target and job.spec.type != "destroy":
         raise invalid("spec.targetDependents", "OpenTofu follows dependents only in a destroy; list them as targets")
 
 
 def _pass_arguments_to_plan(job: Job) -> None:
     """A saved plan takes no `-target` or `-var`, so what was meant for the apply or the destroy must reach the plan."""
-    env, command = job.commands.env, {"preview": "plan", "destroy": "destroy"}.get(job.spec["type"], "apply")
+    env, command = job.commands.env, {"preview": "plan", "destroy": "destroy"}.get(job.spec.type, "apply")
     env["TF_CLI_ARGS_apply"] = given = env.get(f"TF_CLI_ARGS_{command}", "")
     env["TF_CLI_ARGS_plan"] = re.sub(r"(?<!\S)--?auto-approve\S*", "", given)
 
@@ -88,37 +86,37 @@ def _operate(job: Job, backend: Backend) -> tuple[str, bool]:
 
 def _only_plans(job: Job) -> bool:
     """With no changes there is nothing to apply, and so none can slip in after the plan."""
-    return job.spec["type"] == "preview" or (job.spec["type"] == "up" and bool(job.spec.get("expectNoChanges")))
+    return job.spec.type == "preview" or (job.spec.type == "up" and job.spec.expect_no_changes)
 
 
 def _checked_plan(job: Job, backend: Backend) -> plans.Plan:
     guard = job.guard
-    guards.check_refresh(job)
-    if job.spec["type"] == "up" and (replaced := guard.replaced()):
+    expectations.check_refresh(job)
+    if job.spec.type == "up" and (replaced := guard.replaced()):
         plans.refresh(job, replaced)  # An `import` block is passed over while the state has the old object.
         guard.found = pull(job)
     plan = plans.make(job, can_save=not backend.is_hosted)
-    guards.check_plan(job, plan)
+    expectations.check_plan(job, plan)
     if _only_plans(job):
         return plan
     if guard.found and not guard.found.resources and pull(job).identity != guard.found.identity:
         raise RunFailed(runs.CONFLICT, "Something else wrote the empty state while it was being claimed.")
-    if job.spec["type"] != "refresh":
+    if job.spec.type != "refresh":
         guard.check(plan.changes)
     return plan
 
 
 def _apply(job: Job, backend: Backend, plan: plans.Plan) -> str:
     journal, is_orderly = job.guard.journal, False
-    seen = events.Events(journal, job.commands.log.say, is_stopping=job.commands.is_stopping)
+    progress = events.Events(journal, job.commands.log.say, is_stopping=job.commands.is_stopping)
     try:
-        summary, is_orderly = plans.apply(job, plan, seen), True
+        summary, is_orderly = plans.apply(job, plan, progress), True
         return summary
     except CommandFailed as error:
-        is_orderly = error.code == 1 and not seen.lost_provider
+        is_orderly = error.code == 1 and not progress.lost_provider
         raise
     except RunFailed:  # At an interrupt, OpenTofu first saves all that it knows.
-        for address in () if seen.lost_provider else seen.failed:
+        for address in () if progress.lost_provider else progress.failed:
             journal.creates.pop(address, None)
         raise
     finally:

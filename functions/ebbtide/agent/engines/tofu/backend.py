@@ -8,14 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Self
 
-from ebbtide.agent.commands import MAX_STATE, CommandFailed
+from ebbtide.agent.engines import storage
+from ebbtide.agent.engines.engine import Job
 from ebbtide.agent.engines.tofu import unsaved
 from ebbtide.agent.engines.tofu.cli import tofu, var_file, workspace_command
 from ebbtide.agent.engines.tofu.locks import unlocking
-from ebbtide.agent.failure import RunFailed
-from ebbtide.agent.job import Job
-from ebbtide.agent.state import keeping, rules, snapshot
+from ebbtide.agent.run.commands import MAX_STATE, CommandFailed
+from ebbtide.agent.run.failure import RunFailed
+from ebbtide.agent.state import rules, snapshot
 from ebbtide.agent.state.guard import key_of
 from ebbtide.agent.state.server import serving
 from ebbtide.agent.state.snapshot import Snapshot
@@ -25,6 +27,27 @@ from ebbtide.resources.update import runs
 _OVERRIDE = "ebbtide_override.tf.json"
 # These keep their workspaces on a server, which may have none called `default`.
 _HOSTED = ("cloud", "remote")
+
+
+@dataclass(frozen=True)
+class BackendConfig:
+    """A project's own backend, as OpenTofu itself reads it."""
+
+    type: str
+    #: Of a hosted backend that names one workspace.
+    workspace: str | None
+    #: Of the local backend.
+    path: str
+    workspace_dir: str
+
+    @classmethod
+    def of(cls, found: Obj) -> Self:
+        return cls(
+            found["type"],
+            dig(found, "config", "workspaces", "name"),
+            dig(found, "config", "path") or "terraform.tfstate",
+            dig(found, "config", "workspace_dir") or "terraform.tfstate.d",
+        )
 
 
 @dataclass(frozen=True)
@@ -53,12 +76,13 @@ def pull(job: Job) -> Snapshot:
 @contextmanager
 def _in_cluster(job: Job) -> Iterator[Backend]:
     state, shipped, override = job.cluster_state, job.project / "terraform.tfstate", job.project / _OVERRIDE
-    job.declare_backend(place := f"the Secret {state.ref.name}", None)
+    place = f"the Secret {state.ref.name}"
+    job.declare_backend(None, None)
     try:
-        with keeping.cluster_state_taken(job):
+        with storage.cluster_state_taken(job):
             _rescue_local_state(job)
             first = shipped.read_bytes() if shipped.exists() and not state.read() else b""
-            if not job.may_create_stack and not (first or state.read()):
+            if not job.spec.may_create_stack and not (first or state.read()):
                 raise RunFailed(runs.FAILED, f"The Secret {state.ref.name} has no state, and `create` is false.")
             override.write_text(json.dumps({"terraform": {"backend": {"http": {}}}}))
             with serving(state, job.commands.log, first) as env:
@@ -69,7 +93,7 @@ def _in_cluster(job: Job) -> Iterator[Backend]:
                 unsaved.store_left_over(job, state.push)
                 found = pull(job)
                 job.guard.admit(found, place, key_of(found.identity), in_cluster=True)
-                if first and job.spec["type"] != "preview":
+                if first and job.spec.type != "preview":
                     state.write(first)
                     job.commands.log.say(f"Moved the source's terraform.tfstate to {place}.")
                 if shipped.exists() and state.read():  # After a destroy, it would be taken for the first state.
@@ -80,46 +104,46 @@ def _in_cluster(job: Job) -> Iterator[Backend]:
 
 
 @contextmanager
-def _own(job: Job, found: Obj) -> Iterator[Backend]:
-    workspace, type_ = job.spec["stackName"].rpartition("/")[2], found["type"]
+def _own(job: Job, found: BackendConfig) -> Iterator[Backend]:
+    workspace, type_ = job.spec.short_stack_name, found.type
     path = _local_state_path(job, found, workspace) if type_ == "local" else None
     backend, place = Backend(partial(_push, job), type_ in _HOSTED), f"OpenTofu's {type_} backend"
     is_on_pod = job.declare_backend(place, path)
     is_chosen = not job.commands.env.get("TF_WORKSPACE") and is_chosen_by_stack(found, workspace)
     place += f" (workspace {workspace})" * is_chosen
-    with _copied(job, path) if path and is_on_pod else keeping.own_backend(job):
+    with _copied(job, path) if path and is_on_pod else storage.own_backend(job):
         if is_chosen:
-            may_create = job.may_create_stack and not backend.is_hosted
+            may_create = job.spec.may_create_stack and not backend.is_hosted
             unlocking(job, lambda: workspace_command(job, "select", *["-or-create"] * may_create, workspace))
         unsaved.store_left_over(job, backend.push)
         state = pull(job)
         if is_chosen and not backend.is_hosted and not state.identity.resources:
             _check_default_workspace(job, place)
         is_new = not (state.identity.lineage or job.guard.expected(in_cluster=is_on_pod).state.resources)
-        if is_new and job.spec["type"] == "up" and not (path or backend.is_hosted):
+        if is_new and job.spec.type == "up" and not (path or backend.is_hosted):
             state = _begin_lineage(job)
         job.guard.admit(state, place, key_of(state.identity), in_cluster=is_on_pod)
         if path and is_on_pod:
-            keeping.copy_to_cluster(job, _contents(path))
+            storage.copy_to_cluster(job, _contents(path))
             job.pod_state.expect(job.cluster_state.ref.name, path)
         yield backend
-    if is_chosen and not backend.is_hosted and job.spec["type"] == "destroy" and job.spec.get("remove"):
+    if is_chosen and not backend.is_hosted and job.spec.type == "destroy" and job.spec.remove:
         workspace_command(job, "select", "default")
         workspace_command(job, "delete", workspace)
 
 
 @contextmanager
 def _copied(job: Job, path: Path) -> Iterator[None]:
-    with keeping.cluster_state_taken(job):
+    with storage.cluster_state_taken(job):
         _rescue_local_state(job)
-        if copy := keeping.to_restore(job, _contents(path)):
+        if copy := storage.to_restore(job, _contents(path)):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(copy)
         try:
             yield
         finally:
             if job.guard.found:
-                keeping.copy_to_cluster(job, _contents(path))
+                storage.copy_to_cluster(job, _contents(path))
 
 
 def _contents(path: Path) -> bytes:
@@ -130,12 +154,12 @@ def _rescue_local_state(job: Job) -> None:
     """What a killed run left in a local backend, which the project may have dropped since."""
     left = job.pod_state.find(job.cluster_state.ref.name)
     if left and left.is_file() and snapshot.may_replace(state := left.read_bytes(), job.cluster_state.read()):
-        keeping.copy_to_cluster(job, state)
+        storage.copy_to_cluster(job, state)
 
 
 def _check_default_workspace(job: Job, place: str) -> None:
     """A project that comes from elsewhere has most often kept its state there."""
-    if job.guard.known or job.spec["type"] == "destroy":
+    if job.guard.known or job.spec.type == "destroy":
         return
     before, job.commands.env = job.commands.env, job.commands.env | {"TF_WORKSPACE": "default"}
     try:
@@ -168,20 +192,19 @@ def _aside(path: Path) -> Iterator[None]:
             aside.rename(path)
 
 
-def _init(job: Job) -> Obj | None:
-    """The project's backend, as OpenTofu itself reads it."""
+def _init(job: Job) -> BackendConfig | None:
     record = job.cache / "tofu/terraform.tfstate"
     for stale in (record, record.with_name("environment")):
         stale.unlink(missing_ok=True)
     with _aside(job.project / "terraform.tfstate.d"):
         tofu(job, "init")
-    backend: Obj | None = json.loads(record.read_text()).get("backend") if record.exists() else None
-    return backend
+    found = json.loads(record.read_text()).get("backend") if record.exists() else None
+    return BackendConfig.of(found) if found else None
 
 
-def is_chosen_by_stack(backend: Obj, workspace: str) -> bool:
+def is_chosen_by_stack(backend: BackendConfig, workspace: str) -> bool:
     """With a prefix or tags, `init` takes the server's only workspace, whichever stack that belongs to."""
-    has_one_state = backend["type"] == "http" or dig(backend, "config", "workspaces", "name")
+    has_one_state = backend.type == "http" or backend.workspace
     return workspace != "default" and not has_one_state
 
 
@@ -189,8 +212,7 @@ def _push(job: Job, file: Path) -> None:
     unlocking(job, lambda: job.commands.run("tofu", "state", "push", "-no-color", var_file(job), str(file)))
 
 
-def _local_state_path(job: Job, backend: Obj, workspace: str) -> Path:
+def _local_state_path(job: Job, backend: BackendConfig, workspace: str) -> Path:
     if (workspace := job.commands.env.get("TF_WORKSPACE") or workspace) == "default":
-        return (job.project / (dig(backend, "config", "path") or "terraform.tfstate")).resolve()
-    folder = dig(backend, "config", "workspace_dir") or "terraform.tfstate.d"
-    return (job.project / folder / workspace / "terraform.tfstate").resolve()
+        return (job.project / backend.path).resolve()
+    return (job.project / backend.workspace_dir / workspace / "terraform.tfstate").resolve()

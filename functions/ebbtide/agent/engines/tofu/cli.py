@@ -3,17 +3,17 @@
 import json
 from pathlib import Path
 
-from ebbtide.agent.job import Job
-from ebbtide.kube.objects import Obj
+from ebbtide.agent.engines.engine import Job
+from ebbtide.agent.run.config import Value
 
 
 def tofu(job: Job, *args: str) -> str:
     return job.commands.run("tofu", *args, "-no-color", var_file(job))
 
 
-def read_outputs(job: Job) -> Obj:
-    found: Obj = json.loads(job.commands.capture("tofu", "output", "-json", "-no-color", var_file(job)))
-    return found
+def read_outputs(job: Job) -> dict[str, Value]:
+    found = json.loads(job.commands.capture("tofu", "output", "-json", "-no-color", var_file(job)))
+    return {name: Value(output["value"], output["sensitive"]) for name, output in found.items()}
 
 
 def workspace_command(job: Job, action: str, *args: str) -> None:
@@ -30,9 +30,9 @@ def var_file(job: Job) -> str:
 
 
 def parallelism(job: Job) -> list[str]:
-    return [f"-parallelism={job.spec['parallel']}"] if job.spec.get("parallel", 0) > 0 else []
+    return [f"-parallelism={job.spec.parallel}"] if job.spec.parallel > 0 else []
 
 
 def scope(job: Job) -> list[str]:
     """The flags that every kind of plan takes. A user's text follows `=`, so it is never a flag."""
-    return parallelism(job) + [f"-target={address}" for address in job.spec.get("target", ())]
+    return parallelism(job) + [f"-target={address}" for address in job.spec.target]

@@ -54,9 +54,9 @@ class Events:
             self._has_lock = True
             self.journal.held_lock_at = datetime.fromisoformat(event["@timestamp"]).timestamp()
         if type_ == "apply_start" and (hook := event["hook"])["action"] != "delete":
-            self.journal.note(hook["resource"]["addr"], "started")
+            self.journal.advance(hook["resource"]["addr"], "started")
         elif type_ == "apply_complete" and (hook := event["hook"])["action"] != "delete":
-            self.journal.note(hook["resource"]["addr"], "made", hook.get("id_value", ""))
+            self.journal.advance(hook["resource"]["addr"], "made", str(hook.get("id_value") or ""))
         elif type_ == "apply_errored" and not self.is_stopping():
             self.failed.append(event["hook"]["resource"]["addr"])
         elif type_ == "planned_change":

@@ -1,15 +1,16 @@
-"""A lock in the project's own backend. It is released only if a dead run of ours holds it, or a person says so."""
+"""A lock in the project's own backend: who holds it, and how it is released."""
 
 import re
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
-from ebbtide.agent.commands import CommandFailed
+from ebbtide.agent.engines.engine import Job
 from ebbtide.agent.engines.tofu.cli import var_file
-from ebbtide.agent.job import Job
+from ebbtide.agent.run.commands import CommandFailed
+from ebbtide.agent.state import rules
 from ebbtide.agent.state.journal import Journal
-from ebbtide.agent.state.rules import Objection
 from ebbtide.resources.update import runs
 
 T = TypeVar("T")
@@ -26,21 +27,16 @@ def unlocking(job: Job, command: Callable[[], T]) -> T:
         if "ID" not in (lock := dict(_FIELD.findall(said))):
             error.reason = runs.STATE_LOCKED
             raise
-    if is_held_by(lock, dead := job.guard.locker) and dead:
-        job.commands.log.say(f"Releasing the lock that {dead.run} left.")
-    else:
-        message = f"The state is locked by {lock.get('Who')} since {lock.get('Created')}, with the id {lock['ID']}."
-        otherwise = (
-            f"If nothing else is running, use `tofu force-unlock {lock['ID']}` in the project. To have it done here"
-        )
-        job.guard.stop_unless_accepted(Objection(runs.STATE_LOCKED, message, otherwise), lock["ID"])
+    holder = f"{lock.get('Who')} since {lock.get('Created')}, with the id {lock['ID']}"
+    objection = rules.locked(holder, f"`tofu force-unlock {lock['ID']}` in the project")
+    job.guard.check_unlock(lock["ID"], partial(is_held_by, lock), objection)
     job.commands.run("tofu", "force-unlock", "-no-color", "-force", var_file(job), "--", lock["ID"])
     return command()
 
 
-def is_held_by(lock: dict[str, str], run: Journal | None) -> bool:
-    """A lock that was taken on that run's host, after it began and before it was last seen to hold the lock."""
-    if run is None or lock.get("Who", "").rpartition("@")[2] != run.host:
+def is_held_by(lock: dict[str, str], run: Journal) -> bool:
+    """A lock that was taken on that run's host, after it began and before it was last known to hold the lock."""
+    if lock.get("Who", "").rpartition("@")[2] != run.host:
         return False
     try:
         day, clock, zone = lock["Created"].split()[:3]

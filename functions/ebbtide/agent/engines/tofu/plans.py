@@ -1,15 +1,15 @@
-"""A run is a saved plan and its apply, so that what the guards have seen is what happens."""
+"""A run is a saved plan and its apply, so that what the guards have checked is what happens."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ebbtide.agent.commands import CommandFailed
+from ebbtide.agent.engines.engine import Job
 from ebbtide.agent.engines.tofu import variables
 from ebbtide.agent.engines.tofu.cli import parallelism, scope, var_file
 from ebbtide.agent.engines.tofu.events import Events
 from ebbtide.agent.engines.tofu.locks import unlocking
-from ebbtide.agent.job import Job
+from ebbtide.agent.run.commands import CommandFailed
 from ebbtide.agent.state.rules import Changes
 
 _MODES = {"refresh": ["-refresh-only"], "destroy": ["-destroy"]}
@@ -22,14 +22,11 @@ _NO_CHANGES = "No changes. Your infrastructure matches the configuration."
 @dataclass(frozen=True)
 class Plan:
     summary: str
+    has_changes: bool
     changes: Changes
     deleted: list[str]
     #: None where the backend cannot save one.
     file: Path | None
-
-    @property
-    def has_changes(self) -> bool:
-        return self.summary != _NO_CHANGES
 
 
 def make(job: Job, *, can_save: bool) -> Plan:
@@ -42,16 +39,17 @@ def make(job: Job, *, can_save: bool) -> Plan:
     _check_variables(job, output)
     counts = _PLANNED.search(output)
     adds, updates, deletes = map(int, counts.groups()) if counts else (0, 0, 0)
-    summary = "Only outputs would change." if events.changes_outputs else _NO_CHANGES
+    has_changes = events.changes_outputs
+    summary = "Only outputs would change." if has_changes else _NO_CHANGES
     if counts and (events.planned or adds or updates or deletes):
-        summary = counts[0]
-    if file and summary != _NO_CHANGES:
+        summary, has_changes = counts[0], True
+    if file and has_changes:
         job.commands.run("tofu", "show", "-no-color", var_file(job), str(file))
     deleted = [address for address, action in events.planned.items() if action == "delete"]
     before = job.guard.found.identity.resources if job.guard.found else 0
     gone = [address for address, action in events.drifted.items() if action == "delete"]
     leaves = max(0, before - len(gone) - deletes) + adds + len(events.imports)
-    return Plan(summary, Changes(deletes, leaves, events.creates, events.imports), deleted, file)
+    return Plan(summary, has_changes, Changes(deletes, leaves, events.creates, events.imports), deleted, file)
 
 
 def drift(job: Job) -> list[str]:
@@ -68,7 +66,7 @@ def apply(job: Job, plan: Plan, events: Events) -> str:
     what = [*parallelism(job), str(plan.file)] if plan.file else _what(job)
     if not (done := _APPLIED.search(_follow(job, events, "apply", "-auto-approve", *what))):
         return "Apply complete!"
-    return f"Destroy complete! Resources: {done[1]} destroyed." if job.spec["type"] == "destroy" else done[0]
+    return f"Destroy complete! Resources: {done[1]} destroyed." if job.spec.type == "destroy" else done[0]
 
 
 def _events(job: Job) -> Events:
@@ -76,18 +74,19 @@ def _events(job: Job) -> Events:
 
 
 def _what(job: Job) -> list[str]:
-    replace = [f"-replace={address}" for address in job.spec.get("replace", ()) if job.spec["type"] != "destroy"]
-    return [*_MODES.get(job.spec["type"], ()), *scope(job), *replace]
+    replace = [f"-replace={address}" for address in job.spec.replace if job.spec.type != "destroy"]
+    return [*_MODES.get(job.spec.type, ()), *scope(job), *replace]
 
 
 def _check_variables(job: Job, output: str) -> None:
     """A destroy may be at an earlier commit, which the present config is not for."""
-    if job.spec["type"] != "destroy":
+    if job.spec.type != "destroy":
         variables.check(job, output)
 
 
 def _follow(job: Job, events: Events, command: str, *args: str) -> str:
     argv, guard = ["tofu", command, "-json", var_file(job), *args], job.guard
     return unlocking(
-        job, lambda: job.commands.follow(*argv, file=guard.events(), read=events.read, watch=lambda _: guard.keep_up())
+        job,
+        lambda: job.commands.follow(*argv, file=guard.events(), read=events.read, watch=lambda _: guard.checkpoint()),
     )

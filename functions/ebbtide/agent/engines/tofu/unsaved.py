@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ebbtide.agent.failure import RunFailed
-from ebbtide.agent.job import Job
+from ebbtide.agent.engines.engine import Job
+from ebbtide.agent.run.failure import RunFailed
 from ebbtide.common.errors import EbbtideError
 from ebbtide.kube.objects import digest
 from ebbtide.resources.update import runs
@@ -16,7 +16,7 @@ Push = Callable[[Path], None]
 def store_left_over(job: Job, push: Push) -> None:
     """What an earlier run could not store."""
     errored, ours, topic = _places(job)
-    for left in (job.pod_state.noted(topic), ours):  # The project's folder may have changed since, or the pod.
+    for left in (job.pod_state.remembered(topic), ours):  # The project's folder may have changed since, or the pod.
         if left and left.exists():
             _store(left, push)
     if errored.exists():

@@ -4,8 +4,8 @@ import re
 from copy import deepcopy
 from typing import Any
 
-from ebbtide.agent.engines.options import invalid
-from ebbtide.agent.job import Value
+from ebbtide.agent.run.config import Value
+from ebbtide.agent.run.failure import invalid
 from ebbtide.kube.objects import Obj
 
 _STEP = r'\.([^.\[]+)|\[(\d{1,9})\]|\["((?:\\"|[^"])++)"\]'

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ebbtide.agent.engines.options import invalid
+from ebbtide.agent.engines.engine import Job
 from ebbtide.agent.engines.tofu.values import nested
-from ebbtide.agent.job import Job
+from ebbtide.agent.run.failure import invalid
 
 _BLOCK = re.compile(r'^[ \t\ufeff]*variable[ \t]+"?([\w-]+)', re.MULTILINE)
 _NAMED = re.compile(r'does not declare a variable named "([^"]*)"')

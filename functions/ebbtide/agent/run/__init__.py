@@ -1,0 +1,1 @@
+"""The parts of one run: its spec, config, commands, log and result."""

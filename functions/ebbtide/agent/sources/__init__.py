@@ -1,0 +1,47 @@
+"""Puts a run's source in the work folder. What engines left beside it, such as dependencies or state, stays."""
+
+from pathlib import Path
+
+from ebbtide.agent.sources import git, local, tree
+from ebbtide.agent.sources.spec import FluxSource, GitSource, LocalSource, ProgramSource, ProjectInfoSource, Source
+from ebbtide.git.credentials import Credentials, SourceError
+from ebbtide.git.urls import check_folder
+from ebbtide.kube.objects import Obj
+
+
+def prepare(source: Source | None, workdir: Path, credentials: Credentials, program: Obj | None = None) -> Path:
+    """The project's folder. `program` is the Program that a ProgramSource names."""
+    root = workdir / "source"
+    if isinstance(source, GitSource):
+        folder = check_folder(source.folder)
+        with tree.replacing(root, keep_history=True) as files:
+            git.check_out(source, root, credentials, files)
+        return _project(root, folder, "the repository", f" at {source.ref}")
+    # These two are imported when needed, so that an agent with another source stays small.
+    if isinstance(source, ProgramSource | ProjectInfoSource):
+        from ebbtide.agent.sources import generated
+
+        settings = generated.from_program(source, program) if isinstance(source, ProgramSource) else source.settings
+        return generated.write(settings, root)
+    if isinstance(source, FluxSource):
+        from ebbtide.agent.sources import flux
+
+        folder = check_folder(source.folder)
+        flux.fetch(source.url, source.digest, root)
+        return _project(root, folder, "the artifact")
+    if isinstance(source, LocalSource):
+        return local.use(source.folder, root)
+    tree.clear(root)
+    if not (workdir / "workspace").is_dir():
+        raise SourceError(
+            "there is no source: give projectRepo, fluxSource, programRef or workspaceTemplate.spec.local"
+        )
+    return workdir / "workspace"
+
+
+def _project(root: Path, folder: str, source: str, revision: str = "") -> Path:
+    if not tree.is_inside(project := root / folder, root):
+        raise SourceError(f"the folder {folder} leads outside {source}")
+    if not project.is_dir():
+        raise SourceError(f"{source} has no folder {folder}{revision}")
+    return project
