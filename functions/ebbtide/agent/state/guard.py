@@ -132,7 +132,7 @@ class Guard:
 
     @property
     def is_emptied(self) -> bool:
-        """Whether the run has been seen to leave no resource, tracked or not."""
+        """Whether the run is known to have left no resource, tracked or not."""
         known = self.known
         return bool(self.found and known and not (known.journal or known.state.resources or known.untracked))
 

@@ -25,7 +25,7 @@ class Entry:
     run: str
     #: What earlier runs may have made, and the state lacks.
     untracked: list[Create] = field(default_factory=list)
-    #: Of a run that has not been seen to end.
+    #: Of a run that is not known to have ended.
     journal: Journal | None = field(default=None, metadata={"null": True})
     #: Of the last run that may have left a lock.
     locker: Journal | None = field(default=None, metadata={"null": True})
