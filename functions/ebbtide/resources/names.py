@@ -141,6 +141,10 @@ def inline_secrets(stack: str) -> str:
     return f"{stack}-stack-secrets"
 
 
+def inputs_secret(stack: str) -> str:
+    return f"{stack}-stack-inputs"
+
+
 def outputs_secret(update: str) -> str:
     return f"{update}-stack-outputs"
 

@@ -1,133 +1,152 @@
-"""Reads all that a decision about one Stack needs."""
+"""Reads all that a decision about one Stack needs. The order of the reads matters."""
 
 import time
-from dataclasses import dataclass, field, replace
+from collections import deque
+from dataclasses import replace
 
 from ebbtide.common.errors import BadInput
-from ebbtide.controllers.stack import claims, inputs, prerequisites, schedule, slots, sources, uninstall, usage
-from ebbtide.controllers.stack.inputs import Inputs
-from ebbtide.controllers.stack.prerequisites import Stacks
+from ebbtide.controllers.stack import uninstall
+from ebbtide.controllers.stack.desired import Desired, desired_or_error
+from ebbtide.controllers.stack.inputs.read import read_inputs, read_record
+from ebbtide.controllers.stack.lifecycle import state_claim
+from ebbtide.controllers.stack.observed import Observed, Stacks, StateRivals
 from ebbtide.controllers.stack.settings import StackSettings
-from ebbtide.controllers.stack.wish import Wish, destroys_on_finalize, read_wish
-from ebbtide.git.credentials import SourceError
-from ebbtide.kube import conditions
+from ebbtide.controllers.stack.sizing import recommend
+from ebbtide.controllers.stack.slots import table
+from ebbtide.controllers.stack.sources import revisions
+from ebbtide.controllers.stack.sources.lookup import Finder
 from ebbtide.kube.client import Kube
 from ebbtide.kube.errors import ApiError
-from ebbtide.kube.kinds import SECRET, Ref, is_name
-from ebbtide.kube.objects import Obj, dig, is_deleting
+from ebbtide.kube.kinds import SECRET, is_name
+from ebbtide.kube.secrets import SecretView
 from ebbtide.pods.specs import env_sources
 from ebbtide.resources import names
-from ebbtide.resources.kinds import UPDATE, WORKSPACE
+from ebbtide.resources.kinds import UPDATE
+from ebbtide.resources.stack.schema import CurrentUpdate
+from ebbtide.resources.stack.view import RECLAIMED, StackView
 from ebbtide.resources.update import runs
-from ebbtide.runtime.controller import Context
+from ebbtide.resources.update.view import UpdateView
+from ebbtide.resources.workspace.state_record import StateRecordView
+from ebbtide.resources.workspace.view import WorkspaceView
+from ebbtide.runtime.controller import Context, Key
+
+# How far a cycle of prerequisites is looked for.
+_MOST_INDIRECT = 100
 
 
-@dataclass(frozen=True)
-class Seen:
-    now: float
-    stack: Obj
-    wish: Wish | BadInput
-    workspace: Obj | None = None
-    #: The Update that `status.currentUpdate` names, and its outputs.
-    update: Obj | None = None
-    outputs: Obj | None = None
-    revision: str | SourceError = ""
-    artifact: Obj | None = None
-    #: Whether the revision is a git server's answer to this very pass.
-    looked_up: bool = False
-    #: The Secret that holds the Stack's inline secrets.
-    inline_secrets: Obj | None = None
-    inputs: Inputs = field(default_factory=Inputs)
-    prerequisites: Stacks = field(default_factory=dict)
-    #: None if runs are not capped.
-    has_slot: bool | None = None
-    sizing: usage.Sizing = field(default_factory=usage.Sizing)
-    #: The state record, if the Stack is being deleted.
-    record: Obj | None = None
-    claim: claims.Claim | None = None
-    #: Whether the Stack is deleted only because its CRD is. Little else is then read.
-    uninstalled: bool = False
-
-
-def observe(context: Context[StackSettings], ref: Ref) -> Seen | None:
+def observe(context: Context[StackSettings], key: Key) -> Observed | None:
     try:
-        return _observe(context, ref)
+        return _observe(context, key)
     except ApiError as error:
         # The CRDs of its children may have gone first.
-        if error.code == 404 and (stack := context.kube.get(ref)) and uninstall.is_cause(context.kube, stack):
-            return _uninstalled(context.kube, stack)
+        kube = context.kube
+        if error.code == 404 and (stack := kube.read(StackView, *key)) and uninstall.is_cause(kube, stack):
+            return _uninstalled(kube, stack)
         raise
 
 
-def _uninstalled(kube: Kube, stack: Obj) -> Seen:
-    record = inputs.read_record(kube, stack)
-    return Seen(time.time(), stack, BadInput("its CRD is deleted"), inputs=record, uninstalled=True)
-
-
-def _observe(context: Context[StackSettings], ref: Ref) -> Seen | None:
-    kube, workspace_ref = context.kube, WORKSPACE.ref(ref.namespace, ref.name)
-    # Children first: a write that is guarded by a child's version then cannot carry an older Stack's wishes.
-    workspace, inline_ref = kube.get(workspace_ref), SECRET.ref(ref.namespace, names.inline_secrets(ref.name))
-    inline = kube.get(inline_ref) if (SECRET, inline_ref.name) in env_sources(dig(workspace, "spec") or {}) else None
-    if (stack := kube.get(ref)) is None:
+def _observe(context: Context[StackSettings], key: Key) -> Observed | None:
+    kube, inline_name = context.kube, names.inline_secrets(key.name)
+    # Children first: a write that is guarded by a child's version then cannot carry what an older Stack desired.
+    workspace = kube.read(WorkspaceView, *key)
+    uses_inline = workspace and (SECRET, inline_name) in env_sources(workspace.spec)
+    inline = kube.read(SecretView, key.namespace, inline_name) if uses_inline else None
+    if (stack := kube.read(StackView, *key)) is None:
         return None
     if uninstall.is_cause(kube, stack):
         return _uninstalled(kube, stack)
-    was_there = (noted := conditions.find(stack, schedule.RECLAIMED)) is not None and not noted.status
-    if workspace is None and was_there and kube.get(workspace_ref):  # The Stack is newer than that absence.
-        return _observe(context, ref)
-    update = outputs = None
-    if current := dig(stack, "status", "currentUpdate", "name"):
-        update = kube.get(UPDATE.ref(ref.namespace, current)) or _as_deleted(kube, stack, current)
-        if update is None or runs.is_waiting(update):
-            workspace = kube.get(workspace_ref)  # Only judged now, so it must be no older than the Update.
-        elif runs.is_complete(update) and is_name(secret := dig(update, "status", "outputs") or ""):
-            outputs = kube.get(SECRET.ref(ref.namespace, secret))
-    wish: Wish | BadInput
-    try:
-        wish = read_wish(stack)
-    except BadInput as error:
-        wish = error
-    has_slot = slots.has_slot(context, stack) if slots.is_capped(context.settings) else None
-    sizing = usage.judge(stack, wish, workspace, update, context.settings)
-    seen = Seen(
-        time.time(), stack, wish, workspace, update, outputs, inline_secrets=inline, has_slot=has_slot, sizing=sizing
+    had_workspace = (reclaimed := stack.condition(RECLAIMED)) is not None and not reclaimed.status
+    if workspace is None and had_workspace and kube.read(WorkspaceView, *key):  # The Stack is newer than that absence.
+        return _observe(context, key)
+
+    observed = _with_run(kube, Observed(time.time(), stack, desired_or_error(stack), workspace, inline_secrets=inline))
+    observed = replace(
+        observed,
+        has_slot=table.has_slot(context, stack),
+        now=time.time(),
+        sizing=recommend(stack, observed.desired, observed.workspace, observed.update, context.settings),
+        state_record=_state_record(kube, stack) if stack.is_deleting else None,
+        state_rivals=_state_rivals(context, stack, observed.update),
     )
-    record = kube.get(_record_of(stack)) if is_deleting(stack) else None
-    seen = replace(seen, record=record, claim=claims.read(context, stack, update))
-    busy = update is not None and not runs.is_complete(update)
-    if isinstance(wish, BadInput) or busy or wish.suspended or (is_deleting(stack) and not destroys_on_finalize(stack)):
-        return replace(seen, inputs=inputs.read_record(kube, stack)) if is_deleting(stack) and not busy else seen
-    if workspace or is_deleting(stack):  # Otherwise no run starts in this pass.
-        wish, found = inputs.read(kube, stack, wish)
-        seen = replace(seen, wish=wish, inputs=found)
-    if wish.inline_secrets and inline is None:  # The Workspace does not name it yet, so only the Stack could tell.
-        seen = replace(seen, inline_secrets=kube.get(inline_ref))
-    return replace(_with_source(context, seen, wish), prerequisites=prerequisites.read(kube, stack), now=time.time())
+    if observed.update and not observed.update.is_complete:
+        return observed
+    desired, goes_as_it_is = observed.desired, stack.is_deleting and not stack.destroys_on_finalize
+    if isinstance(desired, BadInput) or desired.suspended or goes_as_it_is:
+        return replace(observed, inputs=read_record(kube, stack)) if stack.is_deleting else observed
+    return _for_next_run(context, observed, desired)
 
 
-def _as_deleted(kube: Kube, stack: Obj, name: str) -> Obj | None:
+def _uninstalled(kube: Kube, stack: StackView) -> Observed:
+    inputs = read_record(kube, stack)
+    return Observed(time.time(), stack, BadInput("its CRD is deleted"), inputs=inputs, uninstalled=True)
+
+
+def _with_run(kube: Kube, observed: Observed) -> Observed:
+    stack = observed.stack
+    if (current := stack.current_update) is None:
+        return observed
+    update = kube.read(UpdateView, stack.namespace, current.name) or _deleted_update(kube, stack, current)
+    if update is None or update.is_pending:
+        # Only now does the Workspace decide whether the run goes ahead, so it must be no older than the Update.
+        return replace(observed, update=update, workspace=kube.read(WorkspaceView, stack.namespace, stack.name))
+    has_outputs = update.is_complete and is_name(update.outputs_secret)
+    outputs = kube.read(SecretView, stack.namespace, update.outputs_secret) if has_outputs else None
+    return replace(observed, update=update, outputs=outputs)
+
+
+def _deleted_update(kube: Kube, stack: StackView, current: CurrentUpdate) -> UpdateView | None:
     """In place of an Update that someone deleted once it had begun. One that had not may be made again."""
-    if not runs.has_begun(kube.get(_record_of(stack)), name):
+    if (found := _state_record(kube, stack)) is None or found.last_begun != current.name:
         return None
-    is_destroy = (
-        is_deleting(stack) and stack["status"]["currentUpdate"].get("generation") == stack["metadata"]["generation"]
-    )
-    update = UPDATE.new({"name": name, "generation": 1}, spec={"type": "destroy" if is_destroy else "up"})
+    type_ = "destroy" if stack.is_deleting and current.generation == stack.generation else "up"
+    update = UpdateView(UPDATE.new({"name": current.name, "generation": 1}, spec={"type": type_}))
     message = (
         "It was deleted during its run, so its result is not known. The run goes on to its end and saves its state."
     )
-    return update | {"status": runs.finished(update, runs.DELETED, message, time.time())}
+    return update.with_status(update.status_complete(runs.DELETED, message, time.time()))
 
 
-def _record_of(stack: Obj) -> Ref:
-    return SECRET.ref(stack["metadata"]["namespace"], names.state_record(stack["metadata"]["name"]))
+def _state_record(kube: Kube, stack: StackView) -> StateRecordView | None:
+    return kube.read(StateRecordView, stack.namespace, names.state_record(stack.name))
 
 
-def _with_source(context: Context[StackSettings], seen: Seen, wish: Wish) -> Seen:
-    if wish.origin is None:
-        return replace(seen, revision=wish.git.ref if wish.git else "")
-    if wish.follows_branch and (noted := sources.noted(seen.stack)):
-        return replace(seen, revision=noted)
-    found = sources.Finder(context).find(seen.stack, wish.origin)
-    return replace(seen, revision=found.revision, artifact=found.artifact, looked_up=wish.follows_branch)
+def _state_rivals(context: Context[StackSettings], stack: StackView, update: UpdateView | None) -> StateRivals | None:
+    if update is None or (key := state_claim.unanswered(update)) is None:
+        return None
+    if stack.labels.get(names.STATE_CLAIM) != key:
+        return StateRivals(key, None)
+    scope = context.settings.watch_namespace or ""
+    labelled = context.kube.read_all(StackView, scope, labels=f"{names.STATE_CLAIM}={key}")
+    return StateRivals(key, [each for each in labelled if each.uid != stack.uid])
+
+
+def _for_next_run(context: Context[StackSettings], observed: Observed, desired: Desired) -> Observed:
+    kube, stack = context.kube, observed.stack
+    if observed.workspace or stack.is_deleting:  # Otherwise no run starts in this invocation.
+        desired, inputs = read_inputs(kube, stack, desired)
+        observed = replace(observed, desired=desired, inputs=inputs)
+    if desired.inline_secrets and observed.inline_secrets is None:  # The Workspace does not name it yet.
+        inline = kube.read(SecretView, stack.namespace, names.inline_secrets(stack.name))
+        observed = replace(observed, inline_secrets=inline)
+    return replace(_with_source(context, observed, desired), prerequisites=_prerequisites(kube, stack), now=time.time())
+
+
+def _with_source(context: Context[StackSettings], observed: Observed, desired: Desired) -> Observed:
+    if desired.origin is None:
+        return replace(observed, revision=desired.git.ref if desired.git else "")
+    if desired.follows_branch and (stored := revisions.stored(observed.stack)):
+        return replace(observed, revision=stored)
+    found = Finder(context).find(observed.stack, desired.origin)
+    return replace(observed, revision=found.revision, artifact=found.artifact, looked_up=desired.follows_branch)
+
+
+def _prerequisites(kube: Kube, stack: StackView) -> Stacks:
+    """Behind those that are not Ready, theirs too. A cycle that blocks lies among these."""
+    found: dict[str, StackView | None] = {}
+    unread = deque(stack.prerequisites)
+    most = len(unread) + _MOST_INDIRECT
+    while unread and len(found) < most:
+        if (name := unread.popleft()) not in found:
+            found[name] = other = kube.read(StackView, stack.namespace, name)
+            unread.extend(other.prerequisites if other and not other.holds("Ready") else ())
+    return found

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from ebbtide.common.times import parse_time
 from ebbtide.kube.kinds import Kind, is_name
 from ebbtide.kube.objects import Obj
 from ebbtide.kube.view import View
@@ -18,6 +19,8 @@ DRIFTED = "Drifted"
 #: Its time is that of the last check.
 DRIFT_CHECKED = "DriftChecked"
 SIZED = "Sized"
+#: The API server refused a write. The next attempt counts from its time.
+WRITE_REFUSED = "WriteRefused"
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,20 @@ class StackView(View):
     def is_unchanged_since(self, run: CurrentUpdate | LastUpdate | None) -> bool:
         """Whether neither the spec nor the request has changed since the run began."""
         return run is not None and (run.generation, run.reconcile_request) == (self.generation, self.reconcile_request)
+
+    @property
+    def has_succeeded(self) -> bool:
+        """Whether the last run succeeded, whatever has changed since."""
+        return self.last_update is not None and self.last_update.state == "succeeded"
+
+    @property
+    def last_ended_at(self) -> float:
+        return parse_time(last.last_resync_time) if (last := self.last_update) and last.last_resync_time else 0
+
+    @property
+    def latest_run(self) -> str:
+        """The name of the Update in progress, or else of the last."""
+        return run.name if (run := self.current_update or self.last_update) else ""
 
     @property
     def failure_reason(self) -> str:

@@ -1,6 +1,15 @@
 """The objects that a Stack's spec stands for."""
 
-from ebbtide.controllers.stack.render.updates import UPDATE_TTL, is_drift_check, update, update_name, update_spec
-from ebbtide.controllers.stack.render.workspaces import inline_secrets, workspace
+from ebbtide.controllers.stack.render.metadata import child_labels
+from ebbtide.controllers.stack.render.updates import update, update_spec
+from ebbtide.controllers.stack.render.workspaces import for_existing_stacks, inline_secrets, is_as_wanted, workspace
 
-__all__ = ["UPDATE_TTL", "inline_secrets", "is_drift_check", "update", "update_name", "update_spec", "workspace"]
+__all__ = [
+    "child_labels",
+    "for_existing_stacks",
+    "inline_secrets",
+    "is_as_wanted",
+    "update",
+    "update_spec",
+    "workspace",
+]

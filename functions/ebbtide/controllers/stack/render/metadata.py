@@ -2,17 +2,21 @@
 
 from ebbtide.kube.objects import Obj, compact
 from ebbtide.resources import names
-from ebbtide.resources.kinds import STACK
 from ebbtide.resources.stack.schema import Template
+from ebbtide.resources.stack.view import StackView
 
 
-def child_metadata(stack: Obj, template: Template | None, *, labels: Obj, annotations: Obj) -> Obj:
-    name, theirs = stack["metadata"]["name"], template.metadata if template else None
-    labels = labels | {"pulumi.com/component": "stack", names.STACK_LABEL: name}
+def child_metadata(stack: StackView, template: Template | None, *, labels: Obj, annotations: Obj) -> Obj:
+    theirs = template.metadata if template else None
+    labels = labels | child_labels(stack)
     return {
-        "name": name,
-        "namespace": stack["metadata"]["namespace"],
+        "name": stack.name,
+        "namespace": stack.namespace,
         "labels": (theirs.labels if theirs else {}) | compact(**labels),
         "annotations": (theirs.annotations if theirs else {}) | compact(**annotations),
-        "ownerReferences": [STACK.owner_reference(stack)],
+        "ownerReferences": [stack.owner_reference()],
     }
+
+
+def child_labels(stack: StackView) -> dict[str, str]:
+    return {"pulumi.com/component": "stack", names.STACK_LABEL: stack.name}

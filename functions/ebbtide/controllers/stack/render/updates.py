@@ -2,17 +2,18 @@
 
 from ebbtide.common.errors import BadInput
 from ebbtide.controllers.stack.render.metadata import child_metadata
-from ebbtide.kube import conditions
 from ebbtide.kube.merge import merge
-from ebbtide.kube.objects import Obj, annotation, compact, digest, is_deleting
+from ebbtide.kube.objects import Obj, compact
 from ebbtide.resources import names
-from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
+from ebbtide.resources.kinds import UPDATE
 from ebbtide.resources.stack.schema import StackSpec
-from ebbtide.resources.update import asks, runs
+from ebbtide.resources.stack.update_names import is_drift_check
+from ebbtide.resources.stack.view import StackView
+from ebbtide.resources.update import runs
 from ebbtide.resources.update.schema import UpdateSpec
+from ebbtide.resources.workspace.view import WorkspaceView
 
 UPDATE_TTL = "24h"
-# In the name, as the operator's CRD has no other place for it in `status.currentUpdate`.
 _DRIFT_CHECK = "drift"
 # One template serves Updates of every type.
 _NOT_FOR = {
@@ -24,38 +25,27 @@ _NOT_FOR = {
 }
 
 
-def update_name(stack: Obj, *, drift_check: bool = False) -> str:
-    """Invocations that saw the same Stack agree on the name, and only one can record it in that version's status."""
-    metadata = stack["metadata"]
-    unique = digest(metadata["uid"], metadata["resourceVersion"], length=10)
-    return f"{metadata['name']}-{_DRIFT_CHECK if drift_check else ''}{unique}"
-
-
-def is_drift_check(name: str) -> bool:
-    return name.rpartition("-")[2].startswith(_DRIFT_CHECK)
-
-
-def update(stack: Obj, spec: StackSpec, name: str, runs_in: Obj) -> Obj:
-    guards_refresh = spec.expect_no_refresh_changes and not is_deleting(stack) and not is_drift_check(name)
+def update(stack: StackView, spec: StackSpec, name: str, runs_in: WorkspaceView) -> Obj:
+    guards_refresh = spec.expect_no_refresh_changes and not stack.is_deleting and not is_drift_check(name)
     annotations = {
-        names.PINNED_TO: runs.pin(runs_in),
+        names.PINNED_TO: runs_in.pin,
         names.EXPECTS_STATE: "true" if _expects_state(stack) else None,
-        names.CLAIMED_STATE: asks.claim_of(stack, granted=True),
-        names.ACCEPT: annotation(stack, names.ACCEPT),
+        names.CLAIMED_STATE: stack.granted_state,
+        names.ACCEPT: stack.annotations.get(names.ACCEPT),
         names.EXPECTS_NO_REFRESH_CHANGES: "true" if guards_refresh else None,
     }
-    labels = {names.PENDING_ON: runs_in["metadata"]["name"]}
+    labels = {names.PENDING_ON: runs_in.name}
     metadata = child_metadata(stack, spec.update_template, labels=labels, annotations=annotations)
     # With the Stack as second owner, the history outlives a reclaimed workspace.
-    owners = [WORKSPACE.owner_reference(runs_in), STACK.owner_reference(stack, controller=False)]
+    owners = [runs_in.owner_reference(), stack.owner_reference(controller=False)]
     metadata |= {"name": name, "ownerReferences": owners, "finalizers": [names.STACK_FINALIZER]}
     return UPDATE.new(metadata, spec=update_spec(stack, spec, drift_check=is_drift_check(name)))
 
 
-def update_spec(stack: Obj, spec: StackSpec, *, drift_check: bool = False) -> Obj:
-    ours = {"workspaceName": stack["metadata"]["name"], "stackName": spec.stack}
+def update_spec(stack: StackView, spec: StackSpec, *, drift_check: bool = False) -> Obj:
+    ours = {"workspaceName": stack.name, "stackName": spec.stack}
     base = ours | {"type": "up", "ttlAfterCompleted": UPDATE_TTL, "refresh": spec.refresh}
-    destroys = is_deleting(stack) and not spec.preview
+    destroys = stack.is_deleting and not spec.preview
     if destroys:  # With no targets, or it would leave resources behind and still count as done.
         base |= compact(runProgram=spec.run_program or None)
     else:
@@ -73,6 +63,6 @@ def update_spec(stack: Obj, spec: StackSpec, *, drift_check: bool = False) -> Ob
     return {key: value for key, value in merged.items() if key not in unfit}
 
 
-def _expects_state(stack: Obj) -> bool:
+def _expects_state(stack: StackView) -> bool:
     """The agent goes by its record. This is for when that is lost too, or the Stack ran before there was one."""
-    return conditions.holds(stack, runs.TRACKS_RESOURCES) or conditions.holds(stack, runs.STATE_ON_POD)
+    return stack.holds(runs.TRACKS_RESOURCES) or stack.holds(runs.STATE_ON_POD)

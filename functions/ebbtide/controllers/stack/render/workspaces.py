@@ -5,11 +5,17 @@ from ebbtide.controllers.stack.render import backend
 from ebbtide.controllers.stack.render.metadata import child_metadata
 from ebbtide.kube.kinds import SECRET
 from ebbtide.kube.merge import merge
-from ebbtide.kube.objects import Obj, annotation, compact, digest, encode_data
+from ebbtide.kube.objects import Obj, compact, digest, encode_data
 from ebbtide.resources import names
 from ebbtide.resources.kinds import WORKSPACE
 from ebbtide.resources.stack.schema import ResourceRef, StackSpec
+from ebbtide.resources.stack.view import StackView
+from ebbtide.resources.workspace.schema import SOURCES
+from ebbtide.resources.workspace.view import WorkspaceView
+from ebbtide.runtime import children
 
+# What decides a run's effect. Elsewhere a webhook may have its say without holding the run up.
+_ESSENTIAL = (*SOURCES, "stacks")
 _PULUMI_ONLY = ("backend", "access_token_secret", "secrets_provider", "environment", "run_program")
 _GIT_AUTH_SECRET_KEYS = {
     "sshPrivateKey": "sshPrivateKey",
@@ -19,8 +25,8 @@ _GIT_AUTH_SECRET_KEYS = {
 }
 
 
-def workspace(stack: Obj, spec: StackSpec, *, reclaimable: bool) -> Obj:
-    namespace = stack["metadata"]["namespace"]
+def workspace(stack: StackView, spec: StackSpec, *, reclaimable: bool) -> Obj:
+    namespace = stack.namespace
     config, config_env = _config(stack, spec)
     git = compact(
         url=spec.project_repo,
@@ -57,13 +63,24 @@ def workspace(stack: Obj, spec: StackSpec, *, reclaimable: bool) -> Obj:
         stack,
         spec.workspace_template,
         labels={names.RECLAIMABLE: "true" if reclaimable else None},
-        annotations={key: annotation(stack, key) for key in names.PASSED_TO_WORKSPACE}
+        annotations={key: stack.annotations.get(key) for key in names.PASSED_TO_WORKSPACE}
         | {names.PULUMI_ONLY: ", ".join(pulumi_only)},
     )
     return WORKSPACE.new(metadata, spec=merged | pod_template)
 
 
-def inline_secrets(stack: Obj, spec: StackSpec) -> Obj | None:
+def for_existing_stacks(wanted: Obj, spec: StackSpec) -> Obj:
+    """The Workspace, told to create no stack in its backend."""
+    stacks = wanted["spec"].get("stacks") or [{"name": spec.stack}]
+    return wanted | {"spec": wanted["spec"] | {"stacks": [each | {"create": False} for each in stacks]}}
+
+
+def is_as_wanted(live: WorkspaceView, wanted: Obj) -> bool:
+    essential = {key: wanted["spec"].get(key) for key in _ESSENTIAL}
+    return children.is_current(wanted, live) and children.contains(live.spec, essential)
+
+
+def inline_secrets(stack: StackView, spec: StackSpec) -> Obj | None:
     """The Secret for the values that stand in the Stack itself."""
     values = spec.secrets | {key: ref.text for key, ref in spec.secrets_ref.items()}
     data = {digest(key): value.encode() for key, value in values.items() if value is not None}
@@ -72,11 +89,11 @@ def inline_secrets(stack: Obj, spec: StackSpec) -> Obj | None:
     if not data:
         return None
     metadata = child_metadata(stack, None, labels={}, annotations={})
-    return SECRET.new(metadata | {"name": names.inline_secrets(metadata["name"])}, data=encode_data(data))
+    return SECRET.new(metadata | {"name": names.inline_secrets(stack.name)}, data=encode_data(data))
 
 
-def _env(stack: Obj, spec: StackSpec) -> list[Obj]:
-    namespace, inline = stack["metadata"]["namespace"], names.inline_secrets(stack["metadata"]["name"])
+def _env(stack: StackView, spec: StackSpec) -> list[Obj]:
+    namespace, inline = stack.namespace, names.inline_secrets(stack.name)
     env: dict[str, Obj] = {backend.VARIABLE: {"value": spec.backend}} if spec.backend else {}
     if spec.access_token_secret:
         env["PULUMI_ACCESS_TOKEN"] = _from_secret({"name": spec.access_token_secret, "key": "accessToken"})
@@ -88,7 +105,7 @@ def _env(stack: Obj, spec: StackSpec) -> list[Obj]:
     return [{"name": name} | source for name, source in env.items()]
 
 
-def _config(stack: Obj, spec: StackSpec) -> tuple[list[Obj], list[Obj]]:
+def _config(stack: StackView, spec: StackSpec) -> tuple[list[Obj], list[Obj]]:
     """The config, and the variables that bring its values to the agent. For one key, the later field wins."""
     config = {key: {"value": value} for key, value in sorted(spec.config.items()) if value is not None}
     env: list[Obj] = []
@@ -98,9 +115,9 @@ def _config(stack: Obj, spec: StackSpec) -> tuple[list[Obj], list[Obj]]:
         config[key] = {"valueFrom": compact(env=name, json=entry.as_json or None)}
     for key in sorted(spec.secrets | spec.secrets_ref):
         name, ref = f"EBBTIDE_SECRET_{digest(key).upper()}", spec.secrets_ref.get(key)
-        selector = {"name": names.inline_secrets(stack["metadata"]["name"]), "key": digest(key)}
+        selector = {"name": names.inline_secrets(stack.name), "key": digest(key)}
         if ref and ref.text is None:
-            selector = _selector(ref, stack["metadata"]["namespace"], f"secretsRef.{key}")
+            selector = _selector(ref, stack.namespace, f"secretsRef.{key}")
         env.append({"name": name} | _from_secret(selector))
         config[key] = {"secret": True, "valueFrom": {"env": name}}
     return [{"key": key} | item for key, item in config.items()], env

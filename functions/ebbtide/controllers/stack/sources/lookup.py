@@ -1,28 +1,25 @@
-"""The revision that a Stack's source is at now."""
+"""Asks a git server or the cluster for the revision that a source is at now."""
 
-import json
-from contextlib import suppress
 from typing import NamedTuple
 
+from ebbtide import takeover
+from ebbtide.controllers.stack.desired import Origin
 from ebbtide.controllers.stack.settings import StackSettings
-from ebbtide.controllers.stack.wish import Origin, is_for_present_spec, last_update, request_of
+from ebbtide.controllers.stack.sources.revisions import Revision, Unavailable
+from ebbtide.controllers.stack.sources.view import PublishedView
 from ebbtide.git.credentials import Credentials, SourceError, read_credentials
-from ebbtide.git.urls import is_commit
 from ebbtide.kube.discovery import UnknownKind, find_kind
 from ebbtide.kube.errors import ApiError
-from ebbtide.kube.objects import Obj, annotation, dig, digest
-from ebbtide.resources import names
+from ebbtide.kube.objects import Obj
 from ebbtide.resources.kinds import PROGRAM
-from ebbtide.resources.program import programs
 from ebbtide.resources.stack.schema import SourceRef
+from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.workspace.schema import GitSource
 from ebbtide.runtime.controller import Context
 
-_NOTE_FORMAT = 1
-
 
 class Found(NamedTuple):
-    revision: str | SourceError
+    revision: Revision
     #: For a source that is not git: the URL and digest that a Workspace needs.
     artifact: Obj | None = None
     tag: str = ""
@@ -36,8 +33,8 @@ class Finder:
         self._found: dict[tuple[str, Origin], Found] = {}
         self._answers: dict[tuple[str, str, Credentials], Found] = {}
 
-    def find(self, stack: Obj, origin: Origin) -> Found:
-        if (key := (namespace := stack["metadata"]["namespace"], origin)) not in self._found:
+    def find(self, stack: StackView, origin: Origin) -> Found:
+        if (key := (namespace := stack.namespace, origin)) not in self._found:
             try:
                 self._found[key] = (
                     self._commit(namespace, origin)
@@ -45,15 +42,13 @@ class Finder:
                     else self._published(namespace, origin)
                 )
             except SourceError as error:
-                self._found[key] = Found(error)
+                self._found[key] = Found(Unavailable(str(error)))
             except (UnknownKind, ApiError) as error:
                 if isinstance(error, ApiError) and error.code not in (403, 404):
                     raise
-                self._found[key] = Found(SourceError(f"cannot read the source or its credentials: {error}"))
-        found, last = self._found[key], last_update(stack)
-        # The operator records an annotated tag's own id, and a Stack that is in sync with that must not run again.
-        as_recorded = last and is_for_present_spec(stack, last) and last.last_attempted_commit == found.tag
-        return Found(found.tag) if as_recorded and found.tag else found
+                self._found[key] = Found(Unavailable(f"cannot read the source or its credentials: {error}"))
+        found = self._found[key]
+        return Found(found.tag) if takeover.ran_tag(stack, found.tag) else found
 
     def _commit(self, namespace: str, git: GitSource) -> Found:
         from ebbtide.git.remote import Remote  # Slow to import, and a pinned commit does not need it.
@@ -65,7 +60,7 @@ class Finder:
                 commit, tag = Remote(git.url, credentials, self._context.settings.git_timeout).look_up(ref)
                 self._answers[question] = Found(commit, tag=tag)
             except SourceError as error:
-                self._answers[question] = Found(error)
+                self._answers[question] = Found(Unavailable(str(error)))
         return self._answers[question]
 
     def _published(self, namespace: str, ref: SourceRef) -> Found:
@@ -73,29 +68,6 @@ class Finder:
         kind = PROGRAM if ref.is_program else find_kind(kube, ref.api_version, ref.kind)
         if (source := kube.get(kind.ref(namespace, ref.name))) is None:
             raise SourceError(f"{named} does not exist")
-        if ref.is_program:
-            return Found(programs.revision_of(source), programs.as_source(source))
-        revision, url, checksum = (dig(source, "status", "artifact", key) for key in ("revision", "url", "digest"))
-        if not all(value and isinstance(value, str) for value in (revision, url, checksum)):
+        if (published := PublishedView(source, kind).published) is None:
             raise SourceError(f"{named} has no artifact with a revision, a URL and a digest yet")
-        return Found(revision, {"url": url, "digest": checksum})
-
-
-def note(stack: Obj, revision: str | SourceError) -> str:
-    """The outcome of a look-up, to be kept on the Stack. A new spec or request voids it."""
-    outcome = {"error": str(revision)[:1000]} if isinstance(revision, SourceError) else {"commit": revision}
-    return json.dumps({"format": _NOTE_FORMAT, "for": _occasion(stack)} | outcome)
-
-
-def noted(stack: Obj) -> str | SourceError | None:
-    with suppress(ValueError, LookupError, TypeError, RecursionError):
-        said = json.loads(annotation(stack, names.REVISION) or "")
-        if (said["format"], said["for"]) == (_NOTE_FORMAT, _occasion(stack)):
-            if "error" in said:
-                return SourceError(said["error"])
-            return str(said["commit"]) if is_commit(said["commit"]) else None
-    return None
-
-
-def _occasion(stack: Obj) -> str:
-    return digest(stack["metadata"]["uid"], stack["metadata"]["generation"], request_of(stack))
+        return Found(*published)

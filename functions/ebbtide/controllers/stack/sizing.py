@@ -1,28 +1,39 @@
 """What a Stack's runs have used, and what the next should ask for. The history is an annotation of the Stack."""
 
 import json
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from ebbtide.common.codec import Line
 from ebbtide.common.documents import parse_json
 from ebbtide.common.errors import BadInput
-from ebbtide.common.quantities import note
-from ebbtide.common.times import parse_time
+from ebbtide.common.quantities import note, parse_requests
+from ebbtide.controllers.stack.desired import Desired
 from ebbtide.controllers.stack.settings import StackSettings
-from ebbtide.controllers.stack.wish import Wish
 from ebbtide.kube.conditions import Condition
-from ebbtide.kube.objects import Obj, annotation, dig
+from ebbtide.kube.objects import Obj
 from ebbtide.pods import requests, specs
 from ebbtide.recommender.amounts import CPU, MEMORY, Amounts, from_quantities, from_quantity, to_quantities
 from ebbtide.recommender.estimate import capped, estimate, rounded_up
 from ebbtide.recommender.history import History
 from ebbtide.resources import names
+from ebbtide.resources.stack.view import SIZED, StackView
 from ebbtide.resources.update import runs
-from ebbtide.resources.update.usage import Usage
+from ebbtide.resources.update.view import UpdateView
+from ebbtide.resources.workspace.view import WorkspaceView
 
-SIZED = "Sized"
 # All runs count as one container, so that memory has one peak a day however many there are.
 _TRACK = "runs"
 _STEP = {CPU: 1, MEMORY: 2**20}
+
+
+@dataclass(frozen=True)
+class _Advice:
+    requests: str
+    remark: str
+
+
+_ADVICE_FORM = Line(_Advice, "A run should ask for {requests}.{remark}", remark="| .*")
 
 
 class Sizing(NamedTuple):
@@ -35,53 +46,68 @@ class Sizing(NamedTuple):
     def applied_to(self, workspace: Obj) -> Obj:
         if self.requests is None:
             return workspace
-        notes = workspace["metadata"]["annotations"] | {names.RUN_REQUESTS: self.requests}
-        return workspace | {"metadata": workspace["metadata"] | {"annotations": notes}}
+        annotations = workspace["metadata"]["annotations"] | {names.RUN_REQUESTS: self.requests}
+        return workspace | {"metadata": workspace["metadata"] | {"annotations": annotations}}
 
 
-def judge(
-    stack: Obj, wish: Wish | BadInput, workspace: Obj | None, update: Obj | None, settings: StackSettings
+def recommend(
+    stack: StackView,
+    desired: Desired | BadInput,
+    workspace: WorkspaceView | None,
+    update: UpdateView | None,
+    settings: StackSettings,
 ) -> Sizing:
     """Entering an Update twice changes nothing, so the history needs no common write with the status."""
-    stored = annotation(stack, names.USAGE)
-    if isinstance(wish, BadInput) or wish.sizing == "off":
+    stored = stack.annotations.get(names.USAGE)
+    if isinstance(desired, BadInput) or desired.sizing == "off":
         return Sizing(stored)
     try:
         history = History.load(parse_json(stored.encode()), settings.tuning) if stored else History.new(settings.tuning)
     except BadInput as error:
         return Sizing(stored, Condition(SIZED, False, "HistoryUnreadable", f"Remove {names.USAGE}: {error}"))
-    if update and runs.is_complete(update) and _enter(history, update, workspace, settings):
+    if update and update.is_complete and _enter(history, update, workspace, settings):
         stored = json.dumps(history.save(), separators=(",", ":"))
     if not history.measured():
         return Sizing(stored, Condition(SIZED, False, "NoHistory", "The next run is measured."))
     target = {name: rounded_up(estimate(history).target[name], _STEP[name]) for name in history.measured()}
-    most = from_quantities({**settings.most_for_a_run, **wish.sizing_max})
+    most = from_quantities({**settings.most_for_a_run, **desired.sizing_max})
     allowed = capped(target, {}, most)
-    message = f"A run should ask for {_note(allowed)}." + ("" if allowed == target else f" Uncapped: {_note(target)}.")
+    message = _ADVICE_FORM.encode(_Advice(_text(allowed), "" if allowed == target else f" Uncapped: {_text(target)}."))
     return Sizing(
-        stored, Condition(SIZED, True, "Recommended", message), _note(allowed) if wish.sizing == "auto" else None
+        stored, Condition(SIZED, True, "Recommended", message), _text(allowed) if desired.sizing == "auto" else None
     )
 
 
-def _enter(history: History, update: Obj, workspace: Obj | None, settings: StackSettings) -> bool:
-    if not (ended := dig(update, "status", "endTime")):
+def advised(stack: StackView) -> Amounts | None:
+    """What was last recommended, under the caps of the process that did so."""
+    sized = stack.condition(SIZED)
+    advice = _ADVICE_FORM.read(sized.message) if sized and sized.status else None
+    return from_quantities({**parse_requests(advice.requests)}) if advice else None
+
+
+def _enter(history: History, update: UpdateView, workspace: WorkspaceView | None, settings: StackSettings) -> bool:
+    if (at := update.ended_at) is None:
         return False
-    at, entered = parse_time(ended), False
-    if used := Usage.of(update):
+    entered = False
+    if used := update.usage:
         entered = history.add_cpu(_TRACK, at, used.cpu) | history.add_memory(_TRACK, at, used.memory)
-    if runs.outcome(update) == runs.OUT_OF_MEMORY and not history.knows_oom(_TRACK, at):
+    if update.outcome == runs.OUT_OF_MEMORY and not history.knows_oom(_TRACK, at):
         entered |= history.add_oom(_TRACK, at, _memory_of(workspace, settings, measured=used is not None))
     return entered
 
 
-def _memory_of(workspace: Obj | None, settings: StackSettings, *, measured: bool) -> int:
+def _memory_of(workspace: WorkspaceView | None, settings: StackSettings, *, measured: bool) -> int:
     """What a killed run had, so that each kill raises the next request. A container that died had reached its limit."""
-    spec = dig(workspace, "spec") or {}
+    spec = workspace.spec if workspace else {}
     own = specs.main_container(specs.with_template(spec, resources=spec.get("resources") or {})).get("resources", {})
-    sizes = [settings.default_requests, requests.noted(workspace, names.RUN_REQUESTS), own.get("requests")]
+    sizes = [
+        settings.default_requests,
+        requests.noted(workspace.raw if workspace else None, names.RUN_REQUESTS),
+        own.get("requests"),
+    ]
     sizes += [] if measured else [own.get("limits")]
     return max(from_quantity(MEMORY, size[MEMORY]) for size in sizes if size and MEMORY in size)
 
 
-def _note(amounts: Amounts) -> str:
+def _text(amounts: Amounts) -> str:
     return note(to_quantities(amounts))

@@ -1,4 +1,4 @@
-"""What a Stack asks for, once checked."""
+"""The desired state: what a Stack's spec and annotations ask for, once checked."""
 
 from dataclasses import dataclass, field
 
@@ -7,11 +7,11 @@ from ebbtide.common.quantities import Requests, parse_requests
 from ebbtide.common.times import parse_duration
 from ebbtide.controllers.stack import render
 from ebbtide.git.urls import branch_key, is_commit
-from ebbtide.kube.objects import Obj, annotation, compact, dig, digest, is_deleting
-from ebbtide.resources import names
+from ebbtide.kube.objects import Obj, compact, digest
 from ebbtide.resources.fields import check_workspace_name
 from ebbtide.resources.kinds import PROGRAM
-from ebbtide.resources.stack.schema import CurrentUpdate, LastUpdate, SourceRef, StackAnnotations, StackSpec
+from ebbtide.resources.stack.schema import SourceRef, StackAnnotations, StackSpec
+from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.workspace.schema import SOURCES, GitSource, check_spec
 
 SHORTEST_PERIOD = 60
@@ -20,7 +20,7 @@ Origin = GitSource | SourceRef
 
 
 @dataclass(frozen=True)
-class Wish:
+class Desired:
     spec: StackSpec
     #: The Workspace, with its origin not yet resolved.
     workspace: Obj
@@ -70,20 +70,20 @@ class Wish:
         return self.workspace | {"spec": spec | {"projectInfo": project}}
 
 
-def read_wish(stack: Obj) -> Wish:
+def read_desired(stack: StackView) -> Desired:
     """Raises BadInput, naming the field."""
-    check_workspace_name(stack["metadata"]["name"])
-    spec, extras = StackSpec.read(stack.get("spec", {}), "spec"), StackAnnotations.of(stack)
+    check_workspace_name(stack.name)
+    spec, extras = StackSpec.read(stack.spec, "spec"), StackAnnotations.of(stack.raw)
     retain_for = _seconds(extras.retain_for)
     if retain_for is None and spec.workspace_reclaim_policy == "Delete":
         retain_for = 0
-    workspace = render.workspace(stack, spec, reclaimable=retain_for is not None and not is_deleting(stack))
+    workspace = render.workspace(stack, spec, reclaimable=retain_for is not None and not stack.is_deleting)
     git = check_spec(workspace["spec"], "spec.workspaceTemplate.spec").git
     if (spec.flux_source or spec.program_ref) and (other := workspace["spec"].keys() & SOURCES):
         raise BadInput(f"spec.workspaceTemplate.spec.{min(other)}: cannot be combined with fluxSource or programRef")
     if spec.program_ref and extras.engine not in (None, "pulumi"):
         raise BadInput("spec.programRef: has no meaning for OpenTofu, which the engine annotation selects")
-    return Wish(
+    return Desired(
         spec,
         workspace,
         git,
@@ -98,31 +98,16 @@ def read_wish(stack: Obj) -> Wish:
     )
 
 
+def desired_or_error(stack: StackView) -> Desired | BadInput:
+    try:
+        return read_desired(stack)
+    except BadInput as error:
+        return error
+
+
 def published_key(kind: str, name: str) -> str:
     """With no namespace, which a poll takes from each Stack."""
     return digest(kind.lower(), name, length=32)
-
-
-def destroys_on_finalize(stack: Obj) -> bool:
-    """Read from the raw spec, as a Stack with an invalid one must be deletable too."""
-    return bool(dig(stack, "spec", "destroyOnFinalize") and not dig(stack, "spec", "preview"))
-
-
-def request_of(stack: Obj) -> str:
-    return annotation(stack, names.RECONCILE_REQUEST) or ""
-
-
-def last_update(stack: Obj) -> LastUpdate | None:
-    found = dig(stack, "status", "lastUpdate")
-    return LastUpdate.model_validate(found, extra="ignore") if found else None
-
-
-def is_for_present_spec(stack: Obj, run: CurrentUpdate | LastUpdate | None) -> bool:
-    """Whether neither the spec nor the request has changed since the run began."""
-    return run is not None and (run.generation, run.reconcile_request) == (
-        stack["metadata"]["generation"],
-        request_of(stack),
-    )
 
 
 def _seconds(duration: str | None) -> float | None:

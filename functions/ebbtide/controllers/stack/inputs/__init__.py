@@ -1,0 +1,1 @@
+"""The values that a run takes from Secrets and ConfigMaps."""

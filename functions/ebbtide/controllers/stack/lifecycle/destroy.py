@@ -1,0 +1,82 @@
+"""A deleted Stack: what its destroy runs from, and when it may go."""
+
+from dataclasses import replace
+
+from ebbtide.common.errors import BadInput
+from ebbtide.controllers.stack import render
+from ebbtide.controllers.stack.decision import Decision
+from ebbtide.controllers.stack.desired import Desired
+from ebbtide.controllers.stack.inputs import record
+from ebbtide.controllers.stack.lifecycle import steps
+from ebbtide.controllers.stack.observed import Observed
+from ebbtide.controllers.stack.sources.revisions import Revision, Unavailable
+from ebbtide.controllers.stack.status import metadata
+from ebbtide.git.urls import is_commit
+from ebbtide.kube.objects import Obj
+from ebbtide.resources.stack.view import StackView
+from ebbtide.resources.update import runs
+from ebbtide.resources.workspace.state_record import StateRecordView
+from ebbtide.runtime import plan
+from ebbtide.runtime.plan import Plan
+
+
+def revision(observed: Observed) -> Revision:
+    if isinstance(observed.desired, BadInput):
+        return observed.revision
+    last, found = observed.stack.last_update, _commit(observed, observed.desired)
+    if last and _project_alone(observed, observed.desired):
+        return last.last_attempted_commit
+    if isinstance(found, Unavailable):
+        return Unavailable(f"{found.problem}. The destroy needs the source, so restore it")
+    return found
+
+
+def workspace(observed: Observed, step: steps.Run) -> Obj:
+    stack, desired = observed.stack, step.desired
+    project = _project_alone(observed, desired)
+    wanted = (
+        desired.workspace_without_source(project) if project else desired.workspace_at(step.revision, observed.artifact)
+    )
+    # Once Pulumi has run, a missing stack means a wrong or lost backend. The destroy of a new one would succeed.
+    return render.for_existing_stacks(wanted, desired.spec) if stack.project_info else wanted
+
+
+def may_go(observed: Observed, decision: Decision) -> bool:
+    stack, busy = observed.stack, observed.workspace and observed.workspace.assignment
+    if not stack.is_deleting or stack.current_update or busy:
+        return False
+    never_could_run = decision.standing.state in ("Stalled", "Suspended") and stack.last_update is None
+    return never_could_run or not steps.owes_destroy(stack)
+
+
+def release(observed: Observed) -> Plan:
+    """The records go first, as no resync would find them once the Stack has gone."""
+    stack, state_record = observed.stack, observed.state_record
+    forgotten = [plan.delete(state_record)] if state_record and _is_spent(state_record, stack) else []
+    removed = metadata.remove(stack)
+    return replace(removed, writes=[*record.drop(stack, observed.inputs), *forgotten, *removed.writes])
+
+
+def _is_spent(state_record: StateRecordView, stack: StackView) -> bool:
+    """Deleting a Stack and applying it again must not get around a lost state, or what a killed run has left."""
+    is_lost = stack.finding and stack.finding.reason in (runs.STATE_LOST, runs.STATE_MISMATCH, runs.STATE_MOVED)
+    return bool(state_record.last_begun) and not state_record.has_untracked and not is_lost
+
+
+def _project_alone(observed: Observed, desired: Desired) -> Obj | None:
+    """Pulumi can destroy from its state alone. That is the second choice, as the project's files may name the backend."""
+    stack = observed.stack
+    not_fetched = stack.failure_reason == runs.SOURCE_UNAVAILABLE and stack.is_unchanged_since(stack.last_update)
+    lacks_source = not_fetched or isinstance(_commit(observed, desired), Unavailable)
+    return stack.project_info if lacks_source and stack.last_update and not desired.spec.run_program else None
+
+
+def _commit(observed: Observed, desired: Desired) -> Revision:
+    """The one that made the resources: the branch may be gone, or may have lost the project with the Stack."""
+    last, latest = observed.stack.last_update, observed.revision
+    if last is None or not is_commit(last.last_attempted_commit) or not desired.follows_branch:
+        return latest
+    if last.type != "destroy":
+        return last.last_successful_commit if is_commit(last.last_successful_commit) else last.last_attempted_commit
+    asked_again = not observed.stack.is_unchanged_since(last)
+    return latest if asked_again and isinstance(latest, str) else last.last_attempted_commit

@@ -1,0 +1,1 @@
+"""Where a Stack's project comes from, and the revision that it is at."""

@@ -1,0 +1,1 @@
+"""How a decision shows on the Stack: in its conditions, and in its labels and annotations."""

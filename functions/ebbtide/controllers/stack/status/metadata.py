@@ -1,0 +1,55 @@
+"""The finalizer, labels and annotations that are kept on a Stack. The labels are indexes, by which others find it."""
+
+from collections.abc import Mapping
+
+from ebbtide.controllers.stack import wakes
+from ebbtide.controllers.stack.decision import Decision
+from ebbtide.controllers.stack.desired import Desired
+from ebbtide.controllers.stack.observed import Observed
+from ebbtide.controllers.stack.slots.requests import new_label
+from ebbtide.controllers.stack.sources import revisions
+from ebbtide.kube.objects import compact
+from ebbtide.resources import names
+from ebbtide.resources.stack.view import StackView
+from ebbtide.runtime import plan
+from ebbtide.runtime.hints import Wake
+from ebbtide.runtime.plan import Plan
+
+_Values = Mapping[str, str | None]
+
+
+def keep(observed: Observed, decision: Decision) -> Plan:
+    stack, desired = observed.stack, observed.desired
+    active = desired if isinstance(desired, Desired) and not desired.suspended else None
+    slot_request = stack.labels.get(names.TICKET) or new_label(observed.now)
+    labels = {
+        names.SOURCE: active.source_key if active else stack.source_key,
+        names.TICKET: slot_request if decision.labels.needs_slot and observed.has_slot is not None else None,
+        names.WAITS_FOR: decision.labels.waits_for,
+        names.STATE_CLAIM: decision.labels.asked_state or stack.granted_state,
+    }
+    revision = stack.annotations.get(names.REVISION) if active and active.follows_branch else None
+    if observed.looked_up:
+        revision = revisions.annotation(stack, observed.revision)
+    annotations = {names.REVISION: revision, names.USAGE: observed.sizing.history}
+    return _change(stack, labels, annotations, [*dict.fromkeys([*stack.finalizers, names.STACK_FINALIZER])])
+
+
+def remove(stack: StackView) -> Plan:
+    labels = dict.fromkeys([names.SOURCE, names.TICKET, names.WAITS_FOR, names.STATE_CLAIM])
+    return _change(stack, labels, {}, [each for each in stack.finalizers if each != names.STACK_FINALIZER])
+
+
+def _change(stack: StackView, labels: _Values, annotations: _Values, finalizers: list[str]) -> Plan:
+    new_labels = {key: value for key, value in labels.items() if stack.labels.get(key) != value}
+    new_annotations = {key: value for key, value in annotations.items() if stack.annotations.get(key) != value}
+    changes = compact(labels=new_labels, annotations=new_annotations)
+    if finalizers != stack.finalizers:
+        changes["finalizers"] = finalizers
+    markers = [wakes.SLOT_TABLE] if names.TICKET in new_labels else []
+    begins_to_wait = bool(new_labels.get(names.WAITS_FOR))
+    if begins_to_wait and annotations.get(names.REVISION):  # The prerequisite may not know of the newest commit yet.
+        markers.append(Wake(wakes.POLL, "", labels.get(names.SOURCE) or ""))
+    writes = [plan.patch_metadata(stack, **changes)] if changes else []
+    # A prerequisite that succeeded just now could not yet see the label.
+    return Plan(writes, markers=markers, again=begins_to_wait)

@@ -1,0 +1,11 @@
+"""The names of this controller's reconcilers, by which they wake each other. Markers store them, so they never change."""
+
+from ebbtide.runtime.hints import Wake
+
+STACK = "stack"
+RETENTION = "history"
+POLL = "source"
+SLOTS = "slots"
+DEPENDENTS = "dependents"
+
+SLOT_TABLE = Wake(SLOTS, "", "all")

@@ -1,0 +1,77 @@
+"""The changes that matter to each reconciler, and when it has work due without one."""
+
+from typing import Any
+
+from ebbtide.controllers.stack import retention, wakes
+from ebbtide.controllers.stack.desired import desired_or_error, published_key
+from ebbtide.controllers.stack.lifecycle import schedule, steps
+from ebbtide.controllers.stack.lifecycle.steps import next_step
+from ebbtide.controllers.stack.slots import table
+from ebbtide.controllers.stack.sources import poll, revisions
+from ebbtide.controllers.stack.sources.view import PublishedView
+from ebbtide.kube.conditions import Condition
+from ebbtide.kube.kinds import Kind
+from ebbtide.resources import names
+from ebbtide.resources.kinds import FLUX_SOURCES, PROGRAM, STACK, UPDATE, WORKSPACE
+from ebbtide.resources.stack.update_names import stack_of_update
+from ebbtide.resources.stack.view import RECLAIMED, StackView
+from ebbtide.resources.update import runs
+from ebbtide.resources.update.view import UpdateView
+from ebbtide.resources.workspace.view import WorkspaceView
+from ebbtide.runtime.controller import Watch
+
+
+def _requests(stack: StackView) -> object:
+    ours = (names.PREFIX, names.RECONCILE_REQUEST)
+    annotations = {key: value for key, value in stack.annotations.items() if key.startswith(ours)}
+    return stack.generation, annotations | {names.USAGE: None}
+
+
+def _availability(workspace: WorkspaceView) -> object:
+    ready = workspace.condition("Ready")
+    if workspace.generation == 1 and not (ready and (ready.status or ready.message)):
+        return None  # The Stack that has just made it knows as much.
+    return workspace.generation, workspace.status, workspace.annotations.get(names.ASSIGNMENT)
+
+
+def _progress(update: UpdateView) -> object:
+    return update.is_running, update.is_complete, update.is_deleting, update.spec, update.asked_state
+
+
+def _stack_due(stack: StackView, now: float) -> float | None:
+    """When to wake the Stack if no event or timer does. That is at once, unless its status shows a step that can rest."""
+    if not stack.is_observed or stack.is_deleting or names.STACK_FINALIZER not in stack.finalizers:
+        return now
+    match next_step(stack, desired_or_error(stack), revisions.stored(stack), now):
+        case steps.Invalid(problem):
+            return None if stack.condition("Stalled") == Condition("Stalled", True, runs.SPEC_INVALID, problem) else now
+        case steps.Suspended():
+            return None if stack.holds("Suspended") else now
+        case steps.Idle(desired, next_run, reclaim_at) if (
+            stack.holds("Ready") and stack.source_key == desired.source_key
+        ):
+            return schedule.soonest(next_run.at if next_run else None, None if stack.holds(RECLAIMED) else reclaim_at)
+        case _:
+            return now
+
+
+def _reclaim_due(workspace: WorkspaceView, now: float) -> float | None:
+    """A slow invocation can bring a reclaimed workspace back, which the Stack's own status would not show."""
+    return now if workspace.labels.get(names.RECLAIMABLE) else None
+
+
+def _published(kind: Kind) -> Watch[PublishedView]:
+    return Watch(kind, PublishedView, lambda source: source.content, lambda name, _: published_key(kind.name, name))
+
+
+STACKS: list[Watch[Any]] = [
+    Watch(STACK, StackView, _requests, due=_stack_due),
+    Watch(WORKSPACE, WorkspaceView, _availability, due=_reclaim_due),
+    Watch(UPDATE, UpdateView, _progress, owner=lambda name, _: stack_of_update(name)),
+]
+RETENTION = [Watch(UPDATE, UpdateView, _progress, due=retention.due)]
+POLLS: list[Watch[Any]] = [
+    Watch(STACK, StackView, owner=lambda _, stack: stack.source_key if stack else None, due=poll.due),
+    *map(_published, (PROGRAM, *FLUX_SOURCES)),
+]
+SLOTS = [Watch(STACK, StackView, owner=lambda _, stack: wakes.SLOT_TABLE.name if stack else None, due=table.due)]
