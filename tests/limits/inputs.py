@@ -19,7 +19,7 @@ from ebbtide.agent.sources import archive
 from ebbtide.cli.recommend import samples as recommend_samples
 from ebbtide.common.documents import parse_json, read_file
 from ebbtide.controllers import defaults, scratch
-from ebbtide.controllers.sizing.prometheus import Prometheus
+from ebbtide.controllers.sizing.sources.prometheus import Prometheus
 from ebbtide.controllers.stack.wish import read_wish
 from ebbtide.hosts import replay
 from ebbtide.hosts.settings import AllSettings

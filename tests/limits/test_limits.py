@@ -11,7 +11,7 @@ from ebbtide.common.documents import parse_json
 from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.common.quantities import parse_quantity
 from ebbtide.common.times import parse_duration
-from ebbtide.controllers.sizing.pods import parse_selector
+from ebbtide.kube.selectors import parse_selector
 from ebbtide.resources.stack.schema import StackSpec
 from ebbtide.resources.update.schema import problem_with
 from ebbtide.runtime import hints

@@ -9,11 +9,11 @@ from ebbtide.common.quantities import Requests
 from ebbtide.common.settings import Seconds
 from ebbtide.kube.kinds import check_namespace
 from ebbtide.pods.settings import RequestSettings
-from ebbtide.recommender.settings import TuningSettings
+from ebbtide.recommender.tuning import Tuning
 from ebbtide.runtime.settings import RuntimeSettings
 
 
-class StackSettings(TuningSettings, RequestSettings, RuntimeSettings):
+class StackSettings(Tuning, RequestSettings, RuntimeSettings):
     max_runs: int = Field(default=0, ge=0)
     """Stacks that may run at once; 0 lifts the limit."""
     max_runs_per_namespace: int = Field(default=0, ge=0)

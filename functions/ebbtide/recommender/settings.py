@@ -1,4 +1,0 @@
-# HANDOVER
-from ebbtide.recommender.tuning import Tuning
-
-TuningSettings = Tuning
