@@ -14,9 +14,9 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from ebbtide.controllers.stack import decide as decide_stack
-from ebbtide.controllers.stack.observe import Seen as SeenStack
-from ebbtide.controllers.stack.wish import read_wish
+from ebbtide.controllers.stack.decide import decide as decide_stack
+from ebbtide.controllers.stack.desired import read_desired
+from ebbtide.controllers.stack.observed import Observed as ObservedStack
 from ebbtide.controllers.workspace import decide as decide_workspace
 from ebbtide.controllers.workspace.observe import Seen as SeenWorkspace
 from ebbtide.dev import tools
@@ -24,6 +24,7 @@ from ebbtide.dev.cluster import Cluster
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube.kinds import NAMESPACE, STATEFUL_SET
 from ebbtide.resources.kinds import STACK, WORKSPACE
+from ebbtide.resources.stack.view import StackView
 
 SPEC = {"stack": "dev", "projectRepo": "https://git.example.com/infra", "commit": "a" * 40, "config": {"size": 3}}
 # With no controller to make pods, each contender has the same work, and nothing else runs.
@@ -38,8 +39,8 @@ OURS = {"ebbtide": ["stack,workspace"], "ebbtide-2": ["stack", "workspace"]}
 def templates():
     """The writes that Ebbtide decides on for a new Stack and a new Workspace."""
     identity = {"name": "the-name", "namespace": "its-namespace", "uid": "the-uid", "generation": 1}
-    stack = STACK.new(identity, spec=SPEC)
-    first = decide_stack(SeenStack(time.time(), stack, read_wish(stack), revision=SPEC["commit"])).writes
+    stack = StackView(STACK.new(identity, spec=SPEC))
+    first = decide_stack(ObservedStack(time.time(), stack, read_desired(stack), revision=SPEC["commit"])).writes
     workspace = next(write.body for write in first if write.ref.kind == WORKSPACE)
     workspace = workspace | {"metadata": workspace["metadata"] | identity}
     second = decide_workspace(SeenWorkspace(time.time(), workspace), AllSettings()).writes

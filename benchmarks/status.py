@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from ebbtide.controllers.stack.verdict import Verdict, status_for
 from ebbtide.dev import tools
 from ebbtide.resources.kinds import STACK
 from tests.dashboard import scene
+from tests.support.builders import condition
 from tests.support.commands import serving
 from tests.support.waiting import until
 from tests.support.world import World, new_site
@@ -26,8 +26,8 @@ FIELDS = {
 
 def add(world, number):
     made = world.create(STACK, f"s{number:05}", spec=scene.SPEC)
-    verdict = Verdict("Ready", "ProcessingCompleted", "The last up succeeded at 0123456789ab.", fields=FIELDS)
-    world.kube.set_status(STACK.ref_to(made), made, status_for(made, verdict, None, time.time()))
+    ready = condition("Ready", True, "ProcessingCompleted", "The last up succeeded at 0123456789ab.", time.time())
+    world.kube.set_status(STACK.ref_to(made), made, FIELDS | {"observedGeneration": 1, "conditions": [ready]})
 
 
 def milliseconds(action):

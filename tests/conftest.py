@@ -25,6 +25,8 @@ def pytest_addoption(parser):
     parser.addoption(
         "--crds", type=Path, help="A folder with the Pulumi operator's CRDs, to run under in place of ours."
     )
+    ours = Path(__file__).parent / "controllers/stack/operator"
+    parser.addoption("--manifests", type=Path, default=ours, help="A folder of manifests for the Pulumi operator.")
 
 
 @pytest.fixture(scope="session")

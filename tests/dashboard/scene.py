@@ -7,11 +7,11 @@ import time
 from contextlib import contextmanager
 
 import urllib3
+from ebbtide.controllers.stack.verdict import Verdict, status_for
+from ebbtide.controllers.stack.wish import read_wish
 
 from ebbtide.common.times import format_time
 from ebbtide.controllers.stack import usage
-from ebbtide.controllers.stack.verdict import Verdict, status_for
-from ebbtide.controllers.stack.wish import read_wish
 from ebbtide.hosts.serve import serving
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube import kubeconfig

@@ -12,7 +12,7 @@ from ebbtide.agent.state import snapshot
 from ebbtide.agent.state.guard import key_of
 from ebbtide.agent.state.rules import Changes
 from ebbtide.agent.state.snapshot import Resource
-from ebbtide.controllers.stack.schedule import MAX_RETRIES
+from ebbtide.controllers.stack.lifecycle.schedule import MAX_RETRIES
 from ebbtide.kube.objects import dig
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK

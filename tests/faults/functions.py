@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.controllers.cleanup import step
 from ebbtide.controllers.registry import chosen_for_events
-from ebbtide.controllers.stack import slots
+from ebbtide.controllers.stack import wakes
 from ebbtide.hosts.forwarder import Forwarder
 from ebbtide.hosts.pump import Pump
 from ebbtide.kube import kubeconfig
@@ -71,9 +71,9 @@ class Functions:
         return min(self._sweep_at, self._next_marker(), *(at for at, _ in self._unsent))
 
     def has_unsent(self):
-        """A late marker for the ledger of runs still has a write to make, which the end state does not show."""
+        """A late marker for the slot table still has a write to make, which the end state does not show."""
         late = (json.loads(entry.body)["data"] for entry in self.queue.entries())
-        return bool(self._unsent) or slots.WAKE.data() in late
+        return bool(self._unsent) or wakes.SLOT_TABLE.data() in late
 
     @property
     def _sweep_at(self):

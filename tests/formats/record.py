@@ -1,6 +1,6 @@
-"""Has a release write a sample. Run `uv run -m tests.formats.record SCENE COMMIT`, with a module of `scenes`.
+"""Records a sample of what the checked-out commit stores: `uv run -m tests.formats.record SCENE`, from `scenes`.
 
-A sample is never edited or recorded again. When a format changes, add one from the release that changed it.
+A sample is never edited or recorded again. When a format changes, commit the change and add one.
 """
 
 import os
@@ -12,19 +12,19 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
-# Early releases could not fetch PostgreSQL.
-_TOOLS = "functions/ebbtide/dev/tools.py"
 
 
-def record(scene, commit):
-    name = f"{scene}-{commit}"
+def git(*arguments):
+    return subprocess.check_output(["git", *arguments], cwd=ROOT, text=True).strip()
+
+
+def record(scene):
+    if git("status", "--porcelain", "functions"):
+        sys.exit("Commit the source first, as a sample is named for the commit that wrote it.")
+    name = f"{scene}-{git('rev-parse', '--short=7', 'HEAD')}"
     with tempfile.TemporaryDirectory() as temporary:
-        source = subprocess.check_output(["git", "archive", commit, "functions"], cwd=ROOT)
-        subprocess.run(["tar", "-x"], input=source, cwd=temporary, check=True)
-        shutil.copy(ROOT / _TOOLS, Path(temporary) / _TOOLS)
-        env = os.environ | {"PYTHONPATH": f"{temporary}/functions", "XDG_STATE_HOME": temporary}
         play = [sys.executable, "-m", "tests.formats.stage", scene, f"{temporary}/{name}"]
-        subprocess.run(play, cwd=ROOT, env=env, check=True)
+        subprocess.run(play, cwd=ROOT, env=os.environ | {"XDG_STATE_HOME": temporary}, check=True)
         shutil.copytree(f"{temporary}/{name}", HERE / "samples" / name)
 
 

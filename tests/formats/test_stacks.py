@@ -3,7 +3,8 @@
 import json
 import time
 
-from ebbtide.controllers.stack import slots, sources
+from ebbtide.controllers.stack import wakes
+from ebbtide.controllers.stack.sources import revisions
 from ebbtide.hosts import replay
 from ebbtide.kube import conditions
 from ebbtide.kube.kinds import CONFIG_MAP, POD
@@ -12,6 +13,7 @@ from ebbtide.recommender.history import History
 from ebbtide.recommender.tuning import Tuning
 from ebbtide.resources import names
 from ebbtide.resources.kinds import PROGRAM, STACK, UPDATE, WORKSPACE
+from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.update import runs
 from ebbtide.resources.update.usage import Usage
 from ebbtide.runtime.hints import Changed, Resume, Resync, Wake, read
@@ -122,14 +124,14 @@ def test_a_history_of_use_counts_no_run_twice_and_takes_the_next(upgrade, sample
 @each_sample("order")
 def test_the_slot_stays_with_its_holder_and_then_passes_on_in_order(upgrade, sample):
     def holders():
-        upgrade.dispatch(slots.WAKE.event())
+        upgrade.dispatch(wakes.SLOT_TABLE.event())
         [ledger] = upgrade.all(CONFIG_MAP)
         return [line.split()[-1] for line in ledger["data"]["holders"].splitlines()]
 
     upgrade.check_whole(upgrade.restore())
     upgrade.start(max_runs=1, home_namespace=upgrade.namespace)
     commit = sample.find(STACK, "queued")["spec"]["commit"]
-    assert sources.noted(upgrade.get(STACK, "busy")) == commit
+    assert revisions.stored(StackView(upgrade.get(STACK, "busy"))) == commit
     look_at(upgrade, "busy", "queued", "dependent")
     assert holders() == ["busy"]
     assert label(upgrade.get(STACK, "queued"), names.TICKET) == label(sample.find(STACK, "queued"), names.TICKET)

@@ -7,18 +7,19 @@ from hypothesis import strategies as st
 
 from ebbtide.common.errors import BadInput
 from ebbtide.controllers.scratch.usage import allocatable
-from ebbtide.controllers.stack import sources
 from ebbtide.controllers.stack.decide import decide as decide_stack
+from ebbtide.controllers.stack.sources import revisions
 from ebbtide.controllers.workspace.decide import decide as decide_workspace
 from ebbtide.controllers.workspace.observe import Seen
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube.merge import merge
 from ebbtide.resources import names
 from ebbtide.resources.scratch.schema import Policy
+from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.update.schema import problem_with
 from ebbtide.resources.workspace.schema import check_spec
 from tests.controllers.scratch.builders import MI, node
-from tests.controllers.stack.test_decisions import see
+from tests.controllers.stack.builders import observing
 from tests.fuzz.mutation import accepted, edited, is_json, mutated
 from tests.support.builders import NOW, OLD, REPO, body_of, holding, ran, stack, steps, update, workspace
 
@@ -72,10 +73,10 @@ statuses = st.sampled_from([{}, ran(), ran("failed")])
 
 
 def check_stack(stored):
-    seen = see(stored)
-    plan = decide_stack(seen)
+    observed = observing(stored)
+    plan = decide_stack(observed)
     assert is_json([write.body for write in plan.writes])
-    if isinstance(seen.wish, BadInput):
+    if isinstance(observed.desired, BadInput):
         assert holding(body_of(plan, "status Stack"))["Stalled"] == "SpecInvalid"
         assert not {"apply Workspace", "create Update"} & set(steps(plan))
 
@@ -116,7 +117,7 @@ def test_any_scratch_policy_leaves_a_node_no_more_than_it_has(spec):
     assert not policy.problem or policy.spec.oversized == "Warn"
 
 
-@given(mutated([json.loads(sources.note(stack(), OLD))]))
-def test_a_noted_revision_is_a_whole_commit_or_nothing(note):
-    revision = sources.noted(stack(annotations={names.REVISION: json.dumps(note)}))
+@given(mutated([json.loads(revisions.annotation(StackView(stack()), OLD))]))
+def test_a_stored_revision_is_a_whole_commit_or_nothing(note):
+    revision = revisions.stored(StackView(stack(annotations={names.REVISION: json.dumps(note)})))
     assert revision is None or len(bytes.fromhex(revision)) == 20

@@ -20,7 +20,6 @@ from ebbtide.cli.recommend import samples as recommend_samples
 from ebbtide.common.documents import parse_json, read_file
 from ebbtide.controllers import defaults, scratch
 from ebbtide.controllers.sizing.sources.prometheus import Prometheus
-from ebbtide.controllers.stack.wish import read_wish
 from ebbtide.hosts import replay
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube import kubelet
@@ -30,6 +29,7 @@ from ebbtide.resources.cleanup.schema import CleanupSpec
 from ebbtide.runtime import admission, events
 from ebbtide.runtime.controller import Context
 from tests.controllers.scratch.builders import node
+from tests.controllers.stack.builders import desired_of
 from tests.support import builders
 
 KIB, MIB = 2**10, 2**20
@@ -71,7 +71,7 @@ def batch(count):
 
 
 def stack(name="app", annotations=None, **spec):
-    return read_wish(builders.stack(spec, name=name, annotations=annotations or {}))
+    return desired_of(builders.stack(spec, name=name, annotations=annotations or {}))
 
 
 def policy(target=None, when=None, **more):

@@ -8,8 +8,8 @@ from ebbtide.agent.engines import tofu
 from ebbtide.agent.engines.pulumi import output
 from ebbtide.agent.run.commands import CommandFailed
 from ebbtide.common.errors import EbbtideError
-from ebbtide.kube.selectors import parse_selector
 from ebbtide.hosts.push import payload
+from ebbtide.kube.selectors import parse_selector
 from ebbtide.pods import environment
 from ebbtide.resources import names
 from tests.limits import inputs

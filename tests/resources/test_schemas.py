@@ -5,10 +5,10 @@ import re
 import pytest
 
 from ebbtide.common.errors import BadInput
-from ebbtide.controllers.stack.wish import read_wish
 from ebbtide.resources import names
 from ebbtide.resources.update.schema import problem_with
 from ebbtide.resources.workspace.schema import check_spec
+from tests.controllers.stack.builders import desired_of
 from tests.support.builders import NEW, NO_GIT, REPO, stack, update
 
 SECRET = {"type": "Secret", "secret": {"name": "s", "key": "k"}}
@@ -57,7 +57,7 @@ FLUX = {"sourceRef": {"apiVersion": "source.toolkit.fluxcd.io/v1", "kind": "GitR
 )
 def test_a_bad_stack_field_is_named(spec, start):
     with pytest.raises(BadInput, match=f"^spec.{re.escape(start)}"):
-        read_wish(stack(spec))
+        desired_of(stack(spec))
 
 
 @pytest.mark.parametrize(
@@ -65,13 +65,13 @@ def test_a_bad_stack_field_is_named(spec, start):
 )
 def test_a_bad_annotation_is_named(key):
     with pytest.raises(BadInput, match=f"^metadata.annotations.{key}: "):
-        read_wish(stack(annotations={key: "perhaps"}))
+        desired_of(stack(annotations={key: "perhaps"}))
 
 
 @pytest.mark.parametrize("name", ["a" * 43, "1st", "a.b"])
 def test_a_stack_name_that_cannot_name_a_service_is_refused(name):
     with pytest.raises(BadInput, match=r"^metadata\.name: "):
-        read_wish(stack(name=name))
+        desired_of(stack(name=name))
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ from ebbtide.common.errors import EbbtideError
 from ebbtide.kube import kubeconfig
 from ebbtide.kube.client import Kube
 from ebbtide.kube.kinds import Ref
-from ebbtide.kube.objects import Obj
 from ebbtide.kube.settings import ClusterSettings
 from ebbtide.resources.kinds import STACK
+from ebbtide.resources.stack.view import StackView
 
 
 def connect(settings: ClusterSettings, namespace: str | None) -> tuple[Kube, str]:
@@ -21,7 +21,16 @@ def stack_ref(name: str, namespace: str) -> Ref:
     return STACK.ref(namespace if is_kind else prefix, name)
 
 
-def existing(kube: Kube, ref: Ref) -> Obj:
-    if (found := kube.get(ref)) is None:
-        raise EbbtideError(f"there is no {ref.kind.name} {ref.name} in the namespace {ref.namespace}")
+def existing(kube: Kube, ref: Ref) -> StackView:
+    if (found := kube.read(StackView, ref.namespace, ref.name)) is None:
+        raise EbbtideError(f"there is no Stack {ref.name} in the namespace {ref.namespace}")
     return found
+
+
+def stack(settings: ClusterSettings, name: str, namespace: str | None) -> tuple[Kube, StackView]:
+    kube, namespace = connect(settings, namespace)
+    return kube, existing(kube, stack_ref(name, namespace))
+
+
+def annotate(kube: Kube, stack: StackView, key: str, value: str | None) -> StackView:
+    return StackView(kube.patch(stack.ref, {"metadata": {"annotations": {key: value}}}))

@@ -15,10 +15,6 @@ from ebbtide.agent.state.record import Entry
 from ebbtide.agent.state.rules import Changes
 from ebbtide.agent.state.snapshot import Identity, Resource
 from ebbtide.common.errors import BadInput
-from ebbtide.controllers.stack import claims
-from ebbtide.controllers.stack.verdict import working
-from ebbtide.resources import names
-from ebbtide.resources.update import records
 
 LAST, NONE = Identity("a", 5, 2, "x"), Identity()
 UP, DESTROY = (Journal("app-1", type_, "pod", 100, 200) for type_ in ("up", "destroy"))
@@ -138,26 +134,3 @@ def test_a_line_that_is_no_event_goes_to_the_log_as_it_is(line):
 def test_the_password_in_a_secret_url_is_masked_by_itself(url):
     (log := RunLog(None, None)).hide([url])
     assert log.redact("for hush/hush, or hush%2Fhush") == "for [secret], or [secret]"
-
-
-def stack(name, made, has_claim=False):
-    held = [{"type": records.STATE_CLAIMED, "status": "True", "message": "a" * 32}] * has_claim
-    metadata = {"namespace": "team", "name": name, "uid": name, "creationTimestamp": made}
-    return {"metadata": metadata, "status": {"conditions": held}}
-
-
-@pytest.mark.parametrize(
-    ("rivals", "answer"),
-    [
-        pytest.param(None, {}, id="not labelled yet"),
-        pytest.param([], {names.CLAIMED_STATE: "a" * 32}, id="alone"),
-        pytest.param([stack("b", "3", has_claim=True)], {names.STATE_OWNER: "team/b"}, id="a younger one has it"),
-        pytest.param([stack("b", "1")], {names.STATE_OWNER: "team/b"}, id="an older one asks"),
-        pytest.param([stack("b", "3")], {}, id="a younger one asks, and may have been told yes"),
-    ],
-)
-def test_a_state_is_granted_only_to_a_stack_that_alone_has_its_label(rivals, answer):
-    update = {"metadata": {"namespace": "team", "name": "app-1"}}
-    verdict = claims.answer(stack("app", "2"), update, claims.Claim("a" * 32, rivals), working(""), 0)
-    assert [write.body["metadata"]["annotations"] for write in verdict.after] == [answer] * bool(answer)
-    assert bool(verdict.claims) == (names.STATE_OWNER not in answer)

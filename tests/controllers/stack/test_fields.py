@@ -3,20 +3,17 @@
 import json
 import subprocess
 from dataclasses import replace
-from pathlib import Path
 
-import pytest
 import yaml
 
 from ebbtide.common.errors import BadInput
-from ebbtide.controllers.stack.wish import read_wish
 from ebbtide.kube import conditions
 from ebbtide.kube.kinds import CONFIG_MAP, SECRET
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
+from tests.controllers.stack.builders import desired_of
 from tests.support.world import PROBE
 
-SAMPLES = Path(__file__).parents[4] / "shared/data/pulumi-operator"
 ECHO = """
 variable "settings" { type = object({ ports = list(number) }) }
 variable "text" { type = string }
@@ -91,18 +88,18 @@ def test_a_stack_of_the_older_version_runs(live):
     assert live.get(older)["status"]["lastUpdate"]["state"] == "succeeded"
 
 
-@pytest.mark.skipif(not SAMPLES.is_dir(), reason="the operator's sample manifests are not at hand")
-def test_the_operators_samples_apply_unchanged_and_only_a_placeholder_stalls_one(bare, programs, flux):
+def test_the_operators_manifests_apply_unchanged_and_only_a_placeholder_stalls_one(bare, programs, flux, pytestconfig):
+    folder = pytestconfig.getoption("manifests")
     kubectl = [programs / "kubectl", f"--kubeconfig={bare.site.cluster.kubeconfig}", f"--cache-dir={bare.folder}"]
-    apply = [*kubectl, "apply", "--validate=strict", "--dry-run=server", "-o=yaml", f"--filename={SAMPLES}"]
+    apply = [*kubectl, "apply", "--validate=strict", "--dry-run=server", "-o=yaml", f"--filename={folder}"]
     done = subprocess.run(apply, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (0, "")
-    written = [each for path in sorted(SAMPLES.iterdir()) for each in yaml.safe_load_all(path.read_text()) if each]
+    written = [each for path in sorted(folder.iterdir()) for each in yaml.safe_load_all(path.read_text()) if each]
     for before, stored in zip(written, yaml.safe_load(done.stdout)["items"], strict=True):
         if before["apiVersion"] == STACK.api_version:
             assert [stored.get(key) for key in ("spec", "program")] == [before.get(key) for key in ("spec", "program")]
         if before["kind"] == STACK.name:
             try:
-                read_wish(stored)
+                desired_of(stored)
             except BadInput as error:
                 assert "<your-org>" in str(error)  # noqa: PT017

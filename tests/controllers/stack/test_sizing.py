@@ -7,13 +7,15 @@ import pytest
 from ebbtide.common.errors import BadInput
 from ebbtide.common.quantities import parse_quantity, parse_requests
 from ebbtide.common.times import format_time
-from ebbtide.controllers.stack import usage
 from ebbtide.controllers.stack.decide import decide
-from ebbtide.controllers.stack.wish import read_wish
+from ebbtide.controllers.stack.sizing import Sizing, recommend
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.resources import names
-from ebbtide.resources.update.usage import Usage
-from tests.controllers.stack.test_decisions import CURRENT, STATUS, see
+from ebbtide.resources.stack.view import StackView
+from ebbtide.resources.update.records import Usage
+from ebbtide.resources.update.view import UpdateView
+from ebbtide.resources.workspace.view import WorkspaceView
+from tests.controllers.stack.builders import CURRENT, STATUS, desired_of, observing
 from tests.support.builders import NOW, body_of, condition, holding, stack, steps, update, workspace
 
 MIB = 2**20
@@ -28,13 +30,19 @@ def ended(used=None, outcome="UpdateSucceeded", at=NOW):
     return done
 
 
-def judged(*runs, notes=AUTO, history=None):
+def sized(stored, ran_in, run):
+    return recommend(
+        StackView(stored), desired_of(stored), WorkspaceView(ran_in), run and UpdateView(run), AllSettings()
+    )
+
+
+def after(*runs, annotations=AUTO, history=None):
     """After each of the runs, in a workspace that had what was recommended before it."""
-    sizing = usage.Sizing(history)
+    sizing = Sizing(history)
     for run in runs or [None]:
-        stored = stack(annotations=notes | ({names.USAGE: sizing.history} if sizing.history else {}))
+        stored = stack(annotations=annotations | ({names.USAGE: sizing.history} if sizing.history else {}))
         ran_in = sizing.applied_to(workspace(annotations={}))
-        sizing = usage.judge(stored, read_wish(stored), ran_in, run, AllSettings())
+        sizing = sized(stored, ran_in, run)
     return sizing
 
 
@@ -44,28 +52,28 @@ def memory(sizing):
 
 def test_a_run_asks_for_a_margin_above_the_days_peak_however_many_small_runs_follow():
     small = [ended(Usage(50 * MIB, 100), at=NOW + 60 * count) for count in range(1, 50)]
-    assert 1150 < memory(judged(ended(Usage(1000 * MIB, 100)), *small)) < 1230
+    assert 1150 < memory(after(ended(Usage(1000 * MIB, 100)), *small)) < 1230
 
 
 def test_a_result_that_is_seen_twice_counts_once():
     for run in (ended(Usage(500 * MIB, 300)), ended(outcome="OutOfMemory")):
-        assert judged(run, run, run) == judged(run)
+        assert after(run, run, run) == after(run)
 
 
 def test_each_kill_for_memory_raises_the_next_request_up_to_the_cap():
     kills = [ended(outcome="OutOfMemory", at=NOW + count) for count in range(6)]
-    notes = AUTO | {names.SIZING_MAX: " Memory = 900Mi"}
-    sizes = [memory(judged(*kills[:count], notes=notes)) for count in range(1, 7)]
+    annotations = AUTO | {names.SIZING_MAX: " Memory = 900Mi"}
+    sizes = [memory(after(*kills[:count], annotations=annotations)) for count in range(1, 7)]
     assert sizes[0] < sizes[1] < sizes[2] < sizes[-2] == sizes[-1] == 900
-    assert "Uncapped" in judged(*kills, notes=notes).condition.message
+    assert "Uncapped" in after(*kills, annotations=annotations).condition.message
 
 
 def test_with_no_cap_of_its_own_a_stack_has_that_of_the_settings():
-    assert judged(ended(Usage(64 * 2**30, 16000))).requests == "cpu=1,memory=4Gi"
+    assert after(ended(Usage(64 * 2**30, 16000))).requests == "cpu=1,memory=4Gi"
 
 
 @pytest.mark.parametrize(
-    ("notes", "history", "reason", "applied"),
+    ("annotations", "history", "reason", "applied"),
     [
         (AUTO, None, "Recommended", True),
         ({names.SIZING: "Recommend"}, None, "Recommended", False),
@@ -74,8 +82,8 @@ def test_with_no_cap_of_its_own_a_stack_has_that_of_the_settings():
         (AUTO, "[", "HistoryUnreadable", False),
     ],
 )
-def test_only_auto_applies_and_a_history_that_is_not_used_is_left_alone(notes, history, reason, applied):
-    sizing = judged(ended(Usage(500 * MIB, 300)), notes=notes, history=history)
+def test_only_auto_applies_and_a_history_that_is_not_used_is_left_alone(annotations, history, reason, applied):
+    sizing = after(ended(Usage(500 * MIB, 300)), annotations=annotations, history=history)
     assert (sizing.condition and sizing.condition.reason, sizing.requests is not None) == (reason, applied)
     assert history in (None, sizing.history)
 
@@ -83,22 +91,20 @@ def test_only_auto_applies_and_a_history_that_is_not_used_is_left_alone(notes, h
 @pytest.mark.parametrize("cap", ["4Gi", "memory=4GB", "memory=0", "disk=1Gi", "cpu=1,cpu=2", ""])
 def test_a_bad_cap_is_named(cap):
     with pytest.raises(BadInput, match=names.SIZING_MAX):
-        read_wish(stack(annotations={names.SIZING_MAX: cap}))
+        desired_of(stack(annotations={names.SIZING_MAX: cap}))
 
 
 def test_the_history_is_stored_before_the_result_is_taken_and_reaches_the_next_workspace():
     run = ended(Usage(500 * MIB, 300))
-    seen = replace(see(stack(status=CURRENT, annotations=AUTO, generation=2), update=run), sizing=judged(run))
-    plan = decide(seen)
+    observed = replace(observing(stack(status=CURRENT, annotations=AUTO, generation=2), update=run), sizing=after(run))
+    plan = decide(observed)
     assert steps(plan) == ["patch Stack", "apply Workspace", STATUS]
-    assert body_of(plan, "patch Stack")["metadata"]["annotations"] == {names.USAGE: seen.sizing.history}
-    assert body_of(plan, "apply Workspace")["metadata"]["annotations"][names.RUN_REQUESTS] == seen.sizing.requests
+    assert body_of(plan, "patch Stack")["metadata"]["annotations"] == {names.USAGE: observed.sizing.history}
+    assert body_of(plan, "apply Workspace")["metadata"]["annotations"][names.RUN_REQUESTS] == observed.sizing.requests
     assert holding(body_of(plan, STATUS))["Sized"] == "Recommended"
 
 
 @pytest.mark.parametrize("side", ["requests", "limits"])
 def test_a_container_that_was_killed_had_what_its_user_gave_it(side):
     stored, ran_in = stack(annotations=AUTO), workspace({"resources": {side: {"memory": "2Gi"}}})
-    assert (
-        memory(usage.judge(stored, read_wish(stored), ran_in, ended(outcome="OutOfMemory"), AllSettings())) > 2048 * 1.2
-    )
+    assert memory(sized(stored, ran_in, ended(outcome="OutOfMemory"))) > 2048 * 1.2

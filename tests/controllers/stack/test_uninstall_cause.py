@@ -4,6 +4,9 @@ import pytest
 
 from ebbtide.common.times import format_time
 from ebbtide.controllers.stack import uninstall
+from ebbtide.kube.kinds import CRD
+from ebbtide.kube.view import View
+from ebbtide.resources.stack.view import StackView
 from tests.support.builders import DELETING, NOW, stack
 
 
@@ -22,4 +25,4 @@ def definition(made_at, **metadata):
     ],
 )
 def test_a_crd_took_its_stack_if_it_is_going_gone_or_newer_than_the_deletion(found, took):
-    assert uninstall.took(found, stack(**DELETING)) is took
+    assert uninstall.took(found and View(found, CRD), StackView(stack(**DELETING))) is took

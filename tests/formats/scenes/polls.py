@@ -2,7 +2,8 @@
 
 from unittest.mock import patch
 
-from ebbtide.controllers.stack import polls
+from ebbtide.controllers.stack import wakes
+from ebbtide.controllers.stack.sources import poll
 from ebbtide.resources import names
 from ebbtide.resources.kinds import PROGRAM, STACK
 from ebbtide.runtime.hints import Wake
@@ -16,6 +17,6 @@ def play(stage):
         )
         stage.dispatch(Wake("stack", stage.namespace, name).event())
     stage.queue.purge()
-    with patch.object(polls, "CHANGES_PER_INVOCATION", 1):
-        stage.dispatch(Wake(polls.NAME, "", stage.get(STACK, "a")["metadata"]["labels"][names.SOURCE]).event())
+    with patch.object(poll, "CHANGES_PER_INVOCATION", 1):
+        stage.dispatch(Wake(wakes.POLL, "", stage.get(STACK, "a")["metadata"]["labels"][names.SOURCE]).event())
     stage.freeze(PROGRAM, STACK)

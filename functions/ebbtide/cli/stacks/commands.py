@@ -12,14 +12,12 @@ from ebbtide.cli.output import columns, plain, relative, report
 from ebbtide.common.documents import located
 from ebbtide.common.errors import EbbtideError
 from ebbtide.common.times import parse_duration
-from ebbtide.controllers.stack import explain as explaining
-from ebbtide.kube import conditions
-from ebbtide.kube.client import Kube
-from ebbtide.kube.kinds import Ref
-from ebbtide.kube.objects import Obj, annotation, dig, is_observed
+from ebbtide.controllers.stack import report as stacks_report
+from ebbtide.controllers.stack.report import Summary
+from ebbtide.kube.objects import Obj
 from ebbtide.kube.settings import ClusterSettings
 from ebbtide.resources import names
-from ebbtide.resources.kinds import STACK
+from ebbtide.resources.stack.view import StackView
 
 
 @click.command()
@@ -35,24 +33,25 @@ def get(
     kube, namespace = lookup.connect(settings, namespace)
     if stacks[:1] == ("stacks",) or (stacks[:1] == ("stack",) and stacks[1:]):  # The word is a habit from kubectl.
         stacks = stacks[1:]
-    found: Iterable[Obj] = (lookup.existing(kube, lookup.stack_ref(name, namespace)) for name in stacks)
+    found: Iterable[StackView] = (lookup.existing(kube, lookup.stack_ref(name, namespace)) for name in stacks)
     if not stacks:
-        found = kube.items(STACK, "" if all_namespaces else namespace)
-    rows = [explaining.summary(stack) for stack in found]
+        found = kube.read_all(StackView, "" if all_namespaces else namespace)
+    rows = [stacks_report.summary(stack) for stack in found]
     nothing = "There are no Stacks" + ("." if all_namespaces else f" in the namespace {namespace}.")
-    report(output, {"stacks": rows}, lambda: overview(rows, with_namespace=all_namespaces) if rows else nothing)
+    data = {"stacks": [row.as_json() for row in rows]}
+    report(output, data, lambda: overview(rows, with_namespace=all_namespaces) if rows else nothing)
 
 
-def overview(summaries: list[Obj], *, with_namespace: bool) -> str:
+def overview(summaries: list[Summary], *, with_namespace: bool) -> str:
     rows: list[list[object]] = [["NAMESPACE", "NAME", "STATE", "WORKSPACE", "LAST RUN", "MESSAGE"]]
     rows += [
         [
-            row["namespace"],
-            row["name"],
-            row["state"] + (", drifted" if row["drift"] else ""),
-            row["workspace"],
-            relative(row["lastRun"]),
-            row["message"].partition("\n\n")[0],
+            row.namespace,
+            row.name,
+            row.state + (", drifted" if row.drift else ""),
+            row.workspace,
+            relative(row.last_run),
+            row.message.partition("\n\n")[0],
         ]
         for row in summaries
     ]
@@ -66,12 +65,11 @@ def overview(summaries: list[Obj], *, with_namespace: bool) -> str:
 @options.with_settings(*options.CLUSTER)
 def explain(settings: ClusterSettings, name: str, namespace: str | None, output: str) -> None:
     """Say why a Stack is in its state, and what happens next."""
-    kube, namespace = lookup.connect(settings, namespace)
-    account = explaining.explain(lookup.existing(kube, lookup.stack_ref(name, namespace)), time.time())
-    report(output, account, lambda: _story(account))
+    account = stacks_report.explain(lookup.stack(settings, name, namespace)[1], time.time())
+    report(output, account, lambda: _explanation(account))
 
 
-def _story(account: Obj) -> str:
+def _explanation(account: Obj) -> str:
     why, _, details = account["message"].partition("\n\n")  # Such as `import` blocks, whose lines must stay.
     rows = [
         ("Stack", f"{account['namespace']}/{account['name']}"),
@@ -103,9 +101,9 @@ def reconcile(settings: ClusterSettings, name: str, namespace: str | None, wait:
     """Ask for a run of a Stack now."""
     with located("--timeout"):
         give_up_at = time.monotonic() + parse_duration(timeout)
-    request = datetime.now(UTC).isoformat()
-    kube, ref, stack = _annotate(settings, name, namespace, names.RECONCILE_REQUEST, request)
-    suspended = (annotation(stack, names.SUSPEND) or "").strip().lower() == "true"
+    kube, stack = lookup.stack(settings, name, namespace)
+    ref = lookup.annotate(kube, stack, names.RECONCILE_REQUEST, datetime.now(UTC).isoformat()).ref
+    suspended = stack.annotations.get(names.SUSPEND, "").strip().lower() == "true"
     click.echo(f"Asked for a run of {ref}." + (" It is suspended, so the run waits for `resume`." if suspended else ""))
     while wait and not _has_run(lookup.existing(kube, ref)):
         if time.monotonic() > give_up_at:
@@ -113,18 +111,17 @@ def reconcile(settings: ClusterSettings, name: str, namespace: str | None, wait:
         time.sleep(0.5)
 
 
-def _has_run(stack: Obj) -> bool:
-    """Judged by the latest request, as one that came after ours replaces it."""
-    request, last = annotation(stack, names.RECONCILE_REQUEST), dig(stack, "status", "lastUpdate") or {}
-    if last.get("reconcileRequest") == request:
-        result = f"{last.get('type')} {last.get('name')} {last.get('state')}. {last.get('message', '')}"
-        if last.get("state") != "succeeded":
+def _has_run(stack: StackView) -> bool:
+    """It goes by the latest request, as one that came after ours replaces it."""
+    if (last := stack.last_update) and last.reconcile_request == stack.reconcile_request:
+        result = f"{last.type} {last.name} {last.state}. {last.message}"
+        if not stack.has_succeeded:
             raise EbbtideError(result)
         click.echo(plain(result))
         return True
-    if is_observed(stack) and dig(stack, "status", "observedReconcileRequest") == request:
+    if stack.is_observed and not stack.has_new_request:
         for state in ("Stalled", "Suspended"):
-            if (found := conditions.find(stack, state)) and found.status:
+            if (found := stack.condition(state)) and found.status:
                 raise EbbtideError(f"the Stack is {state}: {found.message}")
     return False
 
@@ -135,7 +132,8 @@ def _has_run(stack: Obj) -> bool:
 @options.with_settings(*options.CLUSTER)
 def suspend(settings: ClusterSettings, name: str, namespace: str | None) -> None:
     """Start no more runs of a Stack. One in progress finishes."""
-    click.echo(f"Suspended {_annotate(settings, name, namespace, names.SUSPEND, 'true')[1]}.")
+    stack = lookup.annotate(*lookup.stack(settings, name, namespace), names.SUSPEND, "true")
+    click.echo(f"Suspended {stack.ref}.")
 
 
 @click.command()
@@ -144,12 +142,5 @@ def suspend(settings: ClusterSettings, name: str, namespace: str | None) -> None
 @options.with_settings(*options.CLUSTER)
 def resume(settings: ClusterSettings, name: str, namespace: str | None) -> None:
     """Let a suspended Stack run again."""
-    click.echo(f"Resumed {_annotate(settings, name, namespace, names.SUSPEND, None)[1]}.")
-
-
-def _annotate(
-    settings: ClusterSettings, name: str, namespace: str | None, key: str, value: str | None
-) -> tuple[Kube, Ref, Obj]:
-    kube, namespace = lookup.connect(settings, namespace)
-    lookup.existing(kube, ref := lookup.stack_ref(name, namespace))
-    return kube, ref, kube.patch(ref, {"metadata": {"annotations": {key: value}}})
+    stack = lookup.annotate(*lookup.stack(settings, name, namespace), names.SUSPEND, None)
+    click.echo(f"Resumed {stack.ref}.")

@@ -22,8 +22,8 @@ _REMEMBERED = 4
 @options.with_settings(*options.CLUSTER)
 def accept(settings: ClusterSettings, name: str, id_: str, namespace: str | None) -> None:
     """Let a stalled Stack go on, such as from a fresh state. Its message has the ID."""
-    kube, namespace = lookup.connect(settings, namespace)
-    stack = StackView(lookup.existing(kube, ref := lookup.stack_ref(name, namespace)))
+    kube, stack = lookup.stack(settings, name, namespace)
+    ref = stack.ref
     if stack.finding is None:
         raise EbbtideError(f"{ref} waits for nothing to be accepted; see `ebbtide explain {ref.name}`")
     if id_.strip().lower() != (pending := stack.finding.id):
@@ -53,4 +53,4 @@ def unlock(settings: ClusterSettings, name: str, namespace: str | None, force: b
 
 def _accept(kube: Kube, stack: StackView, id_: str) -> None:
     ids = [each for each in stack.accepted if each != id_] + [id_]
-    kube.patch(stack.ref, {"metadata": {"annotations": {names.ACCEPT: ",".join(ids[-_REMEMBERED:])}}})
+    lookup.annotate(kube, stack, names.ACCEPT, ",".join(ids[-_REMEMBERED:]))

@@ -1,4 +1,4 @@
-"""The names of this controller's reconcilers, by which they wake each other. Markers store them, so they never change."""
+"""The names of this controller's reconcilers, by which they wake each other. Stored markers hold them."""
 
 from ebbtide.runtime.hints import Wake
 

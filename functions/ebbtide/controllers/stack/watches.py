@@ -39,7 +39,7 @@ def _progress(update: UpdateView) -> object:
 
 
 def _stack_due(stack: StackView, now: float) -> float | None:
-    """When to wake the Stack if no event or timer does. That is at once, unless its status shows a step that can rest."""
+    """When to wake the Stack if no event or timer does. That is at once, unless its status shows it at rest."""
     if not stack.is_observed or stack.is_deleting or names.STACK_FINALIZER not in stack.finalizers:
         return now
     match next_step(stack, desired_or_error(stack), revisions.stored(stack), now):

@@ -1,4 +1,4 @@
-"""The name of a Stack's Update. It says what the run is for, as the operator's `status.currentUpdate` has no field for that."""
+"""The name of a Stack's Update. It says what the run is for, as `status.currentUpdate` has no field for that."""
 
 from dataclasses import dataclass
 

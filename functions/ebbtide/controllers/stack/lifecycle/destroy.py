@@ -64,7 +64,7 @@ def _is_spent(state_record: StateRecordView, stack: StackView) -> bool:
 
 
 def _project_alone(observed: Observed, desired: Desired) -> Obj | None:
-    """Pulumi can destroy from its state alone. That is the second choice, as the project's files may name the backend."""
+    """Pulumi can destroy from its state alone. That comes second, as the project's files may name the backend."""
     stack = observed.stack
     not_fetched = stack.failure_reason == runs.SOURCE_UNAVAILABLE and stack.is_unchanged_since(stack.last_update)
     lacks_source = not_fetched or isinstance(_commit(observed, desired), Unavailable)

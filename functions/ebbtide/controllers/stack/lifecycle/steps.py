@@ -1,4 +1,4 @@
-"""A Stack's life cycle, written once. Deciding carries the next step out, the resync times it, and `explain` tells it."""
+"""A Stack's life cycle. `decide` carries the next step out, the resync times it, and `explain` tells it."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The slot table: one ConfigMap that is only ever written conditionally, so no two invocations can hand out one slot."""
+"""The slot table: one ConfigMap that is always written conditionally, so no two invocations hand out one slot."""
 
 from ebbtide.common.codec import Line
 from ebbtide.controllers.stack import wakes

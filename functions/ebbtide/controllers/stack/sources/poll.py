@@ -1,4 +1,4 @@
-"""One look at a source on behalf of all the Stacks that follow it. The key is the label that says which source that is."""
+"""One look at a source for all the Stacks that follow it. The key is their label `ebbtide.dev/source`."""
 
 import time
 from collections.abc import Iterator, Sequence

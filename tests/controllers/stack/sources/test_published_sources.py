@@ -9,7 +9,7 @@ from tests.support import artifacts
 from tests.support.world import PROBE
 
 NO_GIT = {"projectRepo": None, "commit": None}
-# It notes each destroy with the project that it found, and is no Pulumi.
+# It annotations each destroy with the project that it found, and is no Pulumi.
 RECORDER = """#!/bin/sh
 case "$*" in
     version*) echo v3.202.0 ;;

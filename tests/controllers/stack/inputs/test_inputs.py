@@ -4,15 +4,17 @@ import json
 
 import pytest
 
-from ebbtide.controllers.stack import inputs, references
 from ebbtide.controllers.stack.decide import decide
-from ebbtide.controllers.stack.inputs import Inputs
-from ebbtide.controllers.stack.references import Source
-from ebbtide.controllers.stack.wish import read_wish
+from ebbtide.controllers.stack.inputs import record as inputs
+from ebbtide.controllers.stack.inputs import references
+from ebbtide.controllers.stack.inputs.record import Inputs, InputView
+from ebbtide.controllers.stack.inputs.references import Source
 from ebbtide.kube.kinds import CONFIG_MAP, SECRET
 from ebbtide.kube.objects import encode_data, secret_data
+from ebbtide.kube.secrets import SecretView
 from ebbtide.resources import names
-from tests.controllers.stack.test_decisions import CURRENT, DESTROY, RELEASE, START, STATUS, see
+from ebbtide.resources.stack.view import StackView
+from tests.controllers.stack.builders import CURRENT, DESTROY, RELEASE, START, STATUS, desired_of, observing
 from tests.support.builders import DELETING, body_of, holding, meta, ran, stack, steps, with_meta
 
 OLD, NEW, KEY, ITEMS = {"name": "old"}, {"name": "new"}, {"key": "k"}, {"items": [{"key": "k", "path": "p"}]}
@@ -72,6 +74,11 @@ def secret(type_="Opaque", **data):
     return {"type": type_, "data": encode_data({key: text.encode() for key, text in data.items()})}
 
 
+def read(record, found=None):
+    views = {source: each and InputView(each, source.kind) for source, each in (found or {}).items()}
+    return Inputs(record and SecretView(record), views)
+
+
 def using(template, **metadata):
     return stack(DESTROY | {"workspaceTemplate": {"spec": template}}, **metadata)
 
@@ -80,15 +87,15 @@ def record_after(stored, *runs):
     """Each run finds these objects."""
     record = None
     for found in runs:
-        for write in inputs.keep(stored, read_wish(stored), Inputs(record, found)):
+        for write in inputs.keep(StackView(stored), desired_of(stored), read(record, found)):
             record = with_meta(write.body, uid="uid-record", resourceVersion="1") if write.body else None
     return record
 
 
 def stand_ins(stored, record):
     """With every object gone but the record."""
-    gone = dict.fromkeys(each.source for each in references.find(read_wish(stored).workspace["spec"]))
-    return list(inputs.stand_ins(stored, Inputs(record, gone)).values())
+    gone = dict.fromkeys(each.source for each in references.find(desired_of(stored).workspace["spec"]))
+    return list(inputs.stand_ins(StackView(stored), read(record, gone)).values())
 
 
 REQUIRED, OPTIONAL = env(secretKeyRef=OLD | KEY), env(secretKeyRef=OLD | KEY | {"optional": True})
@@ -142,18 +149,18 @@ def test_only_a_record_of_this_stack_and_format_is_used():
     [({}, [STATUS, "apply Secret", START]), (CURRENT, ["apply Secret", START, STATUS]), (ran(), [STATUS])],
 )
 def test_values_are_recorded_before_a_run_is_made_and_never_at_rest(status, expected):
-    seen = see(using(REQUIRED) | {"status": status}, inputs=Inputs(None, {A_SECRET: secret(k="1")}))
-    assert steps(decide(seen)) == expected
+    observed = observing(using(REQUIRED) | {"status": status}, inputs=read(None, {A_SECRET: secret(k="1")}))
+    assert steps(decide(observed)) == expected
 
 
 def test_the_record_goes_before_the_stack_is_released():
     record = record_after(stored := using(REQUIRED), {A_SECRET: secret(k="1")})
     destroyed = with_meta(stored, **DELETING) | {"status": ran(type="destroy")}
-    assert steps(decide(see(destroyed, inputs=Inputs(record)))) == ["delete Secret", RELEASE]
+    assert steps(decide(observing(destroyed, inputs=read(record)))) == ["delete Secret", RELEASE]
 
 
 def test_someone_elses_secret_of_that_name_is_left_alone():
-    theirs = Inputs(SECRET.new(meta("app-stack-inputs")), {A_SECRET: secret(k="1")})
-    plan = decide(see(using(REQUIRED), inputs=theirs))
+    theirs = read(SECRET.new(meta("app-stack-inputs")), {A_SECRET: secret(k="1")})
+    plan = decide(observing(using(REQUIRED), inputs=theirs))
     assert steps(plan) == [STATUS]
     assert holding(body_of(plan, STATUS))["Stalled"] == "WorkspaceFailed"

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.controllers.stack import slots
+from ebbtide.controllers.stack import wakes
 from ebbtide.controllers.stack.decide import decide
-from ebbtide.controllers.stack.slots import Ticket
+from ebbtide.controllers.stack.slots.requests import SlotRequest, allot
 from ebbtide.kube.errors import ApiError
 from ebbtide.resources import names
-from tests.controllers.stack.test_decisions import CURRENT, START, STATUS, see
+from tests.controllers.stack.builders import CURRENT, START, STATUS, observing
 from tests.support.builders import DELETING, NEW, NOW, OLD, body_of, condition, holding, ran, stack, steps, update
 
 PINNED = {"branch": "", "commit": OLD}
@@ -41,7 +41,7 @@ def after(*others, within=None):
     ],
 )
 def test_a_run_waits_with_no_workspace_until_its_prerequisite_has_succeeded(other, why):
-    plan = decide(see(stack(after("base")), workspace=None, prerequisites={"base": other}))
+    plan = decide(observing(stack(after("base")), workspace=None, prerequisites={"base": other}))
     assert ("apply Workspace" in steps(plan)) == (why is None)
     if why:
         assert f"base {why}." in str(body_of(plan, STATUS))
@@ -50,20 +50,20 @@ def test_a_run_waits_with_no_workspace_until_its_prerequisite_has_succeeded(othe
 
 def test_a_prerequisite_whose_success_is_too_old_is_asked_to_run():
     others = {"base": stack(PINNED, ran(ago=3601), name="base")}
-    request = decide(see(stack(after("base", within="1h")), prerequisites=others)).writes[-1]
+    request = decide(observing(stack(after("base", within="1h")), prerequisites=others)).writes[-1]
     assert (request.ref.name, request.body["metadata"]) == (
         "base",
         {"annotations": {names.RECONCILE_REQUEST: "after-app-0"}},
     )
-    assert START in steps(decide(see(stack(after("base", within="2h")), prerequisites=others)))
+    assert START in steps(decide(observing(stack(after("base", within="2h")), prerequisites=others)))
 
 
 def test_no_run_is_asked_of_a_prerequisite_in_vain():
     others = {"base": stack(PINNED, ran(ago=3601), name="base"), "broken": stack(PINNED, ran("failed"))}
-    blocked = decide(see(stack(after("base", "broken", within="1h")), prerequisites=others))
+    blocked = decide(observing(stack(after("base", "broken", within="1h")), prerequisites=others))
     assert {write.ref.name for write in blocked.writes} == {"app"}
     queued = {"observedGeneration": 1, "conditions": [condition("Reconciling", reason="WaitingForSlot")]}
-    assert START in steps(decide(see(stack(after("base", within="1h"), queued), prerequisites=others)))
+    assert START in steps(decide(observing(stack(after("base", within="1h"), queued), prerequisites=others)))
 
 
 @pytest.mark.parametrize(
@@ -76,67 +76,69 @@ def test_no_run_is_asked_of_a_prerequisite_in_vain():
 )
 def test_a_cycle_is_named_by_the_stacks_that_are_in_it(graph, cycle):
     stacks = {name: stack(after(*needs), name=name) for name, needs in graph.items()}
-    status = body_of(decide(see(stacks["app"], prerequisites=stacks)), STATUS)
+    status = body_of(decide(observing(stacks["app"], prerequisites=stacks)), STATUS)
     assert holding(status).get("Stalled") == (cycle and "PrerequisiteCycle")
     assert cycle is None or f": {cycle}'" in str(status)
 
 
 def test_a_destroy_waits_for_no_prerequisite():
-    assert START in steps(decide(see(stack(after("base") | {"destroyOnFinalize": True}, ran(), **DELETING))))
+    assert START in steps(decide(observing(stack(after("base") | {"destroyOnFinalize": True}, ran(), **DELETING))))
 
 
-def ticketed(spec=None, status=None, **metadata):
+def asking(spec=None, status=None, **metadata):
     return stack(PINNED | (spec or {}), status, labels={names.TICKET: "1"}, **metadata)
 
 
-def test_a_stack_with_no_slot_draws_a_ticket_and_makes_no_workspace():
-    plan = decide(see(stack(PINNED), workspace=None, has_slot=False))
-    assert (steps(plan), plan.markers) == (["patch Stack", STATUS], [slots.WAKE])
+def test_a_stack_with_no_slot_asks_for_one_and_makes_no_workspace():
+    plan = decide(observing(stack(PINNED), workspace=None, has_slot=False))
+    assert (steps(plan), plan.markers) == (["patch Stack", STATUS], [wakes.SLOT_TABLE])
     assert holding(body_of(plan, STATUS))["Reconciling"] == "WaitingForSlot"
-    assert steps(decide(see(ticketed(), workspace=None, has_slot=True))) == ["apply Workspace", STATUS]
+    assert steps(decide(observing(asking(), workspace=None, has_slot=True))) == ["apply Workspace", STATUS]
 
 
-def broken(seen):
+def broken(observed):
     status = {"observedGeneration": 1, "conditions": [condition("Ready", False), condition("Stalled")]}
-    return replace(seen, workspace=seen.workspace | {"status": status})
+    return replace(observed, workspace=observed.workspace.with_status(status))
 
 
 @pytest.mark.parametrize(
-    "seen",
+    "observed",
     [
-        pytest.param(see(ticketed(status=CURRENT), update=update("UpdateSucceeded"), has_slot=True), id="succeeded"),
-        pytest.param(see(ticketed(status=CURRENT), update=update("UpdateFailed"), has_slot=True), id="failed"),
-        pytest.param(broken(see(ticketed(), has_slot=True)), id="broken workspace"),
-        pytest.param(see(ticketed(annotations={names.SUSPEND: "true"}), has_slot=False), id="suspended"),
-        pytest.param(see(ticketed(after("base")), has_slot=True), id="waits for another"),
-        pytest.param(see(ticketed(**DELETING), has_slot=False), id="deleted"),
-        pytest.param(see(ticketed()), id="cap lifted"),
+        pytest.param(
+            observing(asking(status=CURRENT), update=update("UpdateSucceeded"), has_slot=True), id="succeeded"
+        ),
+        pytest.param(observing(asking(status=CURRENT), update=update("UpdateFailed"), has_slot=True), id="failed"),
+        pytest.param(broken(observing(asking(), has_slot=True)), id="broken workspace"),
+        pytest.param(observing(asking(annotations={names.SUSPEND: "true"}), has_slot=False), id="suspended"),
+        pytest.param(observing(asking(after("base")), has_slot=True), id="waits for another"),
+        pytest.param(observing(asking(**DELETING), has_slot=False), id="deleted"),
+        pytest.param(observing(asking()), id="cap lifted"),
     ],
 )
-def test_a_ticket_is_given_back(seen):
-    plan = decide(seen)
+def test_a_slot_is_given_back(observed):
+    plan = decide(observed)
     assert body_of(plan, "patch Stack")["metadata"]["labels"][names.TICKET] is None
-    assert slots.WAKE in plan.markers
+    assert wakes.SLOT_TABLE in plan.markers
 
 
 def test_a_stack_that_is_refused_gives_its_slot_back_and_waits_before_it_asks_again():
-    plan = decide(see(ticketed(), workspace=None, has_slot=True))
+    plan = decide(observing(asking(), workspace=None, has_slot=True))
     refused = plan.if_refused(plan.writes[0], ApiError(403, "quota"))
     assert body_of(refused, "patch Stack")["metadata"]["labels"] == {names.TICKET: None}
-    later = see(stack(PINNED, body_of(refused, STATUS)), workspace=None, has_slot=False)
+    later = observing(stack(PINNED, body_of(refused, STATUS)), workspace=None, has_slot=False)
     assert steps(decide(replace(later, now=NOW + 29))) == []
     assert "patch Stack" in steps(decide(replace(later, now=NOW + 30)))
 
 
-tickets = st.builds(Ticket, st.sampled_from("123"), st.sampled_from("abc"), st.sampled_from("wxyz"))
+requests = st.builds(SlotRequest, st.sampled_from("123"), st.sampled_from("abc"), st.sampled_from("wxyz"))
 
 
-@given(st.lists(st.sets(tickets), max_size=6), st.integers(0, 4), st.integers(0, 2))
+@given(st.lists(st.sets(requests), max_size=6), st.integers(0, 4), st.integers(0, 2))
 def test_slots_are_never_overdrawn_taken_away_or_left_idle(rounds, in_all, per_namespace):
     held = set()
     for drawn in rounds:
-        allotted = set(slots.allot(drawn, set(map(str, held)), in_all, per_namespace))
-        taken = Counter(ticket.namespace for ticket in allotted)
+        allotted = set(allot(drawn, held, in_all, per_namespace))
+        taken = Counter(request.namespace for request in allotted)
         assert held & drawn <= allotted <= drawn
         assert len(allotted) <= (in_all or 99)
         assert max(taken.values(), default=0) <= (per_namespace or 99)

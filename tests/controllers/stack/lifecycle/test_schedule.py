@@ -1,12 +1,14 @@
-"""When a Stack runs next, when the sweep wakes it, and how that is explained."""
+"""When a Stack runs next, when the resync wakes it, and how that is explained."""
 
 import pytest
 
 from ebbtide.common.times import format_time
-from ebbtide.controllers.stack import schedule
-from ebbtide.controllers.stack.explain import explain
-from ebbtide.controllers.stack.wish import read_wish
+from ebbtide.controllers.stack import watches
+from ebbtide.controllers.stack.lifecycle import schedule
+from ebbtide.controllers.stack.report import explain
 from ebbtide.resources import names
+from ebbtide.resources.stack.view import StackView
+from tests.controllers.stack.builders import desired_of
 from tests.support.builders import INVALID, NEW, NOW, OLD, condition, ran, stack
 
 PINNED, RESYNC = {"branch": "", "commit": OLD}, {"continueResyncOnCommitMatch": True}
@@ -38,7 +40,7 @@ def settled(spec=None, state="Ready", **metadata):
     ],
 )
 def test_a_change_runs_at_once_and_a_resync_or_retry_waits(stored, wait):
-    run = schedule.next_run(stored, read_wish(stored), OLD)
+    run = schedule.next_run(StackView(stored), desired_of(stored), OLD)
     assert (run and max(0, run.at - NOW)) == wait
 
 
@@ -59,8 +61,8 @@ def test_a_change_runs_at_once_and_a_resync_or_retry_waits(stored, wait):
         (settled(PINNED | {"workspaceReclaimPolicy": "Delete"}), NOW + 70),
     ],
 )
-def test_the_sweep_finds_all_work_whose_event_or_timer_was_lost(stored, at):
-    due = schedule.sweep_time(stored, NOW + 70)
+def test_the_resync_finds_all_work_whose_event_or_timer_was_lost(stored, at):
+    due = watches.STACKS[0].due(StackView(stored), NOW + 70)
     assert (due if due is None else max(due, NOW + 70)) == at
 
 
@@ -69,7 +71,7 @@ def test_the_sweep_finds_all_work_whose_event_or_timer_was_lost(stored, at):
     [
         (settled(generation=2), "Pending", "its spec changed", None),
         (settled(PINNED), "Ready", "ebbtide reconcile app", None),
-        (settled(), "Ready", "main is checked", schedule.poll_time(read_wish(stack()), NOW)),
+        (settled(), "Ready", "main is checked", schedule.poll_time(desired_of(stack()), NOW)),
         (settled(state="Suspended", **SUSPENDED), "Suspended", "ebbtide resume app", None),
         (settled(INVALID, "Stalled"), "Stalled", "spec is corrected", None),
         (stack(PINNED, ran("failed", failures=1)), "Pending", "retry 2", NOW + 30),
@@ -77,6 +79,6 @@ def test_the_sweep_finds_all_work_whose_event_or_timer_was_lost(stored, at):
     ],
 )
 def test_explain_says_what_happens_next_and_when(stored, state, words, at):
-    told = explain(stored, NOW)
+    told = explain(StackView(stored), NOW)
     assert told["state"] == state
     assert [step["at"] for step in told["next"] if words in step["what"]] == [at and format_time(at)]

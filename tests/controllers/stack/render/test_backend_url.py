@@ -3,8 +3,8 @@
 import pytest
 
 from ebbtide.common.errors import BadInput
-from ebbtide.controllers.stack.wish import read_wish
 from ebbtide.kube.objects import secret_data
+from tests.controllers.stack.builders import desired_of
 from tests.support.builders import stack
 
 
@@ -31,10 +31,10 @@ def as_literal(url):
     ],
 )
 def test_a_backend_that_may_hold_a_password_goes_through_the_inline_secret(given, url):
-    wish = read_wish(stack(given(url)))
-    (variable,) = wish.workspace["spec"]["env"]
+    desired = desired_of(stack(given(url)))
+    (variable,) = desired.workspace["spec"]["env"]
     assert variable.keys() == {"name", "valueFrom"}
-    assert secret_data(wish.inline_secrets) == {variable["valueFrom"]["secretKeyRef"]["key"]: url.encode()}
+    assert secret_data(desired.inline_secrets) == {variable["valueFrom"]["secretKeyRef"]["key"]: url.encode()}
 
 
 @pytest.mark.parametrize("given", [as_field, as_literal])
@@ -42,9 +42,9 @@ def test_a_backend_that_may_hold_a_password_goes_through_the_inline_secret(given
     "url", ["https://api.pulumi.com", "s3://state?region=eu-north-1&awssdk=v2", "file:///a@b?no_tmp_dir=true"]
 )
 def test_any_other_backend_stays_in_the_workspace(given, url):
-    wish = read_wish(stack(given(url)))
-    assert wish.workspace["spec"]["env"] == [{"name": "PULUMI_BACKEND_URL", "value": url}]
-    assert wish.inline_secrets is None
+    desired = desired_of(stack(given(url)))
+    assert desired.workspace["spec"]["env"] == [{"name": "PULUMI_BACKEND_URL", "value": url}]
+    assert desired.inline_secrets is None
 
 
 @pytest.mark.parametrize(
@@ -57,5 +57,5 @@ def test_any_other_backend_stays_in_the_workspace(given, url):
 def test_a_repository_with_a_password_is_refused_without_being_repeated(url):
     for spec in ({"projectRepo": url}, {"workspaceTemplate": {"spec": {"git": {"url": url}}}}):
         with pytest.raises(BadInput) as refusal:
-            read_wish(stack(spec))
+            desired_of(stack(spec))
         assert "hunter2" not in str(refusal.value)

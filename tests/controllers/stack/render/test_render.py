@@ -5,10 +5,12 @@ import json
 import pytest
 
 from ebbtide.controllers.stack import render
-from ebbtide.controllers.stack.wish import read_wish
 from ebbtide.kube.objects import secret_data
 from ebbtide.resources import names
+from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.workspace.schema import check_spec
+from ebbtide.resources.workspace.view import WorkspaceView
+from tests.controllers.stack.builders import desired_of
 from tests.support.builders import DELETING, NO_GIT, stack, workspace
 
 
@@ -21,12 +23,12 @@ def selector(key, **more):
 
 
 def workspace_spec(spec):
-    return read_wish(stack(spec)).workspace["spec"]
+    return desired_of(stack(spec)).workspace["spec"]
 
 
 def update_for(spec, name="app-1", **metadata):
     stored = stack(spec, **metadata)
-    return render.update(stored, read_wish(stored).spec, name, workspace())
+    return render.update(StackView(stored), desired_of(stored).spec, name, WorkspaceView(workspace()))
 
 
 @pytest.mark.parametrize(
@@ -67,7 +69,7 @@ def test_the_deprecated_forms_of_the_environment_stand_beside_the_templates():
 
 def test_what_only_pulumi_knows_is_passed_on_and_named_for_opentofu_to_refuse():
     spec = {"secretsProvider": "awskms://k", "environment": ["base"], "useLocalStackOnly": True, "runProgram": True}
-    made = read_wish(stack(spec)).workspace
+    made = desired_of(stack(spec)).workspace
     assert made["spec"]["stacks"] == [
         {"name": "dev", "create": False, "secretsProvider": "awskms://k", "environment": ["base"]}
     ]
@@ -77,9 +79,11 @@ def test_what_only_pulumi_knows_is_passed_on_and_named_for_opentofu_to_refuse():
 
 def test_inline_secrets_go_into_a_secret_and_outrank_plain_config():
     literal = {"type": "Literal", "literal": {"value": "hunter3"}}
-    wish = read_wish(stack({"config": {"a:b": "plain"}, "secrets": {"a:b": "hunter2"}, "secretsRef": {"c": literal}}))
-    assert "hunter" not in json.dumps(wish.workspace)
-    spec, stored = wish.workspace["spec"], secret_data(wish.inline_secrets)
+    desired = desired_of(
+        stack({"config": {"a:b": "plain"}, "secrets": {"a:b": "hunter2"}, "secretsRef": {"c": literal}})
+    )
+    assert "hunter" not in json.dumps(desired.workspace)
+    spec, stored = desired.workspace["spec"], secret_data(desired.inline_secrets)
     values = {variable["name"]: stored[variable["valueFrom"]["secretKeyRef"]["key"]] for variable in spec["env"]}
     config = {item["key"]: values[item["valueFrom"]["env"]] for item in spec["stacks"][0]["config"] if item["secret"]}
     assert config == {"a:b": b"hunter2", "c": b"hunter3"}
@@ -87,8 +91,8 @@ def test_inline_secrets_go_into_a_secret_and_outrank_plain_config():
 
 def test_an_artifact_becomes_the_one_source():
     flux = {"sourceRef": {"apiVersion": "source.toolkit.fluxcd.io/v1", "kind": "Bucket", "name": "b"}, "dir": "infra/"}
-    wish = read_wish(stack(NO_GIT | {"fluxSource": flux}))
-    spec = wish.workspace_at("main@sha1:1", {"url": "http://flux.example/a.tgz", "digest": "sha256:1"})["spec"]
+    desired = desired_of(stack(NO_GIT | {"fluxSource": flux}))
+    spec = desired.workspace_at("main@sha1:1", {"url": "http://flux.example/a.tgz", "digest": "sha256:1"})["spec"]
     assert check_spec(spec, "spec").flux.dir == "infra"
 
 
@@ -117,5 +121,5 @@ def test_each_type_of_update_gets_the_fields_that_apply_to_it(spec, name, metada
     ("name", "metadata", "guarded"), [("app-1", {}, True), ("app-1", DELETING, False), ("app-drift1", {}, False)]
 )
 def test_only_a_sync_expects_no_refresh_changes(name, metadata, guarded):
-    notes = update_for({"expectNoRefreshChanges": True}, name, **metadata)["metadata"]["annotations"]
-    assert (names.EXPECTS_NO_REFRESH_CHANGES in notes) == guarded
+    annotations = update_for({"expectNoRefreshChanges": True}, name, **metadata)["metadata"]["annotations"]
+    assert (names.EXPECTS_NO_REFRESH_CHANGES in annotations) == guarded

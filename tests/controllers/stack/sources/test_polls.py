@@ -4,7 +4,8 @@ import socket
 
 import pytest
 
-from ebbtide.controllers.stack import CONTROLLER, polls
+from ebbtide.controllers.stack import CONTROLLER
+from ebbtide.controllers.stack.sources import poll
 from ebbtide.git.remote import Remote
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube.objects import annotation
@@ -79,7 +80,7 @@ def test_other_credentials_get_no_share_of_an_answer(bare, functions):
 
 
 def test_a_large_poll_goes_on_through_markers(bare, functions, monkeypatch):
-    monkeypatch.setattr(polls, "CHANGES_PER_INVOCATION", 2)
+    monkeypatch.setattr(poll, "CHANGES_PER_INVOCATION", 2)
     newer = bare.repository.commit({})
     assert (functions.sweep(), functions.commits()) == (3, {newer})
 
@@ -87,7 +88,7 @@ def test_a_large_poll_goes_on_through_markers(bare, functions, monkeypatch):
 def test_a_slow_poll_cannot_bring_an_older_commit_back(bare, functions):
     source = Key("", bare.get(STACK, NAMES[0])["metadata"]["labels"][names.SOURCE])
     bare.repository.commit({})
-    slow = polls.reconcile(functions.context, source)
+    slow = poll.reconcile(functions.context, source)
     newest = bare.repository.commit({})
     functions.sweep()
     with pytest.raises(Stale):
@@ -108,7 +109,7 @@ def test_a_request_and_a_resume_take_the_newest_commit_without_waiting_for_a_pol
 def test_a_silent_server_is_asked_once(bare, monkeypatch):
     functions = Functions(bare, monkeypatch, git_timeout=0.3)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        monkeypatch.setattr(polls, "SECONDS_PER_INVOCATION", 0.2)
+        monkeypatch.setattr(poll, "SECONDS_PER_INVOCATION", 0.2)
         for name in NAMES:
             bare.stack(name, commit=None, branch="main", projectRepo=f"git://127.0.0.1:{silent.getsockname()[1]}/infra")
         functions.reconcile()
@@ -118,7 +119,7 @@ def test_a_silent_server_is_asked_once(bare, monkeypatch):
 def test_a_stack_that_refuses_its_note_holds_up_no_other(bare, functions):
     newer = bare.repository.commit({})
     source = Key("", bare.get(STACK, NAMES[0])["metadata"]["labels"][names.SOURCE])
-    planned = polls.reconcile(functions.context, source)
+    planned = poll.reconcile(functions.context, source)
     planned.writes[1].body["metadata"]["labels"] = {"not a label": ""}
     Applier(bare.kube).apply(planned)
     assert [newer in annotation(stack, names.REVISION) for stack in bare.all(STACK)] == [True, False, True, True, True]

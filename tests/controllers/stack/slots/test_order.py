@@ -2,7 +2,7 @@
 
 import pytest
 
-from ebbtide.controllers.stack import slots
+from ebbtide.controllers.stack.slots import table
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube import conditions
 from ebbtide.kube.kinds import CONFIG_MAP, POD
@@ -50,7 +50,7 @@ def test_two_invocations_cannot_hand_out_one_slot(bare):
     context, applier = Context(bare.kube, AllSettings(max_runs=1, watch_namespace=bare.namespace)), Applier(bare.kube)
 
     def allot():
-        return slots.reconcile(context, Key("", "all"))
+        return table.reconcile(context, Key("", "all"))
 
     applier.apply(allot())
     bare.create(STACK, "late", {"labels": {names.TICKET: "2"}}, spec={"stack": "dev"})
