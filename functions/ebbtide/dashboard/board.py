@@ -11,8 +11,7 @@ from typing import Any, Generic, TypeVar
 from ebbtide.common.errors import EbbtideError
 from ebbtide.controllers import registry
 from ebbtide.controllers.scratch import report
-from ebbtide.controllers.sizing import checkpoints
-from ebbtide.controllers.stack import explain
+from ebbtide.controllers.stack.report import explain
 from ebbtide.dashboard import markers, plots, rows, story
 from ebbtide.dashboard.mirror import Mirror
 from ebbtide.dashboard.plots import Plot
@@ -23,7 +22,9 @@ from ebbtide.dashboard.settings import DashboardSettings
 from ebbtide.kube.kinds import POD, Ref
 from ebbtide.kube.objects import Obj, dig
 from ebbtide.resources import names
-from ebbtide.resources.kinds import CHECKPOINT, CLEANUP_POLICY, STACK, VPA, WORKSPACE
+from ebbtide.resources.kinds import CLEANUP_POLICY, STACK, VPA, WORKSPACE
+from ebbtide.resources.sizing.view import CheckpointView
+from ebbtide.resources.stack.view import StackView
 from ebbtide.runtime.controller import Context
 from ebbtide.runtime.queues import Queue
 
@@ -109,7 +110,7 @@ class Board:
 
     def _describe(self, ref: Ref) -> Obj:
         stack = self._get(ref)
-        told = explain.explain(stack, time.time())
+        told = explain(StackView(stack), time.time())
         del told["outputs"]
         status = {key: dig(stack, "status", key) for key in ("conditions", "lastUpdate")}
         times = {key: stack["metadata"].get(key) for key in ("creationTimestamp", "deletionTimestamp")}
@@ -153,14 +154,14 @@ class Board:
 
     def _stack_plots(self, look: Look, ref: Ref) -> Reading[dict[str, list[Plot]]]:
         def read() -> dict[str, list[Plot]]:
-            return {"": plots.of_stack(self._get(ref), self._context.settings)}
+            return {"": plots.of_stack(StackView(self._get(ref)), self._context.settings)}
 
         return self._recent.read((ref, "plots"), read, 15, look.deadline)
 
     def _vpa_plots(self, look: Look, vpa: VpaRow) -> Reading[dict[str, list[Plot]]]:
         def read() -> dict[str, list[Plot]]:
-            stored = self._context.kube.get(CHECKPOINT.ref(vpa.namespace, vpa.name))
-            histories = checkpoints.load(stored, self._context.settings.tuning) if stored else {}
+            stored = self._context.kube.read(CheckpointView, vpa.namespace, vpa.name)
+            histories = stored.histories(self._context.settings.tuning) if stored else {}
             return {
                 container: plots.of_history(histories[container], target)
                 for container, target in vpa.targets.items()

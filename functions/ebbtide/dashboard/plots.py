@@ -1,20 +1,17 @@
 """Usage against recommendation, as the shapes of a small plot."""
 
-import re
 from typing import NamedTuple
 
 from ebbtide.common.documents import parse_json
-from ebbtide.controllers.stack.usage import SIZED
+from ebbtide.controllers.stack.report import advised
 from ebbtide.dashboard.settings import DashboardSettings
-from ebbtide.kube import conditions
-from ebbtide.kube.objects import Obj, annotation
-from ebbtide.recommender.amounts import MOST, RESOURCES, Amounts, from_quantities
+from ebbtide.recommender.amounts import MOST, RESOURCES, Amounts
 from ebbtide.recommender.history import HOURS_SHOWN, History
 from ebbtide.resources import names
+from ebbtide.resources.stack.view import StackView
 
 _HEADROOM, _FEWEST_PLACES = 1.15, 8
 _LAST_HOUR = 10**7
-_ADVICE = re.compile(r"(cpu|memory)=([0-9]+[A-Za-z]*)")
 
 
 class Bar(NamedTuple):
@@ -51,10 +48,8 @@ def of_history(history: History, target: Amounts) -> list[Plot]:
     return plots
 
 
-def of_stack(stack: Obj, settings: DashboardSettings) -> list[Plot]:
-    stored, sized = annotation(stack, names.USAGE), conditions.find(stack, SIZED)
-    if not (stored and sized and sized.status):
+def of_stack(stack: StackView, settings: DashboardSettings) -> list[Plot]:
+    stored, target = stack.annotations.get(names.USAGE), advised(stack)
+    if not stored or target is None:
         return []
-    # The condition has what the function decided, under its own caps. Any uncapped amounts come second.
-    target = from_quantities(dict(reversed(_ADVICE.findall(sized.message))))
     return of_history(History.load(parse_json(stored.encode()), settings.tuning), target)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from ebbtide.common.errors import BadInput
 from ebbtide.common.times import parse_duration, parse_time
 from ebbtide.controllers.cleanup.schedule import current_sweep
-from ebbtide.controllers.sizing.survey import is_ours
-from ebbtide.controllers.stack import explain, usage
+from ebbtide.controllers.stack.report import summary
 from ebbtide.dashboard.settings import DashboardSettings
 from ebbtide.kube import conditions
 from ebbtide.kube.objects import Obj, annotation, dig, is_deleting, is_observed, label
@@ -17,6 +16,8 @@ from ebbtide.pods import requests, specs
 from ebbtide.recommender.amounts import CPU, MEMORY, Amounts, from_quantities, from_quantity, truncated
 from ebbtide.resources import names
 from ebbtide.resources.cleanup.schema import CleanupSpec, CurrentSweep, LastSweep
+from ebbtide.resources.sizing.view import VpaView
+from ebbtide.resources.stack.view import SIZED, StackView
 from ebbtide.resources.update import runs
 
 #: Those that may need a person come first.
@@ -81,18 +82,18 @@ class VpaRow(NamedTuple):
 
 
 def stack(settings: DashboardSettings, obj: Obj) -> StackRow:
-    told = explain.summary(obj)
-    is_retrying = told["state"] == "Reconciling" and told["lastResult"] == "failed"
+    told = summary(StackView(obj))
+    is_retrying = told.state == "Reconciling" and told.last_result == "failed"
     return StackRow(
-        STATES.index("Retrying" if is_retrying else told["state"]),
-        sys.intern(told["namespace"]),
-        told["name"],
-        _short(told["message"]),
-        told["drift"] is not None,
-        moment(told["lastRun"]),
-        sys.intern(told["workspace"] or ""),
-        _idle_pod(obj, settings) if told["workspace"] == "Reclaimed" else None,
-        conditions.holds(obj, usage.SIZED) and annotation(obj, names.USAGE) is not None,
+        STATES.index("Retrying" if is_retrying else told.state),
+        sys.intern(told.namespace),
+        told.name,
+        _short(told.message),
+        told.drift is not None,
+        moment(told.last_run),
+        sys.intern(told.workspace or ""),
+        _idle_pod(obj, settings) if told.workspace == "Reclaimed" else None,
+        conditions.holds(obj, SIZED) and annotation(obj, names.USAGE) is not None,
     )
 
 
@@ -133,7 +134,11 @@ def sweep(policy: Obj) -> SweepRow:
 def vpa(settings: DashboardSettings, obj: Obj) -> VpaRow | None:
     advice = dig(obj, "status", "recommendation", "containerRecommendations") or ()
     targets = {str(each["containerName"]): from_quantities(each["target"]) for each in advice}
-    return VpaRow(obj["metadata"]["namespace"], obj["metadata"]["name"], targets) if is_ours(obj, settings) else None
+    return (
+        VpaRow(obj["metadata"]["namespace"], obj["metadata"]["name"], targets)
+        if settings.serves_vpa(VpaView(obj))
+        else None
+    )
 
 
 def total(parts: Iterable[Reserved]) -> Reserved:

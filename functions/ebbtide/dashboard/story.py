@@ -4,8 +4,6 @@ import re
 from typing import NamedTuple
 
 from ebbtide.common.errors import EbbtideError
-from ebbtide.controllers.stack.render import is_drift_check
-from ebbtide.controllers.stack.schedule import RECLAIMED
 from ebbtide.dashboard.rows import moment
 from ebbtide.kube import conditions
 from ebbtide.kube.client import Kube
@@ -13,6 +11,8 @@ from ebbtide.kube.kinds import SECRET, Ref
 from ebbtide.kube.objects import Obj, dig, secret_data
 from ebbtide.resources import names
 from ebbtide.resources.kinds import UPDATE
+from ebbtide.resources.stack.update_names import is_drift_check
+from ebbtide.resources.stack.view import RECLAIMED
 from ebbtide.resources.update import runs
 
 MOST_RUNS, MOST_LOG_BYTES = 30, 64 * 1024

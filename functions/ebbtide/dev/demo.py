@@ -9,7 +9,7 @@ from typing import Any
 
 from ebbtide.common.documents import read_file
 from ebbtide.common.errors import EbbtideError
-from ebbtide.controllers.stack.explain import summary
+from ebbtide.controllers.stack.report import Summary, summary
 from ebbtide.dev import simulated
 from ebbtide.dev.emulator import Emulator
 from ebbtide.dev.simulated import SimulatedNode, Use
@@ -22,6 +22,7 @@ from ebbtide.kube.objects import Obj, dig
 from ebbtide.pods import specs
 from ebbtide.resources import names
 from ebbtide.resources.kinds import CLEANUP_POLICY, SCRATCH_POLICY, SCRATCH_PRESSURE, STACK, VPA, WORKSPACE
+from ebbtide.resources.stack.view import StackView
 from ebbtide.runtime.controller import Context
 from ebbtide.runtime.hints import Resume
 
@@ -34,7 +35,7 @@ _MIB, _GIB = 2**20, 2**30
 class Demo:
     emulator: Emulator
     say: Callable[[str], None]
-    tabulate: Callable[[list[Obj]], str]
+    tabulate: Callable[[list[Summary]], str]
     #: What `ebbtide recommend` prints for a VPA, and what `ebbtide scratch report` prints.
     tabulate_sizes: Callable[[Context[Any], Obj], str]
     tabulate_disks: Callable[[Context[Any]], str]
@@ -128,25 +129,25 @@ class Demo:
 
     def _is_at_rest(self, stack: Obj) -> bool:
         """Tells of each change on the way."""
-        row, last = summary(stack), dig(stack, "status", "lastUpdate") or {}
-        if row["state"] == "Stalled" or last.get("state") == "failed":
-            raise EbbtideError(f"the Stack {row['name']} failed: {row['message']}")
+        row, last = summary(StackView(stack)), dig(stack, "status", "lastUpdate") or {}
+        if row.state == "Stalled" or last.get("state") == "failed":
+            raise EbbtideError(f"the Stack {row.name} failed: {row.message}")
         asked = dig(stack, "metadata", "annotations", names.RECONCILE_REQUEST)
         synced = conditions.holds(stack, "Ready") and last.get("reconcileRequest") == asked
-        at_rest = synced and row["workspace"] in ("Retained", "Reclaimed")
+        at_rest = synced and row.workspace in ("Retained", "Reclaimed")
         news = (
-            row["message"].split(". ")[0].rstrip(".")
+            row.message.split(". ")[0].rstrip(".")
             + "."
-            + (f" Workspace {row['workspace'].lower()}." if at_rest else "")
+            + (f" Workspace {str(row.workspace).lower()}." if at_rest else "")
         )
-        if row["state"] != "Pending" and (at_rest or row["state"] != "Ready") and self._told.get(row["name"]) != news:
-            self._told[row["name"]] = news
-            self.say(f"   {row['name']:<10} {news}")
+        if row.state != "Pending" and (at_rest or row.state != "Ready") and self._told.get(row.name) != news:
+            self._told[row.name] = news
+            self.say(f"   {row.name:<10} {news}")
         return at_rest
 
     def _show_result(self) -> None:
         stacks = list(self._kube.items(STACK, _NAMESPACE))
-        self.say(f"\n{self.tabulate([summary(stack) for stack in stacks])}\n")
+        self.say(f"\n{self.tabulate([summary(StackView(stack)) for stack in stacks])}\n")
         for stack in stacks:
             self.say(f"   Outputs of {stack['metadata']['name']}: {json.dumps(stack['status']['outputs'])}")
         for workspace in self._kube.items(WORKSPACE, _NAMESPACE):
