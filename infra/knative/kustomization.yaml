@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: ebbtide-system
-resources: [../rbac, services.yaml, broker.yaml, sources.yaml, pump.yaml]
+resources: [../rbac, services.yaml, broker.yaml, triggers.yaml, sources.yaml, ping.yaml, pump.yaml]
 components: [../kubernetes/separate-accounts]
 configurations: [references.yaml]
 patches:

@@ -14,7 +14,7 @@ from time import sleep
 import urllib3
 
 from ebbtide.hosts.settings import AllSettings
-from ebbtide.install.manifests import HOME
+from ebbtide.install.common import HOME
 from ebbtide.kube import kubeconfig
 from ebbtide.kube.kinds import SERVICE_ACCOUNT, Kind
 from ebbtide.kube.objects import compact

@@ -11,7 +11,7 @@ import yaml
 
 from ebbtide.controllers import registry
 from ebbtide.install import crds, installer
-from ebbtide.install.manifests import HOME
+from ebbtide.install.common import HOME
 from ebbtide.kube.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, CONFIG_MAP, CRD, SECRET
 from ebbtide.kube.objects import dig
 from ebbtide.resources import names

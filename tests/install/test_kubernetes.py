@@ -8,7 +8,7 @@ import pytest
 
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.install import manifests
-from ebbtide.install.manifests import HOME
+from ebbtide.install.common import HOME
 from ebbtide.kube import kubeconfig
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import NAMESPACE, POD, SECRET, WEBHOOK

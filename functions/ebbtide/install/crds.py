@@ -24,6 +24,8 @@ from ebbtide.resources.stack.schema import StackSpec, StackStatus
 from ebbtide.resources.update.schema import UpdateSpec, UpdateStatus
 from ebbtide.resources.workspace.schema import WorkspaceSpec, WorkspaceStatus
 
+#: Those that we define.
+KINDS = (STACK, PROGRAM, WORKSPACE, UPDATE, CLEANUP_POLICY, SCRATCH_POLICY, SCRATCH_PRESSURE, CHECKPOINT)
 _OPEN = {"x-kubernetes-preserve-unknown-fields": True}
 _COUNTS = ("scanned", "matched", "deleted")
 

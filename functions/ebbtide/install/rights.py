@@ -1,10 +1,17 @@
 """Each account's roles and each role's rules, from the controllers' declarations."""
 
+from collections.abc import Iterable
+
 from ebbtide.controllers import registry
-from ebbtide.kube.kinds import CRD, NODE, TOKEN_REVIEW
+from ebbtide.kube.kinds import CRD, NODE, TOKEN_REVIEW, Kind
 from ebbtide.kube.objects import Obj
 from ebbtide.kube.rbac import WATCH, allow
 from ebbtide.runtime.controller import Controllers, watches_by_kind
+
+#: The accounts that are no controller's. The first two have a role of the same name.
+WEBHOOK, FORWARDER, DEAD_LETTERS = "webhook", "forwarder", "dead-letters"
+#: The role for checking the token of whoever sends an event.
+REVIEW_TOKENS = "token-review"
 
 _ALL = registry.load_all()
 _FOR_EVENTS = [each for each in _ALL if each.takes_events]
@@ -15,19 +22,29 @@ def _watching(controllers: Controllers) -> list[Obj]:
 
 
 RULES = {each.name: list(each.rights) for each in _FOR_EVENTS} | {
-    "webhook": [rule for each in _ALL if each.webhook for rule in each.webhook.rights],
-    "forwarder": _watching(_ALL),
-    "token-review": [allow(TOKEN_REVIEW, "create")],
+    WEBHOOK: [rule for each in _ALL if each.webhook for rule in each.webhook.rights],
+    FORWARDER: _watching(_ALL),
+    REVIEW_TOKENS: [allow(TOKEN_REVIEW, "create")],
 }
 AGGREGATED = [each.aggregated_role for each in _ALL if each.aggregated_role]
 #: The roles of each account. Besides these, the account `ebbtide` has them all.
 ACCOUNTS: dict[str, tuple[str, ...]] = {
-    each.name: (each.name, *([each.aggregated_role.name] if each.aggregated_role else []), "token-review")
+    each.name: (each.name, *([each.aggregated_role.name] if each.aggregated_role else []), REVIEW_TOKENS)
     for each in _FOR_EVENTS
-} | {"webhook": ("webhook",), "forwarder": ("forwarder",), "dead-letters": ("token-review",)}
+} | {WEBHOOK: (WEBHOOK,), FORWARDER: (FORWARDER,), DEAD_LETTERS: (REVIEW_TOKENS,)}
+
+
+def accounts_with(role: str) -> list[str]:
+    return [account for account, roles in ACCOUNTS.items() if role in roles]
 
 
 def in_one_namespace() -> list[Obj]:
     fitting = [each for each in _FOR_EVENTS if not each.is_cluster_wide]
     rules = [*(rule for each in fitting for rule in each.rights), *_watching(fitting)]
     return [rule for rule in rules if rule["resources"][0].partition("/")[0] not in (NODE.plural, CRD.plural)]
+
+
+def allows(rules: Iterable[Obj], kind: Kind, verb: str, part: str = "") -> bool:
+    """Whether a rule names this very kind and verb. Wildcards do not count."""
+    wanted = allow(kind, verb, part=part)
+    return any(all(value in rule[key] for key, (value,) in wanted.items()) for rule in rules)

@@ -69,7 +69,7 @@ class Webhook(Generic[S]):
 
 
 def review(body: Any, mutators: Sequence[Mutator[S]], settings: S) -> Obj:
-    """Denies only what a mutator refuses. An object that cannot be read goes on, for the API server to judge."""
+    """Denies only what a mutator refuses. An object that cannot be read goes on, for the API server to validate."""
     asked = dig(body, "request")
     if any(dig(body, key) != value for key, value in _REVIEW.items()) or not isinstance(dig(asked, "uid"), str):
         raise BadInput("expected an AdmissionReview of admission.k8s.io/v1 with a request.uid")

@@ -42,7 +42,7 @@ class Watch(Generic[V]):
     view: type[V]
     #: The part of an object that matters, or None if nothing yet. The forwarder skips a change that leaves it alone.
     relevant: Callable[[V], object] = lambda obj: None
-    #: The name of the key that a change concerns. With `reads`, it is given the object too, if that exists.
+    #: The name of the key that a change bears on. With `reads`, it is given the object too, if that exists.
     owner: Callable[[str, V | None], str | None] = lambda name, obj: name
     reads: bool = False
     #: The schedule: when, going by this object alone, its owner has work due. Each resync asks.
@@ -102,6 +102,8 @@ class Controller(Generic[S]):
     jobs: Sequence[BatchJob[S]] = ()
     webhook: Webhook[S] | None = None
     aggregated_role: AggregatedRole | None = None
+    #: Whether it takes a sample at each resync, and so does better with one each minute where they are rarer.
+    takes_samples: bool = False
 
     @property
     def parts(self) -> list["Part"]:

@@ -1,3 +1,4 @@
+# Only the Triggers of the controllers that take samples pass this ping. Their Services then stay up.
 apiVersion: sources.knative.dev/v1
 kind: PingSource
 metadata: {name: ebbtide-every-minute, namespace: ebbtide-system}

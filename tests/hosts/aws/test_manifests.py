@@ -3,7 +3,7 @@
 import yaml
 
 from ebbtide.install import manifests
-from ebbtide.install.manifests import HOME
+from ebbtide.install.common import HOME
 from ebbtide.kube.kinds import SECRET
 from ebbtide.kube.objects import encode_data
 from tests.hosts.aws.template import QUEUED

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
 from functools import partial
 
 import click
@@ -16,25 +17,50 @@ from ebbtide.controllers import registry
 from ebbtide.controllers.sizing.survey import is_ours
 from ebbtide.dashboard.settings import DashboardSettings
 from ebbtide.hosts.settings import AllSettings
-from ebbtide.install import manifests, rights
+from ebbtide.install import crds, rights
+from ebbtide.install.common import NAME, group_of, named
 from ebbtide.kube import kubeconfig
 from ebbtide.kube.discovery import UnknownKind, find_kind
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import EVENT, Kind
-from ebbtide.kube.objects import Obj, compact, dig, is_observed
-from ebbtide.resources.kinds import CHECKPOINT, CLEANUP_POLICY, POD_METRICS, SCRATCH_POLICY, STACK, VPA, WORKSPACE
+from ebbtide.kube.objects import Obj, compact, dig
+from ebbtide.kube.view import View
+from ebbtide.resources.kinds import CLEANUP_POLICY, POD_METRICS, SCRATCH_POLICY, STACK, VPA, WORKSPACE
 from ebbtide.runtime.controller import Context, watches_by_kind
 from ebbtide.runtime.queues import open_queue
 
 _SELF_REVIEW = Kind("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
 _REVIEW = Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews")
-# Sweeps that may pass before silence counts as a fault.
-_PATIENCE = 3
-_OUR_GROUPS = (STACK.group, WORKSPACE.group, CLEANUP_POLICY.group)
-# A function answers each new spec of these in the status. An Update that waits for its turn has none yet.
+# Resyncs that may pass before silence counts as a fault.
+_SILENT_RESYNCS = 3
+# A controller answers each new spec of these in the status. An Update that waits for its workspace has none yet.
 _ANSWERED = (STACK, WORKSPACE, CLEANUP_POLICY, SCRATCH_POLICY, VPA)
 _SETTINGS = ("queue", "concerns", "watch_namespace", "sweep_interval", "kubelet_access")
 _SIZING = ("recommender_name", "ignored_vpa_object_namespaces")
+
+
+@dataclass(frozen=True)
+class _Result:
+    check: str
+    ok: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class _Event(View):
+    kind: Kind = EVENT
+
+    @property
+    def last_at(self) -> float:
+        return parse_time(self.raw["lastTimestamp"])
+
+
+class _Specified(View):
+    @property
+    def spec_changed_at(self) -> float:
+        entries = self.raw["metadata"].get("managedFields", ())
+        changes = [entry.get("time") for entry in entries if dig(entry, "fieldsV1", "f:spec")]
+        return max(map(parse_time, filter(None, changes)), default=self.created_at)
 
 
 @click.command()
@@ -50,27 +76,28 @@ def doctor(settings: DashboardSettings, accounts: str | None, url: str | None, o
         **{f"rights of {role}": partial(_rights, context, role, accounts) for role in _roles(settings, accounts)},
         "queue": partial(_queue, settings),
         "last event": partial(_last_event, url, settings) if url else partial(_last_action, context),
-        "unseen objects": partial(_unseen, context),
+        "unseen objects": partial(_unanswered, context),
     }
     results = [_run(name, check) for name, check in checks.items()]
-    rows = [[each["check"], "ok" if each["ok"] else "FAILED", each["detail"]] for each in results]
-    report(output, {"checks": results}, lambda: columns([["CHECK", "RESULT", "DETAIL"], *rows]))
-    if failed := [each["check"] for each in results if not each["ok"]]:
+    rows = [[each.check, "ok" if each.ok else "FAILED", each.detail] for each in results]
+    report(output, {"checks": list(map(asdict, results))}, lambda: columns([["CHECK", "RESULT", "DETAIL"], *rows]))
+    if failed := [each.check for each in results if not each.ok]:
         raise EbbtideError(f"these checks failed: {', '.join(failed)}")
 
 
-def _run(name: str, check: Callable[[], str]) -> Obj:
+def _run(name: str, check: Callable[[], str]) -> _Result:
     try:
-        return {"check": name, "ok": True, "detail": check()}
+        return _Result(name, True, check())
     except EbbtideError as error:
-        return {"check": name, "ok": False, "detail": str(error)}
+        return _Result(name, False, str(error))
 
 
 def _kinds(settings: DashboardSettings) -> list[Kind]:
-    """All that the chosen functions read or write, less those of Kubernetes itself."""
+    """What the chosen controllers watch, create of ours or take samples from, less the kinds of Kubernetes itself."""
     controllers = registry.chosen_for_events(settings)
-    kinds = list(watches_by_kind(controllers))
-    kinds += [CHECKPOINT, POD_METRICS] if VPA in kinds else []
+    rules = [rule for each in controllers for rule in each.rights]
+    kinds = [*watches_by_kind(controllers), *(kind for kind in crds.KINDS if rights.allows(rules, kind, "create"))]
+    kinds += [POD_METRICS] if rights.allows(rules, POD_METRICS, "list") else []
     return [kind for kind in dict.fromkeys(kinds) if "." in kind.group]
 
 
@@ -82,17 +109,18 @@ def _definitions(context: Context[DashboardSettings]) -> str:
             find_kind(context.kube, kind.api_version, kind.name)
             present.append(kind.name)
         except UnknownKind:
-            if kind.group in _OUR_GROUPS:
+            if kind in crds.KINDS:
                 raise EbbtideError(f"{kind.plural}.{kind.group} is not installed; run `ebbtide install`") from None
             absent.append(kind.name)
     return ", ".join(present) + (f"; optional and absent: {', '.join(absent)}" if absent else "")
 
 
 def _roles(settings: DashboardSettings, accounts: str | None) -> list[str]:
-    roles = [each.name for each in registry.chosen_for_events(settings)]
-    roles += ["webhook"] if "scratch" in roles else []
-    roles += ["forwarder"] if accounts or settings.concerns == "all" else []
-    return roles + (["token-review"] if accounts and not settings.watch_namespace else [])
+    controllers = registry.chosen_for_events(settings)
+    roles = [each.name for each in controllers]
+    roles += [rights.WEBHOOK] if any(each.webhook and each.webhook.rights for each in controllers) else []
+    roles += [rights.FORWARDER] if accounts or settings.concerns == "all" else []
+    return roles + ([rights.REVIEW_TOKENS] if accounts and not settings.watch_namespace else [])
 
 
 def _rights(context: Context[DashboardSettings], role: str, accounts: str | None) -> str:
@@ -113,11 +141,11 @@ def _rights(context: Context[DashboardSettings], role: str, accounts: str | None
 def _holders(role: str, accounts: str | None, *, namespaced: bool) -> dict[str, Obj]:
     if not accounts:
         return {"you": {}}
-    parts = [] if namespaced else [part for part, roles in rights.ACCOUNTS.items() if role in roles]
-    names = [*(f"{manifests.NAME}-{part}" for part in parts), manifests.NAME]
-    holders: dict[str, Obj] = {(user := f"system:serviceaccount:{accounts}:{name}"): {"user": user} for name in names}
-    if role in parts:
-        holders[f"the group {manifests.NAME}:{role}"] = {"groups": [f"{manifests.NAME}:{role}"]}
+    own = [] if namespaced else rights.accounts_with(role)
+    users = [f"system:serviceaccount:{accounts}:{name}" for name in (*map(named, own), NAME)]
+    holders: dict[str, Obj] = {user: {"user": user} for user in users}
+    if role in own:
+        holders[f"the group {group_of(role)}"] = {"groups": [group_of(role)]}
     return holders
 
 
@@ -149,50 +177,43 @@ def _last_event(url: str, settings: DashboardSettings) -> str:
         raise EbbtideError(f"no metrics from the host: {root_cause(error)[:200]}") from None
     if not (at := samples.get("ebbtide_last_event_seconds")):
         raise EbbtideError("the host has handled no event; see its /readyz and its log")
-    if (age := time.time() - at) > _PATIENCE * settings.sweep_interval:
-        raise EbbtideError(f"{format_duration(age)} ago, so not even the sweep's timer arrives")
+    if (age := time.time() - at) > _SILENT_RESYNCS * settings.sweep_interval:
+        raise EbbtideError(f"{format_duration(age)} ago, so not even the resync's timer arrives")
     return f"{format_duration(age)} ago"
 
 
 def _last_action(context: Context[DashboardSettings]) -> str:
     """Functions at rest leave no trace, so without a host to ask, this can only inform."""
     try:
-        events = context.kube.items(EVENT, context.settings.watch_namespace or "", fields="source=ebbtide")
-        last = max((event["lastTimestamp"] for event in events), default=None)
+        events = context.kube.read_all(_Event, context.settings.watch_namespace or "", fields="source=ebbtide")
+        last = max((event.last_at for event in events), default=None)
     except ApiError as error:
         if error.code != 403:
             raise
         return "not checked: give --url"
-    acted = f"last acted {format_duration(time.time() - parse_time(last))} ago" if last else "have not acted lately"
+    acted = f"last acted {format_duration(time.time() - last)} ago" if last else "have not acted lately"
     return f"the functions {acted}; --url gives a host's last event"
 
 
-def _unseen(context: Context[DashboardSettings]) -> str:
+def _unanswered(context: Context[DashboardSettings]) -> str:
     """Shows that events do not arrive, wherever the functions run."""
-    overdue = time.time() - _PATIENCE * context.settings.sweep_interval
+    overdue = time.time() - _SILENT_RESYNCS * context.settings.sweep_interval
     for kind in (kind for kind in _kinds(context.settings) if kind in _ANSWERED):
         for obj in _objects(context, kind):
-            if _awaits_answer(kind, obj, context.settings) and _spec_changed_at(obj) < overdue:
-                raise EbbtideError(f"no function has seen the present spec of {kind.ref_to(obj)}; are events arriving?")
+            if _awaits_answer(obj, context.settings) and obj.spec_changed_at < overdue:
+                raise EbbtideError(f"no function has seen the present spec of {obj.ref}; are events arriving?")
     return "none is overdue"
 
 
-def _objects(context: Context[DashboardSettings], kind: Kind) -> Iterator[Obj]:
+def _objects(context: Context[DashboardSettings], kind: Kind) -> Iterator[_Specified]:
     try:
-        yield from context.kube.items(kind, context.settings.watch_namespace or "")
+        yield from (_Specified(obj, kind) for obj in context.kube.items(kind, context.settings.watch_namespace or ""))
     except ApiError as error:
         if not (error.code == 404 and kind.optional):
             raise
 
 
-def _awaits_answer(kind: Kind, obj: Obj, settings: DashboardSettings) -> bool:
-    if kind == VPA:  # Its older CRDs prune observedGeneration.
-        return is_ours(obj, settings) and not obj.get("status")
-    return not is_observed(obj)
-
-
-def _spec_changed_at(obj: Obj) -> float:
-    changes = [
-        entry.get("time") for entry in obj["metadata"].get("managedFields", ()) if dig(entry, "fieldsV1", "f:spec")
-    ]
-    return parse_time(max(filter(None, changes), default=obj["metadata"]["creationTimestamp"]))
+def _awaits_answer(obj: View, settings: DashboardSettings) -> bool:
+    if obj.kind == VPA:  # Its older CRDs prune observedGeneration.
+        return is_ours(obj.raw, settings) and not obj.status
+    return not obj.is_observed

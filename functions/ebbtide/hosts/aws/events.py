@@ -53,7 +53,7 @@ class EventHandler:
                 raise BadInput("expected an SQS event or a scheduled one")
             self._dispatch(parts, Resync().event())
         except EbbtideError as error:
-            # Lambda logs the exception, and its causes would bury the one line that matters.
+            # Lambda logs the exception, and its causes would hide the one line that matters.
             raise EbbtideError(str(error)) from None
         return {}
 
