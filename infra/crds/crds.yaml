@@ -2573,7 +2573,7 @@ spec:
                 nullable: true
               interval:
                 type: string
-                description: Between two rounds over the nodes. There is at most one for each sweep.
+                description: Between two passes over the nodes. There is at most one for each resync.
                 nullable: true
             x-kubernetes-preserve-unknown-fields: true
           status:
@@ -2603,7 +2603,7 @@ spec:
                       type: integer
               nodes:
                 type: integer
-                description: Those that the policy had in its last round.
+                description: Those that the policy had in its last pass.
               unknownNodes:
                 type: integer
                 description: Those among them without a capacity or without stats.
@@ -2657,7 +2657,7 @@ spec:
         properties:
           spec:
             type: object
-            description: Empty. The function makes one of these for a node under pressure, with the node's name.
+            description: Empty. The controller makes one of these for a node under pressure, with the node's name.
           status:
             type: object
             properties:

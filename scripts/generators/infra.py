@@ -37,8 +37,7 @@ def _base(name: str, objects: Manifests) -> dict[str, list[Obj]]:
 
 def _every_minute(controllers: Controllers) -> Obj:
     """Adds a ping each minute. It passes only the Triggers of those that take samples, so the others scale to zero."""
-    # HANDOVER: drop the two names once their declarations say `takes_samples=True`.
-    sampling = [each.name for each in controllers if each.takes_samples or each.name in ("sizing", "scratch")]
+    sampling = [each.name for each in controllers if each.takes_samples]
     others = [each.name for each in controllers if each.takes_events and each.name not in sampling]
     patches = [
         # Of two such flags, the last counts.

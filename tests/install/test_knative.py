@@ -27,7 +27,7 @@ from tests.support.postgres import postgres
 from tests.support.waiting import until
 
 KNATIVE_CRDS = ROOT.parent / "shared/data/knative-crds"
-CONCERNS = sorted(each.name for each in registry.load_all() if each.takes_events)
+CONTROLLERS = sorted(each.name for each in registry.load_all() if each.takes_events)
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def objects():
 def queue(site, objects, tmp_path_factory):
     """Installs all but Knative's kinds, and gives the URL in the Secret ebbtide-queue."""
     apply(site, [obj for obj in objects.values() if "knative.dev" not in obj["apiVersion"]])
-    # So that a small sweep takes several invocations, and that a run needs a marker which has no namespace.
+    # So that a small pass takes several invocations, and that a run needs a marker which has no namespace.
     settings = {"EBBTIDE_CLEANUP_PAGES": "1", "EBBTIDE_MAX_RUNS": "9"}
     site.admin.create(CONFIG_MAP, CONFIG_MAP.new({"name": "ebbtide-settings", "namespace": HOME}, data=settings))
     with postgres(tmp_path_factory.mktemp("postgres")) as server:
@@ -124,7 +124,7 @@ def test_an_overlay_sets_the_image_and_the_settings_of_every_pod(tmp_path):
         assert main["envFrom"][0]["configMapRef"]["name"] == generated
 
 
-def test_the_ledger_of_runs_follows_the_namespace_of_an_overlay(tmp_path):
+def test_the_slot_table_follows_the_namespace_of_an_overlay(tmp_path):
     service = overlay(tmp_path, "knative", namespace="tide")["Service", "ebbtide-stack"]
     assert {"name": "EBBTIDE_HOME_NAMESPACE", "value": "tide"} in container(service)["env"]
 
@@ -141,32 +141,32 @@ def test_the_source_watches_what_the_functions_watch(objects):
     assert {(kind.path(), kind.name, labels) for kind, labels in knative.watched(source)} == wanted
 
 
-@pytest.mark.parametrize("concern", CONCERNS)
-def test_a_concern_has_its_own_service_and_account_and_gets_pings_and_only_its_kinds(objects, concern):
-    trigger = objects["Trigger", name := f"ebbtide-{concern}"]
+@pytest.mark.parametrize("controller", CONTROLLERS)
+def test_a_controller_has_its_own_service_and_account_and_gets_pings_and_only_its_kinds(objects, controller):
+    trigger = objects["Trigger", name := f"ebbtide-{controller}"]
     assert ("Broker", trigger["spec"]["broker"]) in objects
     service = objects["Service", trigger["spec"]["subscriber"]["ref"]["name"]]
     assert service["metadata"]["name"] == pod_spec(service)["serviceAccountName"] == name
-    assert f"--concerns={concern}" in container(service)["args"]
+    assert f"--concerns={controller}" in container(service)["args"]
     routed = {
         kind for kind in watches_by_kind(registry.load_all()) if knative.passes(trigger, change(kind, "a", "b")[0])
     }
-    assert routed == set(watches_by_kind([registry.load(concern)]))
+    assert routed == set(watches_by_kind([registry.load(controller)]))
     assert knative.passes(trigger, ping()[0])
 
 
 @pytest.mark.parametrize(("components", "faster"), [((), ()), (["knative/every-minute"], ("sizing", "scratch"))])
-def test_a_sweep_looks_as_far_ahead_as_the_pings_for_its_service_are_apart(tmp_path, components, faster):
-    objects, periods = overlay(tmp_path, "knative", *components), {concern: [] for concern in CONCERNS}
+def test_a_resync_looks_as_far_ahead_as_the_pings_for_its_service_are_apart(tmp_path, components, faster):
+    objects, periods = overlay(tmp_path, "knative", *components), {controller: [] for controller in CONTROLLERS}
     for source in of_kind(objects, "PingSource").values():
         assert ("Broker", source["spec"]["sink"]["ref"]["name"]) in objects
         attributes = ping()[0] | (dig(source, "spec", "ceOverrides", "extensions") or {})
-        for concern in CONCERNS:
-            if knative.passes(objects["Trigger", f"ebbtide-{concern}"], attributes):
-                periods[concern].append(int(source["spec"]["schedule"].removeprefix("*/").removesuffix(" * * * *")))
-    for concern, minutes in periods.items():
-        *_, last = (arg for arg in container(objects["Service", f"ebbtide-{concern}"])["args"] if "interval" in arg)
-        assert last == f"--sweep-interval={min(minutes)}m" == f"--sweep-interval={1 if concern in faster else 5}m"
+        for controller in CONTROLLERS:
+            if knative.passes(objects["Trigger", f"ebbtide-{controller}"], attributes):
+                periods[controller].append(int(source["spec"]["schedule"].removeprefix("*/").removesuffix(" * * * *")))
+    for controller, minutes in periods.items():
+        *_, last = (arg for arg in container(objects["Service", f"ebbtide-{controller}"])["args"] if "interval" in arg)
+        assert last == f"--sweep-interval={min(minutes)}m" == f"--sweep-interval={1 if controller in faster else 5}m"
 
 
 def test_events_and_markers_take_a_stack_to_reclaimed_without_a_ping(world, eventing, pump, node):
@@ -204,7 +204,7 @@ def test_a_stack_older_than_the_source_runs_once_although_events_are_lost_and_do
     assert not dead_letters(queue)
 
 
-def test_a_cleanup_sweep_goes_on_through_markers_after_its_service_scaled_to_zero(
+def test_a_cleanup_pass_goes_on_through_markers_after_its_service_scaled_to_zero(
     site, objects, world, serving, eventing
 ):
     rights = [

@@ -87,7 +87,7 @@ def test_the_deployment_recommends_and_evicts(site, base, world):
         shop.await_eviction()
 
 
-def test_the_ledger_of_runs_is_in_the_namespace_of_the_pod(base):
+def test_the_slot_table_is_in_the_namespace_of_the_pod(base):
     own = {"name": "EBBTIDE_HOME_NAMESPACE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}
     assert own in container(base["Deployment", "ebbtide"])["env"]
 

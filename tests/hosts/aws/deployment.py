@@ -23,27 +23,27 @@ class Deployment(ExitStack):
         self.bundle, self.aws, self.world, self.sqs = bundle, aws, world, aws.client("sqs")
         self.queues, self.functions = {}, {}
 
-    def add(self, concern, kubeconfig=None, timeout=60, **variables):
+    def add(self, controller, kubeconfig=None, timeout=60, **variables):
         """The function, with its secret, and its queue if it has one."""
-        name = f"{self.world.namespace}-{concern}"
-        kubeconfig = kubeconfig or self.world.site.account_of(f"ebbtide-{concern}")
+        name = f"{self.world.namespace}-{controller}"
+        kubeconfig = kubeconfig or self.world.site.account_of(f"ebbtide-{controller}")
         self.aws.client("secretsmanager").create_secret(Name=name, SecretString=kubeconfig.read_text())
-        if concern in template.QUEUED:
-            self.queues[concern] = self.aws.new_queue(name, visibility=timeout + 1)
-        self.functions[concern] = self.enter_context(self.instance(concern, timeout, **variables))
-        return self.functions[concern]
+        if controller in template.QUEUED:
+            self.queues[controller] = self.aws.new_queue(name, visibility=timeout + 1)
+        self.functions[controller] = self.enter_context(self.instance(controller, timeout, **variables))
+        return self.functions[controller]
 
-    def instance(self, concern, timeout=60, **variables):
+    def instance(self, controller, timeout=60, **variables):
         """A further execution environment, still cold."""
-        env = self.aws.env | template.fixed_variables(concern)
+        env = self.aws.env | template.fixed_variables(controller)
         env |= compact(
-            EBBTIDE_QUEUE=self.queues.get(concern), EBBTIDE_KUBECONFIG_SECRET=f"{self.world.namespace}-{concern}"
+            EBBTIDE_QUEUE=self.queues.get(controller), EBBTIDE_KUBECONFIG_SECRET=f"{self.world.namespace}-{controller}"
         )
-        handler, log = template.FUNCTIONS[concern]["handler"], self.world.folder / f"{concern}.log"
+        handler, log = template.FUNCTIONS[controller]["handler"], self.world.folder / f"{controller}.log"
         return Function(self.bundle, handler, env | variables, log, timeout)
 
     def polling(self):
-        return running(*(partial(poll, self.functions[concern], self.sqs, url) for concern, url in self.queues.items()))
+        return running(*(partial(poll, self.functions[controller], self.sqs, url) for controller, url in self.queues.items()))
 
     def forwarding(self):
         sink = f"{next(iter(self.queues.values())).rpartition('-')[0]}-{{concern}}"
@@ -55,9 +55,9 @@ class Deployment(ExitStack):
         self.enter_context(self.polling())
         self.enter_context(self.forwarding())
 
-    def depth(self, concern, suffix=""):
+    def depth(self, controller, suffix=""):
         names = [f"ApproximateNumberOfMessages{state}" for state in ("", "NotVisible", "Delayed")]
-        counts = self.sqs.get_queue_attributes(QueueUrl=self.queues[concern] + suffix, AttributeNames=names)
+        counts = self.sqs.get_queue_attributes(QueueUrl=self.queues[controller] + suffix, AttributeNames=names)
         return sum(map(int, counts["Attributes"].values()))
 
     def logs(self):

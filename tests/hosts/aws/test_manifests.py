@@ -27,9 +27,9 @@ def test_the_webhooks_have_the_rules_of_ebbtide_install():
     assert rules(*WEBHOOKS) == rules(installed)
 
 
-def test_the_forwarder_as_deployed_sends_a_change_to_its_concerns_queue(bare):
+def test_the_forwarder_as_deployed_sends_a_change_to_its_controllers_queue(bare):
     with moto() as aws:
-        queues = {concern: aws.new_queue(f"ebbtide-dev-{concern}") for concern in QUEUED}
+        queues = {controller: aws.new_queue(f"ebbtide-dev-{controller}") for controller in QUEUED}
         variables = aws.env | {"EBBTIDE_SINK": queues["stack"].replace("-stack", "-{concern}")}
         data = encode_data({name: value.encode() for name, value in variables.items()})
         bare.kube.apply(SECRET.ref(HOME, "ebbtide-forwarder"), SECRET.new({"name": "ebbtide-forwarder"}, data=data))

@@ -86,7 +86,7 @@ def test_a_stack_runs_once_and_is_reclaimed(bare, deployment):
 
 
 def test_a_vpa_gets_a_recommendation_a_full_node_an_eviction_and_a_stack_its_late_program(bare, deployment):
-    functions = [deployment.add(concern) for concern in ("sizing", "scratch", "stack")]
+    functions = [deployment.add(controller) for controller in ("sizing", "scratch", "stack")]
     with open_shop(bare) as shop, deployment.polling(), deployment.forwarding():
         shop.ask_for_sizing()
         shop.await_recommendation()
@@ -98,7 +98,7 @@ def test_a_vpa_gets_a_recommendation_a_full_node_an_eviction_and_a_stack_its_lat
         functions[0].invoke(TICK)
         bare.until(lambda: bare.get(CHECKPOINT, "shop")["spec"] != before)
     assert {outcome for function in functions for outcome in outcomes(function)} == {"response"}
-    assert [deployment.depth(concern, "-dead") for concern in deployment.queues] == [0, 0, 0]
+    assert [deployment.depth(controller, "-dead") for controller in deployment.queues] == [0, 0, 0]
 
 
 def test_the_url_of_the_scratch_webhook_refuses_a_pod_that_no_node_can_hold(bare, deployment):
@@ -118,7 +118,7 @@ def test_the_schedule_finds_a_stack_whose_event_was_lost(bare, deployment):
     assert bare.get(WORKSPACE)
 
 
-def test_a_long_sweep_outlasts_an_invocation_that_is_killed_at_its_deadline(bare, deployment, keep):
+def test_a_long_pass_outlasts_an_invocation_that_is_killed_at_its_deadline(bare, deployment, keep):
     allow_cleanup_of_config_maps(bare, keep)
     living = litter(bare, 48, CONFIG_MAP)[::8]
     for name in living:
@@ -153,10 +153,10 @@ def test_the_function_url_fills_in_requests_with_no_credentials(bundle, tmp_path
     assert change["value"] == {"requests": {"cpu": "100m", "memory": "64Mi"}}
 
 
-@pytest.mark.parametrize("concern", sorted({each["handler"].split(".")[-2] for each in template.FUNCTIONS.values()}))
-def test_a_handler_imports_only_its_own_concern(bundle, concern):
-    modules = modules_after_importing(bundle, f"ebbtide.hosts.aws.{concern}")
-    assert {name.split(".")[2] for name in modules if name.startswith("ebbtide.controllers.")} == {concern} - {"push"}
+@pytest.mark.parametrize("controller", sorted({each["handler"].split(".")[-2] for each in template.FUNCTIONS.values()}))
+def test_a_handler_imports_only_its_own_controller(bundle, controller):
+    modules = modules_after_importing(bundle, f"ebbtide.hosts.aws.{controller}")
+    assert {name.split(".")[2] for name in modules if name.startswith("ebbtide.controllers.")} == {controller} - {"push"}
 
 
 def test_the_zip_has_what_git_over_ssh_imports_later(bundle):

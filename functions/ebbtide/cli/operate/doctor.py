@@ -14,7 +14,6 @@ from ebbtide.cli.output import columns, report
 from ebbtide.common.errors import EbbtideError, root_cause
 from ebbtide.common.times import format_duration, parse_time
 from ebbtide.controllers import registry
-from ebbtide.controllers.sizing.survey import is_ours
 from ebbtide.dashboard.settings import DashboardSettings
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.install import crds, rights
@@ -26,6 +25,7 @@ from ebbtide.kube.kinds import EVENT, Kind
 from ebbtide.kube.objects import Obj, compact, dig
 from ebbtide.kube.view import View
 from ebbtide.resources.kinds import CLEANUP_POLICY, POD_METRICS, SCRATCH_POLICY, STACK, VPA, WORKSPACE
+from ebbtide.resources.sizing.view import VpaView
 from ebbtide.runtime.controller import Context, watches_by_kind
 from ebbtide.runtime.queues import open_queue
 
@@ -215,5 +215,5 @@ def _objects(context: Context[DashboardSettings], kind: Kind) -> Iterator[_Speci
 
 def _awaits_answer(obj: View, settings: DashboardSettings) -> bool:
     if obj.kind == VPA:  # Its older CRDs prune observedGeneration.
-        return is_ours(obj.raw, settings) and not obj.status
+        return settings.serves_vpa(VpaView(obj.raw)) and not obj.status
     return not obj.is_observed
