@@ -1,5 +1,6 @@
 """Writes the files that follow from the source. With `--check`, only names those that are stale."""
 
+import keyword
 import re
 import sys
 
@@ -33,8 +34,10 @@ def _check_names(controllers: Controllers) -> None:
         # Knative would hash the name of a longer Trigger's account.
         if not re.fullmatch(r"[a-z][a-z0-9]{0,20}", folder):
             raise click.ClickException(f"controllers/{folder}: use at most 21 lower-case letters and digits")
-        if folder in taken:
-            raise click.ClickException(f"controllers/{folder}: that name is taken by another part of Ebbtide")
+        if folder in taken or keyword.iskeyword(folder):
+            raise click.ClickException(
+                f"controllers/{folder}: that name is taken by Python or by another part of Ebbtide"
+            )
 
 
 @click.command(help=__doc__)

@@ -43,7 +43,9 @@ class Deployment(ExitStack):
         return Function(self.bundle, handler, env | variables, log, timeout)
 
     def polling(self):
-        return running(*(partial(poll, self.functions[controller], self.sqs, url) for controller, url in self.queues.items()))
+        return running(
+            *(partial(poll, self.functions[controller], self.sqs, url) for controller, url in self.queues.items())
+        )
 
     def forwarding(self):
         sink = f"{next(iter(self.queues.values())).rpartition('-')[0]}-{{concern}}"

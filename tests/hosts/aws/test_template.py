@@ -50,7 +50,9 @@ def test_the_settings_fit_the_schedule_the_timeout_and_the_queue(controller):
     settings, queue = AllSettings.from_variables(fixed_variables(controller)), RESOURCES[f"{controller.title()}Queue"]
     minutes = re.fullmatch(r"rate\((\d+) minutes?\)", trigger(controller, "schedule"))[1]
     assert settings.sweep_interval == parse_duration(f"{minutes}m")
-    assert longest_step(registry.load(controller), settings) + settings.kube_api_timeout < TIMEOUT < settings.cleanup_lease
+    assert (
+        longest_step(registry.load(controller), settings) + settings.kube_api_timeout < TIMEOUT < settings.cleanup_lease
+    )
     assert queue["Properties"]["VisibilityTimeout"] >= 6 * TIMEOUT
     function = FUNCTIONS[controller]
     assert (function["maximumRetryAttempts"], function["maximumEventAge"]) == (0, settings.sweep_interval)

@@ -156,7 +156,9 @@ def test_the_function_url_fills_in_requests_with_no_credentials(bundle, tmp_path
 @pytest.mark.parametrize("controller", sorted({each["handler"].split(".")[-2] for each in template.FUNCTIONS.values()}))
 def test_a_handler_imports_only_its_own_controller(bundle, controller):
     modules = modules_after_importing(bundle, f"ebbtide.hosts.aws.{controller}")
-    assert {name.split(".")[2] for name in modules if name.startswith("ebbtide.controllers.")} == {controller} - {"push"}
+    assert {name.split(".")[2] for name in modules if name.startswith("ebbtide.controllers.")} == {controller} - {
+        "push"
+    }
 
 
 def test_the_zip_has_what_git_over_ssh_imports_later(bundle):
