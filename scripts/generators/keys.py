@@ -3,7 +3,7 @@
 import importlib
 import inspect
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ebbtide.resources import names
 from generators.files import ROOT
@@ -26,13 +26,13 @@ def paragraphs() -> Iterator[str]:
     yield table(_KEY_COLUMNS, sorted([*_keys(names.__name__, own), *_keys_elsewhere()]))
 
 
-def _keys_elsewhere() -> Iterator[Sequence[str]]:
+def _keys_elsewhere() -> Iterator[tuple[str, ...]]:
     for path in ROOT.glob("functions/**/*.py"):
         if (module := ".".join(path.relative_to(ROOT / "functions").with_suffix("").parts)) != names.__name__:
             yield from (row for row in _keys(module, path.read_text()) if names.PREFIX in row[0])
 
 
-def _keys(module: str, source: str) -> Iterator[Sequence[str]]:
+def _keys(module: str, source: str) -> Iterator[tuple[str, ...]]:
     """From comments like `#: Label on a Stack: what it means.`, each above its constant."""
     for form, where, meaning, constant in _KEY.findall(source):
         key = getattr(importlib.import_module(module), constant)

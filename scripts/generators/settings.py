@@ -26,7 +26,9 @@ def paragraphs() -> Iterator[str]:
         if own:
             yield f"## {group.__name__.removesuffix('Settings') or 'General'}"
             yield _origin(group)
-            rows = [(code(options.flag(name)), code(field.default), field.description) for name, field in own.items()]
+            rows = [
+                (code(options.flag(name)), code(field.default), field.description or "") for name, field in own.items()
+            ]
             yield table(("Flag", "Default", "Meaning"), rows)
 
 

@@ -143,7 +143,7 @@ def test_a_rotated_kubeconfig_is_read_after_a_401(bare, proxy, function):
         ("EBBTIDE_QUEUE", "", "EBBTIDE_QUEUE must be"),
         ("EBBTIDE_KUBECONFIG_SECRET", "", "set either EBBTIDE_EKS_CLUSTER"),
         ("EBBTIDE_KUBECONFIG_SECRET", "absent", "cannot read the secret absent"),
-        ("EBBTIDE_CLEANUP_TIME", "soon", "EBBTIDE_CLEANUP_TIME: 'soon' is not a duration"),
+        ("EBBTIDE_SWEEP_INTERVAL", "soon", "EBBTIDE_SWEEP_INTERVAL: 'soon' is not a duration"),
     ],
 )
 def test_a_bad_setting_fails_the_whole_invocation_with_one_line(function, monkeypatch, variable, value, cause):
