@@ -39,7 +39,7 @@ def tls_proxy(world, concern):
 
 
 def first_batch(world, concern):
-    """A sweep and the reconcile of a new object, so that the function reads, writes and stores a marker."""
+    """A resync and the reconcile of a new object, so that the function reads, writes and stores a marker."""
     world.clear()
     if concern == "stack":
         new = world.stack()

@@ -62,7 +62,7 @@ def tick(deployment):
 
 
 def clone(world, name, spec):
-    """Another Stack with its finished Update, without the wait for a run. The next sweep settles it."""
+    """Another Stack with its finished Update, without the wait for a run. The next resync settles it."""
     stack = merge(world.get(STACK, "s0"), {"spec": spec, "metadata": {"labels": None, "annotations": None}})
     update = world.get(UPDATE, stack["status"]["lastUpdate"]["name"])
     for kind, model in ((STACK, stack), (UPDATE, update)):
@@ -121,7 +121,12 @@ def table(header, rows):
 
 
 def report(synced, idle, listed, polled):
-    units = {"A sync": synced, "An idle minute": idle, "1,000 Stacks in a sweep": mix((1000, listed)), "A poll": polled}
+    units = {
+        "A sync": synced,
+        "An idle minute": idle,
+        "1,000 Stacks in a resync": mix((1000, listed)),
+        "A poll": polled,
+    }
     table(
         ["", *(c[0].upper() + c[1:] for c in COLUMNS)],
         [[name, *(f"{usage[c]:z,.0f}" for c in COLUMNS)] for name, usage in units.items()],

@@ -60,4 +60,5 @@ CONTROLLER = Controller(
         rights=[allow(NODE, "list"), allow(SCRATCH_POLICY, "list"), allow(NAMESPACE, "get")],
         on_shared_path=on_shared_path,
     ),
+    takes_samples=True,
 )

@@ -44,4 +44,5 @@ CONTROLLER = Controller(
             due=schedule.due_passes,
         )
     ],
+    takes_samples=True,
 )
