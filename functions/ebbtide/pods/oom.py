@@ -1,4 +1,4 @@
-"""What the agent and the workspace function say of a run that was killed for memory."""
+"""What the agent and the workspace controller say of a run that was killed for memory."""
 
 #: The container's termination message while it is about to run out. Not every runtime reports OOMKilled.
 LAST_WORDS = "ebbtide-agent: memory was about to run out"

@@ -1,13 +1,14 @@
-"""The rule for default requests, shared by the webhook and by the function that makes workspace pods."""
+"""The rule for default requests, shared by the webhook and by the controller that makes workspace pods."""
 
 from contextlib import suppress
 
 from ebbtide.common.errors import BadInput
 from ebbtide.common.quantities import Requests, parse_quantity, parse_requests
 from ebbtide.kube.merge import merge
-from ebbtide.kube.objects import Obj, annotation, dig
+from ebbtide.kube.objects import Obj, dig
 from ebbtide.pods import specs
 from ebbtide.resources import names
+from ebbtide.resources.workspace.view import WorkspaceView
 
 
 def missing(resources: Obj | None, defaults: Requests, pod_resources: Obj | None = None) -> Requests:
@@ -32,22 +33,19 @@ def fill_pod(spec: Obj, defaults: Requests) -> Obj:
     return spec | {group: list(map(fill, spec[group])) for group in ("initContainers", "containers") if spec.get(group)}
 
 
-def own_resources(workspace: Obj) -> Obj:
-    """A Workspace's `resources` without what the webhook put there, so that a later limit can lower a default."""
-    resources = dig(workspace, "spec", "resources") or {}
-    ours = str(annotation(workspace, names.DEFAULTED)).split(",")
-    requests = resources.get("requests") or {}
-    return resources | {"requests": {name: size for name, size in requests.items() if f"{name}={size}" not in ours}}
-
-
-def left_open(workspace: Obj, defaults: Requests) -> Requests:
+def left_open(workspace: WorkspaceView, defaults: Requests) -> Requests:
     """The requests to add to a Workspace's main container. What its pod template says is the user's word too."""
-    pod = specs.with_template(workspace.get("spec", {}), resources=own_resources(workspace))
+    pod = specs.with_template(workspace.spec, resources=workspace.own_resources)
     return missing(specs.main_container(pod).get("resources"), defaults, pod.get("resources"))
 
 
-def noted(obj: Obj | None, key: str) -> Requests:
-    """From an annotation of ours, in which anything may follow a semicolon."""
+def for_runs(workspace: WorkspaceView) -> Requests:
+    """What sizing wants the pod to have during a run. Empty without sizing."""
+    return read_requests(workspace.annotations.get(names.RUN_REQUESTS, ""))
+
+
+def read_requests(text: str) -> Requests:
+    """From an annotation of ours, which counts as absent if an edit has broken it."""
     with suppress(BadInput):
-        return parse_requests((annotation(obj, key) or "").partition(";")[0])
+        return parse_requests(text)
     return {}

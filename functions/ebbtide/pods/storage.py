@@ -8,8 +8,9 @@ from functools import lru_cache
 from ebbtide.common.errors import BadInput
 from ebbtide.common.quantities import MAX_BYTES, bytes_quantity, format_bytes, parse_quantity, parse_size
 from ebbtide.kube.merge import merge
-from ebbtide.kube.objects import Obj, annotation, dig
+from ebbtide.kube.objects import Obj, dig
 from ebbtide.resources import names
+from ebbtide.resources.workspace.view import WorkspaceView
 
 RESOURCE = "ephemeral-storage"
 _WORKSPACE_VOLUME = "share"
@@ -94,9 +95,9 @@ def limit_warnings(spec: Obj) -> Iterator[str]:
             yield f"The {what}, {given}, is in thousandths of a byte. Mi may be meant."
 
 
-def with_scratch_size(spec: Obj, workspace: Obj, default: object) -> Obj:
+def with_scratch_size(spec: Obj, workspace: WorkspaceView, default: object) -> Obj:
     """A workspace's pod spec with its size, and a request to match. What its podTemplate says of the volume stands."""
-    stated = annotation(workspace, names.SCRATCH_SIZE)
+    stated = workspace.annotations.get(names.SCRATCH_SIZE)
     try:
         size = parse_size((default or 0) if stated is None else stated)
     except BadInput as error:

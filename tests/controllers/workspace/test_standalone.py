@@ -6,12 +6,12 @@ import uuid
 
 import pytest
 
-from ebbtide.kube import conditions
 from ebbtide.kube.kinds import POD, SECRET
 from ebbtide.kube.objects import secret_data
 from ebbtide.resources import names
 from ebbtide.resources.kinds import UPDATE, WORKSPACE
 from ebbtide.resources.update import runs
+from ebbtide.resources.update.view import UpdateView
 
 PROGRAM = """
 name: probe
@@ -32,25 +32,22 @@ def run(world, type_, outcome=runs.SUCCEEDED, annotations=None, **spec):
     spec |= {"workspaceName": "app", "stackName": "dev", "type": type_}
     world.create(UPDATE, name, {"annotations": annotations or {}}, spec=spec)
     world.condition("Complete", name=name, kind=UPDATE)
-    update = world.get(UPDATE, name)
-    assert runs.outcome(update) == outcome, update["status"]["message"]
+    update = UpdateView(world.get(UPDATE, name))
+    assert update.outcome == outcome, update.message
     return update
 
 
 def outputs(world, update):
-    return {key: json.loads(text) for key, text in secret_data(world.get(SECRET, update["status"]["outputs"])).items()}
+    return {key: json.loads(text) for key, text in secret_data(world.get(SECRET, update.outputs_secret)).items()}
 
 
 def test_a_preview_reports_its_changes_and_an_up_keeps_to_its_target(live):
     stack = {"name": "dev", "config": [{"key": "folder", "value": str(live.folder)}]}
     live.create(WORKSPACE, "app", spec={"git": {"url": live.repository.url, "ref": live.commit}, "stacks": [stack]})
-    found = conditions.find(run(live, "preview"), runs.CHANGES_PENDING)
-    assert (found.status, found.reason, found.message) == (
-        True,
-        "Changes",
-        "Plan: 2 to add, 0 to change, 0 to destroy.",
-    )
-    assert "1 added" in run(live, "up", target=["terraform_data.lasting"])["status"]["message"]
+    found = run(live, "preview").condition(runs.CHANGES_PENDING)
+    assert (found.status, found.reason) == (True, "Changes")
+    assert found.message == "Plan: 2 to add, 0 to change, 0 to destroy."
+    assert "1 added" in run(live, "up", target=["terraform_data.lasting"]).message
     assert live.runs() == []
 
 
@@ -71,7 +68,7 @@ def test_pulumi_takes_the_fields_of_a_workspace_and_its_updates(live):
         "pulumiLogLevel": 1,
     }
     live.create(WORKSPACE, "app", spec=spec)
-    assert conditions.holds(run(live, "preview"), runs.CHANGES_PENDING)
+    assert run(live, "preview").holds(runs.CHANGES_PENDING)
     run(live, "up", runs.UNEXPECTED_CHANGES, expectNoChanges=True)
     first = run(live, "up", message="--first", parallel=2, continueOnError=True)
     assert outputs(live, first) == {"word": "one", "hidden": "hush-hush", "ports": [80, 443]}
@@ -87,9 +84,9 @@ def test_pulumi_takes_the_fields_of_a_workspace_and_its_updates(live):
     checked = {names.EXPECTS_NO_REFRESH_CHANGES: "true"}
     run(live, "up", annotations=checked, expectNoChanges=True, target=[root], targetDependents=True)
     assert provider() == warm
-    assert conditions.find(run(live, "preview", refresh=True), runs.CHANGES_PENDING).reason == "NoChanges"
+    assert run(live, "preview", refresh=True).condition(runs.CHANGES_PENDING).reason == "NoChanges"
     run(live, "refresh", expectNoChanges=True, runProgram=True)
 
-    live.patch(WORKSPACE, spec={"git": None, "projectInfo": first["status"]["projectInfo"]})
+    live.patch(WORKSPACE, spec={"git": None, "projectInfo": first.project_info})
     run(live, "destroy", remove=True)
     assert not (live.folder / ".pulumi/stacks/probe/dev.json").exists()

@@ -2,121 +2,138 @@
 
 from dataclasses import replace
 
+from ebbtide import takeover
 from ebbtide.common.errors import BadInput
 from ebbtide.common.quantities import Requests
-from ebbtide.controllers.workspace import access, ownership, pod, resizing, rollout, status, turns
-from ebbtide.controllers.workspace.health import Problem
-from ebbtide.controllers.workspace.observe import Seen
+from ebbtide.controllers.workspace import assignment, ownership, rbac, status
+from ebbtide.controllers.workspace.observed import Observed
+from ebbtide.controllers.workspace.pod import resizing, rollout, workload
+from ebbtide.controllers.workspace.pod.template import build_template
+from ebbtide.controllers.workspace.pod.view import Template
+from ebbtide.controllers.workspace.problem import Problem
 from ebbtide.controllers.workspace.settings import WorkspaceSettings
 from ebbtide.kube.errors import ApiError
-from ebbtide.kube.kinds import POD, ROLE, SECRET, SERVICE, STATEFUL_SET, Kind
-from ebbtide.kube.objects import Obj, is_deleting, is_observed
-from ebbtide.kube.view import View
-from ebbtide.pods.specs import declared_risk
+from ebbtide.kube.kinds import ROLE, Kind
+from ebbtide.kube.objects import Obj
 from ebbtide.resources import names
 from ebbtide.resources.fields import check_workspace_name
-from ebbtide.resources.kinds import WORKSPACE
 from ebbtide.resources.update import runs
 from ebbtide.resources.update.schema import RunAnnotations
+from ebbtide.resources.update.view import UpdateView
 from ebbtide.resources.workspace.schema import check_spec
+from ebbtide.resources.workspace.view import WorkspaceView
 from ebbtide.runtime import children, plan
 from ebbtide.runtime.plan import KubeEvent, Plan, Write
 
 
-def decide(seen: Seen, settings: WorkspaceSettings) -> Plan:
-    if endings := turns.endings(seen):
+def decide(observed: Observed, settings: WorkspaceSettings) -> Plan:
+    if endings := assignment.end_runs(observed):
         return Plan(endings, again=True)
-    if seen.workspace and (deleted := turns.deleted_run(seen)):
+    if (workspace := observed.workspace) is None:
+        told = status.tell_pending(observed, "WorkspaceNotFound", "The Workspace does not exist.")
+        return Plan([*ownership.release(observed), *told])
+    if deleted := observed.deleted_run:
         # Nothing is changed, so that the run keeps its rights and its pod. The new status wakes an idle agent.
-        return status.report(seen, seen.workspace, Problem(runs.DELETED, f"Waiting for the run of {deleted} to end."))
-    if (workspace := seen.workspace) is None:
-        told = turns.tell_waiting(seen, "WorkspaceNotFound", "The Workspace does not exist.")
-        return Plan([*ownership.let_go(seen), *told])
-    if is_deleting(workspace):
-        if run := turns.holder(seen):
-            return status.report(
-                seen, workspace, Problem("Deleting", "Waiting for the run to end."), _parts(seen, workspace, run)
-            )
-        return Plan([*ownership.let_go(seen), *turns.record(seen, workspace, None)])
-    if ownership.inherited(seen, workspace) and is_observed(workspace) and not any(map(runs.is_waiting, seen.updates)):
+        return status.report(observed, workspace, Problem(runs.DELETED, f"Waiting for the run of {deleted} to end."))
+    if workspace.is_deleting:
+        return _finalize(observed, workspace)
+    if ownership.inherited(observed, workspace) and workspace.is_observed and not observed.pending:
         return Plan()  # The Pulumi operator's pod stays until ours is needed.
     try:
-        check_workspace_name(workspace["metadata"]["name"])
-        check_spec(workspace.get("spec", {}), "spec")
-        RunAnnotations.of(workspace)
-        template = resizing.at_creation(pod.template(workspace, settings), workspace, settings.default_requests)
+        template = _template(observed, workspace, settings)
     except BadInput as error:
-        return status.stall(seen, workspace, runs.SPEC_INVALID, str(error))
-    live, holds_state = seen.children.get(STATEFUL_SET), turns.holds_state(seen)
-    if live and holds_state and pod.as_asked(workspace, live, settings) and rollout.agent_can_do(seen, live):
-        template = live["spec"]["template"]  # An upgrade of ours waits until the pod may go.
+        return status.stall(observed, workspace, runs.SPEC_INVALID, str(error))
 
-    def refused(write: Write, error: ApiError) -> Plan:
+    def if_refused(write: Write, error: ApiError) -> Plan:
         message = f"The API server refused to {write.verb} the {write.ref.kind.name}: {error}"
         if write.verb == "resize":  # A run at the wrong size is better than none.
-            unsized = _build(replace(seen, can_resize=None), workspace, template, settings.default_requests)
-            warning = KubeEvent(View(workspace, WORKSPACE), "ResizeRefused", message, warning=True)
-            return replace(unsized, events=[*unsized.events, warning], if_refused=refused)
-        return status.stall(seen, workspace, "Forbidden" if error.code == 403 else runs.SPEC_INVALID, message)
+            unsized = _converge(replace(observed, can_resize=None), workspace, template, settings.default_requests)
+            warning = KubeEvent(workspace, "ResizeRefused", message, warning=True)
+            return replace(unsized, events=[*unsized.events, warning], if_refused=if_refused)
+        return status.stall(observed, workspace, "Forbidden" if error.code == 403 else runs.SPEC_INVALID, message)
 
-    return replace(_build(seen, workspace, template, settings.default_requests), if_refused=refused)
-
-
-def _build(seen: Seen, workspace: Obj, template: Obj, idle: Requests) -> Plan:
-    for kind, child in seen.children.items():
-        if children.is_foreign(
-            View(child, kind), View(workspace, WORKSPACE), names.WORKSPACE_LABEL
-        ) and kind in _wanted(workspace, template):
-            message = f"{kind.ref_to(child)} exists, and is not this Workspace's."
-            return status.stall(seen, workspace, "NameConflict", message)
-    inherited = ownership.inherited(seen, workspace)
-    if STATEFUL_SET in inherited and (risk := declared_risk(workspace.get("spec", {}))):
-        return status.stall(seen, workspace, runs.STATE_AT_RISK, f"{risk.message} {runs.INHERITED_REMEDY}")
-    replaced = [plan.delete(View(child, kind)) for kind, child in inherited.items()]
-    if first := [*ownership.clear_leftovers(seen, workspace), *replaced] or resizing.plan_next_pod(seen, workspace):
-        return Plan(first, again=True)
-
-    run, live = turns.holder(seen), seen.children.get(STATEFUL_SET)
-    problem = rollout.problem(seen, template, busy=run is not None)
-    blanks, resize = [], resizing.Step()
-    if run is None and problem is None:
-        upcoming = turns.next_in_line(seen)
-        resize = resizing.step(seen, workspace, idle, run_is_next=upcoming is not None)
-        if run := None if resize.holds_back else upcoming:
-            blanks = [plan.create(SECRET, secret) for secret in access.blank_secrets(workspace, run)]
-    wanted = _wanted(workspace, template, run)
-    if live and not blanks and (run or (turns.holds_state(seen) and not rollout.has_template(live, template))):
-        # A new template would replace the pod, and with it the run or the state.
-        wanted = access.grants(workspace, live["spec"]["template"]["spec"], run)
-    writes = [
-        w
-        for kind, child in wanted.items()
-        for w in children.ensure(kind, child, View(seen.children[kind], kind) if kind in seen.children else None)
-    ]
-    if not (writes or run or turns.holds_state(seen)) and seen.pod and rollout.is_stuck(seen.pod, live, template):
-        writes = [plan.delete(View(seen.pod, POD))]
-    if run:
-        blanks += [plan.create(SECRET, part) for part in access.blank_parts(workspace, run, seen.children.get(ROLE))]
-    # A shrink comes before the assignment is cleared, as that is what says that a run has just ended.
-    writes = [*resize.writes, *blanks, *writes, *turns.record(seen, workspace, run)]
-    reported = status.report(seen, workspace, problem, writes, resizing.facts(resize))
+    decided = _make_way(observed, workspace, template)
     return replace(
-        reported, requeue_at=reported.requeue_at or resize.shrink_at, again=resize.holds_back and bool(resize.writes)
+        decided or _converge(observed, workspace, template, settings.default_requests), if_refused=if_refused
     )
 
 
-def _parts(seen: Seen, workspace: Obj, run: Obj) -> list[Write]:
-    """What a run needs to save a state that has grown."""
-    role, live = seen.children.get(ROLE), seen.children.get(STATEFUL_SET)
-    if not (live and (blanks := access.blank_parts(workspace, run, role))):
-        return []
-    wider = access.grants(workspace, live["spec"]["template"]["spec"], run)[ROLE]
-    return [
-        *(plan.create(SECRET, blank) for blank in blanks),
-        *children.ensure(ROLE, wider, View(role, ROLE) if role else None),
+def _finalize(observed: Observed, workspace: WorkspaceView) -> Plan:
+    if (run := observed.current_run) is None:
+        return Plan([*ownership.release(observed), *assignment.assign(observed, workspace, None)])
+    # The run may still need more Secrets, to save a state that has grown.
+    role, live, writes = observed.children.role, observed.children.stateful_set, []
+    if live and (parts := rbac.create_parts(workspace, run, role)):
+        writes = [*parts, *children.ensure(ROLE, rbac.manifests(workspace, live.template, run)[ROLE], role)]
+    return status.report(observed, workspace, Problem("Deleting", "Waiting for the run to end."), writes)
+
+
+def _template(observed: Observed, workspace: WorkspaceView, settings: WorkspaceSettings) -> Template:
+    """What the pod should be. Raises BadInput, naming the field."""
+    check_workspace_name(workspace.name)
+    check_spec(workspace.spec, "spec")
+    RunAnnotations.of(workspace.raw)
+    template = resizing.at_creation(build_template(workspace, settings), workspace, settings.default_requests)
+    live = observed.children.stateful_set
+    if live and observed.pod_holds_state and workload.is_made_from(live, workspace):
+        return live.template  # An upgrade of ours waits until the pod may go.
+    return template
+
+
+def _make_way(observed: Observed, workspace: WorkspaceView, template: Template) -> Plan | None:
+    """What must happen before any child is applied."""
+    wanted = _manifests(workspace, template, None)
+    for child in observed.children:
+        if child.kind in wanted and children.is_foreign(child, workspace, names.WORKSPACE_LABEL):
+            return status.stall(
+                observed, workspace, "NameConflict", f"{child.ref} exists, and is not this Workspace's."
+            )
+    inherited = ownership.inherited(observed, workspace)
+    if observed.children.stateful_set in inherited and (risk := takeover.state_at_risk(workspace)):
+        return status.stall(observed, workspace, runs.STATE_AT_RISK, risk)
+    removals = [*ownership.clear_leftovers(observed, workspace), *map(plan.delete, inherited)]
+    writes = removals or resizing.plan_next_pod(observed, workspace)
+    return Plan(writes, again=True) if writes else None
+
+
+def _converge(observed: Observed, workspace: WorkspaceView, template: Template, idle: Requests) -> Plan:
+    """Brings the children and the pod's size up to date, and starts the next run if the pod is free."""
+    problem = rollout.problem(observed, template)
+    run, resize, secrets = observed.current_run, resizing.Step(), []
+    if run is None and problem is None:
+        upcoming = assignment.next_run(observed, workspace)
+        resize = resizing.step(observed, workspace, idle, run_is_next=upcoming is not None)
+        if upcoming and not resize.holds_back:
+            run, secrets = upcoming, rbac.create_secrets(workspace, upcoming)
+    if run:
+        secrets += rbac.create_parts(workspace, run, observed.children.role)
+    writes = [
+        # A shrink comes before the assignment is cleared, as that is what says that a run has just ended.
+        *resize.writes,
+        *secrets,
+        *_apply_children(observed, workspace, template, run),
+        *assignment.assign(observed, workspace, run),
     ]
+    reported = status.report(observed, workspace, problem, writes, resize.conditions)
+    again = resize.holds_back and bool(resize.writes)
+    return replace(reported, requeue_at=reported.requeue_at or resize.shrink_at, again=again)
 
 
-def _wanted(workspace: Obj, template: Obj, run: Obj | None = None) -> dict[Kind, Obj]:
-    workload = {SERVICE: pod.service(workspace), STATEFUL_SET: pod.stateful_set(workspace, template)}
-    return access.grants(workspace, template["spec"], run) | workload
+def _apply_children(
+    observed: Observed, workspace: WorkspaceView, template: Template, run: UpdateView | None
+) -> list[Write]:
+    live = observed.children.stateful_set
+    if live and (observed.current_run or (observed.pod_holds_state and not live.has_template(template))):
+        # A new template would replace the pod, and with it the run or the state.
+        wanted = rbac.manifests(workspace, live.template, run)
+    else:
+        wanted = _manifests(workspace, template, run)
+    writes = []
+    for kind, manifest in wanted.items():
+        writes += children.ensure(kind, manifest, observed.children.of_kind(kind))
+    return writes if writes or run else rollout.delete_stuck_pod(observed, template)
+
+
+def _manifests(workspace: WorkspaceView, template: Template, run: UpdateView | None) -> dict[Kind, Obj]:
+    """Rights first, so that a pod never starts without them."""
+    return rbac.manifests(workspace, template, run) | workload.manifests(workspace, template)

@@ -1,54 +1,59 @@
-"""Children that outlast a Workspace, or that an earlier owner left behind."""
+"""How a Workspace marks its children, and what becomes of those that outlast it or that an earlier owner left."""
 
 from ebbtide import takeover
-from ebbtide.controllers.workspace import access
-from ebbtide.controllers.workspace.observe import Seen
-from ebbtide.kube.kinds import SERVICE_ACCOUNT, Kind
-from ebbtide.kube.objects import Obj, finalizers, is_deleting
+from ebbtide.controllers.workspace.observed import Observed
+from ebbtide.kube.objects import Obj
 from ebbtide.kube.view import View
 from ebbtide.resources import names
-from ebbtide.resources.kinds import WORKSPACE
-from ebbtide.resources.update import runs
+from ebbtide.resources.workspace.view import WorkspaceView
 from ebbtide.runtime import children, plan
 from ebbtide.runtime.plan import Write
 
 
-def inherited(seen: Seen, workspace: Obj) -> dict[Kind, Obj]:
+def child_metadata(workspace: WorkspaceView) -> Obj:
     return {
-        kind: child
-        for kind, child in seen.children.items()
-        if takeover.is_inherited(View(child, kind))
-        and not is_deleting(child)
-        and (WORKSPACE.owner_of(child) or {}).get("uid") == workspace["metadata"]["uid"]
+        "name": workspace.child_name,
+        "namespace": workspace.namespace,
+        "labels": child_labels(workspace),
+        "ownerReferences": [workspace.owner_reference()],
     }
 
 
-def clear_leftovers(seen: Seen, workspace: Obj) -> list[Write]:
-    """Adopting an earlier Workspace's children would race with the garbage collector."""
+def child_labels(workspace: WorkspaceView) -> dict[str, str]:
+    return {"auto.pulumi.com/component": "workspace", names.WORKSPACE_LABEL: workspace.name}
+
+
+def inherited(observed: Observed, workspace: WorkspaceView) -> list[View]:
+    """The children that the Pulumi operator made for this Workspace."""
     return [
-        write
-        for kind, child in seen.children.items()
-        if children.is_leftover(View(child, kind), View(workspace, WORKSPACE))
-        for write in plan.drop_finalizer(View(child, kind), names.RUN_FINALIZER)
-        or ([] if is_deleting(child) else [plan.delete(View(child, kind))])
+        child
+        for child in observed.children
+        if takeover.is_inherited(child) and child.is_owned_by(workspace) and not child.is_deleting
     ]
 
 
-def let_go(seen: Seen) -> list[Write]:
-    if any(map(runs.is_running, seen.updates)):
+def clear_leftovers(observed: Observed, workspace: WorkspaceView) -> list[Write]:
+    """Adopting an earlier Workspace's children would race with the garbage collector."""
+    writes = []
+    for child in observed.children:
+        if children.is_leftover(child, workspace):
+            delete = [] if child.is_deleting else [plan.delete(child)]
+            writes += plan.drop_finalizer(child, names.RUN_FINALIZER) or delete
+    return writes
+
+
+def release(observed: Observed) -> list[Write]:
+    """Lets the agent's rights go with a deleted Workspace, once nothing runs."""
+    if observed.running:
         return []
-    free = [
-        w
-        for kind in access.KINDS
-        for w in plan.drop_finalizer(
-            View(seen.children[kind], kind) if kind in seen.children else None, names.RUN_FINALIZER
-        )
-    ]
-    return [*_delete_unowned(seen.children.get(SERVICE_ACCOUNT)), *free]
+    writes = _delete_unowned(observed.children.account)
+    for child in (observed.children.account, observed.children.role, observed.children.role_binding):
+        writes += plan.drop_finalizer(child, names.RUN_FINALIZER)
+    return writes
 
 
-def _delete_unowned(account: Obj | None) -> list[Write]:
+def _delete_unowned(account: View | None) -> list[Write]:
     """The garbage collector will not take the account of a run. Only its finalizer shows that it is ours to delete."""
-    if account is None or is_deleting(account) or account["metadata"].get("ownerReferences"):
+    if account is None or account.is_deleting or account.has_owner:
         return []
-    return [plan.delete(View(account, SERVICE_ACCOUNT))] if names.RUN_FINALIZER in finalizers(account) else []
+    return [plan.delete(account)] if names.RUN_FINALIZER in account.finalizers else []

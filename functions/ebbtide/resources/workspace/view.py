@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 from ebbtide.common.codec import Line
 from ebbtide.kube.kinds import Kind
-from ebbtide.kube.objects import Obj
+from ebbtide.kube.objects import Obj, annotation, dig
 from ebbtide.kube.view import View
 from ebbtide.resources import names
 from ebbtide.resources.kinds import WORKSPACE
+
+#: A condition: the pod has the requests of a run, and has yet to get one.
+ENLARGED = "Enlarged"
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,32 @@ class WorkspaceView(View):
     def spec(self) -> Obj:
         """Whole, to validate it or to merge it into a pod."""
         return self.raw.get("spec") or {}
+
+    @property
+    def child_name(self) -> str:
+        return self.name + names.CHILD_SUFFIX
+
+    @property
+    def defaulted(self) -> list[str]:
+        """The requests that the webhook added, each like `cpu=100m`. At admission, the metadata is yet unchecked."""
+        text = annotation(self.raw, names.DEFAULTED)
+        return str(text).split(",") if text else []
+
+    @property
+    def own_resources(self) -> Obj:
+        """Its `resources` without what the webhook put there, so that a later limit can lower a default."""
+        resources = self.spec.get("resources") or {}
+        requests = (resources.get("requests") or {}).items()
+        return resources | {
+            "requests": {name: size for name, size in requests if f"{name}={size}" not in self.defaulted}
+        }
+
+    @property
+    def git_secrets(self) -> set[str]:
+        """The names of the Secrets with its source's credentials."""
+        selectors = dict(dig(self.spec, "git", "auth") or {})
+        selectors |= selectors.pop("githubApp", None) or {}
+        return {selector["name"] for selector in selectors.values() if selector}
 
     @property
     def pin(self) -> str:

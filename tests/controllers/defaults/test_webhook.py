@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 
 from ebbtide.common.errors import BadInput
 from ebbtide.common.quantities import parse_quantity
-from ebbtide.controllers import defaults
-from ebbtide.controllers.workspace.pod import template
+from ebbtide.controllers.defaults.webhook import admit
+from ebbtide.controllers.workspace.pod.template import build_template
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube.kinds import POD
 from ebbtide.pods import requests
+from ebbtide.resources.workspace.view import WorkspaceView
 from ebbtide.runtime.admission import review
 from tests.support.builders import meta, workspace
 
@@ -27,7 +28,7 @@ amounts = st.dictionaries(st.sampled_from(list(BOTH)), sizes)
 def answer(obj, operation="CREATE", **more):
     kind = {"group": obj["apiVersion"].rpartition("/")[0], "kind": obj["kind"]}
     request = {"uid": "u1", "kind": kind, "operation": operation, "object": obj} | more
-    return review(REVIEW | {"request": request}, [defaults.admit], AllSettings())["response"]
+    return review(REVIEW | {"request": request}, [admit], AllSettings())["response"]
 
 
 def admitted(obj, operation="CREATE"):
@@ -52,7 +53,8 @@ def test_pods_and_workspaces_get_the_same_requests_with_or_without_the_webhook(r
     asked, groups = workspace({"resources": resources}), ["containers", "initContainers"]
     filled = admitted(pod(**{group: [{"name": group, "resources": resources}] for group in groups}))["spec"]
     holders = [filled[group][0] for group in groups] + [admitted(asked)["spec"]]
-    holders += [template(each, AllSettings())["spec"]["containers"][0] for each in (asked, admitted(asked))]
+    templates = [build_template(WorkspaceView(each), AllSettings()) for each in (asked, admitted(asked))]
+    holders += [each.manifest["spec"]["containers"][0] for each in templates]
     assert [holder["resources"] for holder in holders] == [resources | {"requests": expected}] * 5
 
 
@@ -101,4 +103,4 @@ def test_an_unreadable_object_is_allowed_unchanged_with_a_warning(obj):
 @pytest.mark.parametrize("body", [[], REVIEW, REVIEW | {"apiVersion": "admission.k8s.io/v2", "request": {"uid": "u"}}])
 def test_a_body_that_is_no_review_is_refused(body):
     with pytest.raises(BadInput, match="AdmissionReview"):
-        review(body, [defaults.admit], AllSettings())
+        review(body, [admit], AllSettings())

@@ -4,11 +4,12 @@ import pytest
 
 from ebbtide.common.errors import BadInput
 from ebbtide.common.quantities import MAX_BYTES
-from ebbtide.controllers.workspace.pod import template
+from ebbtide.controllers.workspace.pod.template import build_template
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube.objects import dig
 from ebbtide.pods import storage
 from ebbtide.resources import names
+from ebbtide.resources.workspace.view import WorkspaceView
 from tests.controllers.scratch.builders import STORAGE, container, spec
 
 
@@ -59,7 +60,8 @@ def test_the_request_is_raised_to_the_claim_where_there_is_room(given, expected)
 
 def workspace_pod(default=None, size=None, **fields):
     metadata = {"name": "app", "annotations": {names.SCRATCH_SIZE: size} if size else {}}
-    return template({"metadata": metadata, "spec": fields}, AllSettings(workspace_scratch_size=default))["spec"]
+    workspace = WorkspaceView({"metadata": metadata, "spec": fields})
+    return build_template(workspace, AllSettings(workspace_scratch_size=default)).manifest["spec"]
 
 
 def share(**source):

@@ -1,0 +1,118 @@
+"""What an agent may touch: its Workspace and, while it has a run, that run's objects by name.
+
+A right to create Secrets would reach too far. So each Secret that an agent writes is made for it, blank.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from ebbtide.controllers.workspace.observed import RoleView
+from ebbtide.controllers.workspace.ownership import child_metadata
+from ebbtide.controllers.workspace.pod.view import Template
+from ebbtide.kube.kinds import ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT, STATEFUL_SET, Kind
+from ebbtide.kube.objects import Obj, compact
+from ebbtide.kube.view import View
+from ebbtide.resources import names
+from ebbtide.resources.kinds import PROGRAM, UPDATE, WORKSPACE
+from ebbtide.resources.program import programs
+from ebbtide.resources.update.view import UpdateView
+from ebbtide.resources.workspace.view import WorkspaceView
+from ebbtide.runtime import plan
+from ebbtide.runtime.plan import Write
+
+_WRITE_ONLY = ("patch",)
+_READ_WRITE = ("get", "patch", "delete")
+
+
+class _Secret(NamedTuple):
+    name: str
+    verbs: Sequence[str]
+    owner: View
+
+
+def manifests(workspace: WorkspaceView, template: Template, run: UpdateView | None) -> dict[Kind, Obj]:
+    """The Role and its binding, and the account unless the pod uses one of the user's."""
+    # The finalizer lets an engine save its state even when a cascading delete stops its pod.
+    metadata = child_metadata(workspace) | compact(finalizers=[names.RUN_FINALIZER] if run else None)
+    # Finalizers or not, a token ends a minute after its account is deleted. So during a run, nothing owns that.
+    unowned = {key: value for key, value in metadata.items() if key != "ownerReferences"}
+    account = SERVICE_ACCOUNT.new(unowned if run else metadata)
+    rules = [_rule(WORKSPACE, ["get", "list", "watch"], workspace.name)]
+    if run:
+        rules += _run_rules(workspace, template, run)
+    binding = ROLE_BINDING.new(
+        metadata,
+        roleRef={"apiGroup": ROLE.group, "kind": ROLE.name, "name": workspace.child_name},
+        subjects=[{"kind": SERVICE_ACCOUNT.name, "name": template.account, "namespace": workspace.namespace}],
+    )
+    own_account = {SERVICE_ACCOUNT: account} if template.account == workspace.child_name else {}
+    return own_account | {ROLE: ROLE.new(metadata, rules=rules), ROLE_BINDING: binding}
+
+
+def create_secrets(workspace: WorkspaceView, run: UpdateView) -> list[Write]:
+    """Those that the run needs from its start."""
+    return _create(workspace, _secrets(workspace, run))
+
+
+def create_parts(workspace: WorkspaceView, run: UpdateView, role: RoleView | None) -> list[Write]:
+    """The Secrets for a large state that the agent has asked for since the Role was last written."""
+    granted = role.object_names if role else set()
+    return _create(workspace, (part for part in _parts(workspace, run) if part.name not in granted))
+
+
+def _secrets(workspace: WorkspaceView, run: UpdateView) -> list[_Secret]:
+    state = names.state_secret(workspace.name, run.stack_name)
+    return [
+        _Secret(names.log_secret(run.name), _WRITE_ONLY, run),
+        *([_Secret(names.outputs_secret(run.name), _WRITE_ONLY, run)] if run.type == "up" else []),
+        # These serve many runs, so the Workspace owns them, until an agent that fills them sets them free.
+        _Secret(state, _READ_WRITE, workspace),
+        _Secret(names.state_history(state), _READ_WRITE, workspace),
+        _Secret(names.state_record(workspace.name), _READ_WRITE, workspace),
+    ]
+
+
+def _parts(workspace: WorkspaceView, run: UpdateView) -> list[_Secret]:
+    state = names.state_secret(workspace.name, run.stack_name)
+    return [
+        _Secret(name, _READ_WRITE, run)
+        for asked in run.asked_parts
+        for name in names.state_parts(state, asked.token, asked.count)
+    ]
+
+
+def _inputs(workspace: WorkspaceView, template: Template) -> set[tuple[Kind, str]]:
+    """The user's objects that a run reads."""
+    inputs = template.env_sources | {(SECRET, name) for name in workspace.git_secrets}
+    if program := programs.named_by(workspace.spec):
+        inputs.add((PROGRAM, program))
+    return inputs
+
+
+def _run_rules(workspace: WorkspaceView, template: Template, run: UpdateView) -> list[Obj]:
+    by_verbs = groupby([*_secrets(workspace, run), *_parts(workspace, run)], lambda secret: secret.verbs)
+    return [
+        _rule(STATEFUL_SET, ["get"], workspace.child_name),
+        _rule(UPDATE, ["get"], run.name),
+        _rule(UPDATE, ["update"], run.name) | {"resources": [f"{UPDATE.plural}/status"]},
+        *(_rule(SECRET, verbs, *(secret.name for secret in secrets)) for verbs, secrets in by_verbs),
+        *(_rule(kind, ["get"], name) for kind, name in sorted(_inputs(workspace, template), key=str)),
+    ]
+
+
+def _rule(kind: Kind, verbs: Sequence[str], *objects: str) -> Obj:
+    return {"apiGroups": [kind.group], "resources": [kind.plural], "verbs": list(verbs), "resourceNames": list(objects)}
+
+
+def _create(workspace: WorkspaceView, secrets: Iterable[_Secret]) -> list[Write]:
+    def blank(secret: _Secret) -> Obj:
+        metadata = {
+            "name": secret.name,
+            "namespace": workspace.namespace,
+            "labels": {names.WORKSPACE_LABEL: workspace.name},
+            "ownerReferences": [secret.owner.owner_reference()],
+        }
+        return SECRET.new(metadata, type="Opaque")
+
+    return [plan.create(SECRET, blank(secret)) for secret in secrets]

@@ -1,0 +1,63 @@
+"""Which changes matter, which Workspace each concerns, and which Workspaces a resync reconciles."""
+
+from ebbtide.controllers.workspace.pod.view import PodView, StatefulSetView
+from ebbtide.kube.kinds import POD, STATEFUL_SET
+from ebbtide.resources import names
+from ebbtide.resources.kinds import UPDATE, WORKSPACE
+from ebbtide.resources.stack.update_names import stack_of_update
+from ebbtide.resources.update.view import UpdateView
+from ebbtide.resources.workspace.view import ENLARGED, WorkspaceView
+from ebbtide.runtime.controller import Watch
+
+
+def _desired(workspace: WorkspaceView) -> object:
+    return workspace.generation, [
+        workspace.annotations.get(key) for key in (*names.PASSED_TO_WORKSPACE, names.RUN_REQUESTS)
+    ]
+
+
+def _due_unless_idle(workspace: WorkspaceView, now: float) -> float | None:
+    is_ready = workspace.is_observed and workspace.holds("Ready")
+    has_work = workspace.assignment or workspace.is_deleting or workspace.holds(ENLARGED)
+    return None if is_ready and not has_work else now
+
+
+def _needs(update: UpdateView) -> object:
+    return update.is_complete, update.is_complete or update.pending_on, update.asked_parts
+
+
+def _due_unless_complete(update: UpdateView, now: float) -> float | None:
+    return None if update.is_complete else now
+
+
+def _workspace_of_update(name: str, update: UpdateView | None) -> str | None:
+    """A deleted Update leaves only its name. A Stack's Workspace is named as the Stack is."""
+    return (update.workspace_name if update else None) or stack_of_update(name)
+
+
+def _rollout(stateful_set: StatefulSetView) -> object:
+    return (stateful_set.generation, observed) if (observed := stateful_set.observed_generation) else None
+
+
+def _named_before(suffix: str, name: str) -> str | None:
+    return name.removesuffix(suffix) if name.endswith(suffix) else None
+
+
+ALL = (
+    Watch(WORKSPACE, WorkspaceView, _desired, due=_due_unless_idle),
+    Watch(UPDATE, UpdateView, _needs, owner=_workspace_of_update, reads=True, due=_due_unless_complete),
+    Watch(
+        STATEFUL_SET,
+        StatefulSetView,
+        _rollout,
+        owner=lambda name, _: _named_before(names.CHILD_SUFFIX, name),
+        labels=names.WORKSPACE_LABEL,
+    ),
+    Watch(
+        POD,
+        PodView,
+        lambda pod: pod.signs_of_health,
+        owner=lambda name, _: _named_before(names.POD_SUFFIX, name),
+        labels=names.WORKSPACE_LABEL,
+    ),
+)
