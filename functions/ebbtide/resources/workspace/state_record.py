@@ -1,4 +1,4 @@
-"""What the functions read of a workspace's state record: its annotations. Only agents open the Secret's data."""
+"""What the controllers read of a workspace's state record: its annotations. Only agents open the Secret's data."""
 
 from dataclasses import dataclass
 

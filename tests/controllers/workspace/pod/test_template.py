@@ -65,3 +65,11 @@ def test_the_agent_is_copied_to_whatever_volume_the_main_container_has_at_share(
     mount = {"name": "data", "mountPath": "/share", "subPath": "work"}
     theirs = {"podTemplate": {"spec": {"containers": [{"name": "pulumi", "volumeMounts": [mount]}]}}}
     assert template(**theirs)["spec"]["initContainers"][0]["volumeMounts"] == [mount]
+
+
+def test_the_default_template_has_not_changed_by_accident():
+    """A new revision replaces every idle pod at the next upgrade."""
+    assert (
+        template(AllSettings(workspace_image="ours"))["metadata"]["annotations"][names.REVISION_HASH]
+        == "1f7a0b2030f31efa"
+    )
