@@ -18,13 +18,14 @@ from ebbtide.controllers.stack.decide import decide as decide_stack
 from ebbtide.controllers.stack.desired import read_desired
 from ebbtide.controllers.stack.observed import Observed as ObservedStack
 from ebbtide.controllers.workspace import decide as decide_workspace
-from ebbtide.controllers.workspace.observe import Seen as SeenWorkspace
+from ebbtide.controllers.workspace.observed import Observed as ObservedWorkspace
 from ebbtide.dev import tools
 from ebbtide.dev.cluster import Cluster
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube.kinds import NAMESPACE, STATEFUL_SET
 from ebbtide.resources.kinds import STACK, WORKSPACE
 from ebbtide.resources.stack.view import StackView
+from ebbtide.resources.workspace.view import WorkspaceView
 
 SPEC = {"stack": "dev", "projectRepo": "https://git.example.com/infra", "commit": "a" * 40, "config": {"size": 3}}
 # With no controller to make pods, each contender has the same work, and nothing else runs.
@@ -43,7 +44,7 @@ def templates():
     first = decide_stack(ObservedStack(time.time(), stack, read_desired(stack), revision=SPEC["commit"])).writes
     workspace = next(write.body for write in first if write.ref.kind == WORKSPACE)
     workspace = workspace | {"metadata": workspace["metadata"] | identity}
-    second = decide_workspace(SeenWorkspace(time.time(), workspace), AllSettings()).writes
+    second = decide_workspace(ObservedWorkspace(time.time(), WorkspaceView(workspace)), AllSettings()).writes
     return {
         part: [(w.verb, w.ref.path, json.dumps({"status": w.body} if w.verb == "status" else w.body)) for w in writes]
         for part, writes in (("stack", first), ("workspace", second))

@@ -10,7 +10,7 @@ from ebbtide.controllers.scratch.usage import allocatable
 from ebbtide.controllers.stack.decide import decide as decide_stack
 from ebbtide.controllers.stack.sources import revisions
 from ebbtide.controllers.workspace.decide import decide as decide_workspace
-from ebbtide.controllers.workspace.observe import Seen
+from ebbtide.controllers.workspace.observed import Observed
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube.merge import merge
 from ebbtide.resources import names
@@ -18,6 +18,7 @@ from ebbtide.resources.scratch.schema import Policy
 from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.update.schema import problem_with
 from ebbtide.resources.workspace.schema import check_spec
+from ebbtide.resources.workspace.view import WorkspaceView
 from tests.controllers.scratch.builders import MI, node
 from tests.controllers.stack.builders import observing
 from tests.fuzz.mutation import accepted, edited, is_json, mutated
@@ -94,7 +95,7 @@ def test_any_annotation_of_a_stack_is_acted_on_or_stalls_it(notes, status):
 
 @given(mutated([WORKSPACE_SPEC]), st.just({names.SCRATCH_SIZE: "1Gi"}) | annotations)
 def test_any_workspace_gets_a_plan_and_only_a_valid_one_a_pod(spec, notes):
-    plan = decide_workspace(Seen(NOW, workspace(spec, annotations=notes), can_resize=True), SETTINGS)
+    plan = decide_workspace(Observed(NOW, WorkspaceView(workspace(spec, annotations=notes)), can_resize=True), SETTINGS)
     assert is_json([write.body for write in plan.writes])
     assert accepted(check_spec, spec, "spec") or "apply StatefulSet" not in steps(plan)
 

@@ -102,7 +102,7 @@ def _memory_of(workspace: WorkspaceView | None, settings: StackSettings, *, meas
     own = specs.main_container(specs.with_template(spec, resources=spec.get("resources") or {})).get("resources", {})
     sizes = [
         settings.default_requests,
-        requests.noted(workspace.raw if workspace else None, names.RUN_REQUESTS),
+        requests.for_runs(workspace) if workspace else None,
         own.get("requests"),
     ]
     sizes += [] if measured else [own.get("limits")]
