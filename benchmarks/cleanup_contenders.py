@@ -48,8 +48,8 @@ def pages(config, source):
 
 def scan(config, policy):
     """What `gc run --dry-run` does once it has started."""
-    from ebbtide.cli.cleanup import commands
-    from ebbtide.controllers.cleanup.prepare import prepare
+    from ebbtide.cli.cleanup.report import Report
+    from ebbtide.controllers.cleanup.report import LocalPass
     from ebbtide.hosts.settings import AllSettings
     from ebbtide.kube import kubeconfig
     from ebbtide.resources.cleanup.schema import CleanupSpec
@@ -58,8 +58,8 @@ def scan(config, policy):
     spec = CleanupSpec.read(json.loads(Path(policy).read_text())["spec"] | {"dryRun": True}, "spec")
 
     def count():
-        report = commands.Report("table", dry_run=True)
-        commands.sweep(kube, spec, prepare(kube, spec, commands.Facts(kube)), report)
+        report = Report("table", dry_run=True)
+        LocalPass(kube, spec).run(report)
         return report.total().scanned
 
     return count

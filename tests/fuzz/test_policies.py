@@ -7,14 +7,15 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ebbtide.controllers.cleanup.conditions import policy_rule
-from ebbtide.controllers.cleanup.janitor import EXPIRES, TTL, janitor_rule, read_rules
+from ebbtide.controllers.cleanup.objects.view import ObjectView
+from ebbtide.controllers.cleanup.rules.janitor import EXPIRES, TTL, janitor_rule
+from ebbtide.controllers.cleanup.rules.when import when_rule
 from ebbtide.kube.kinds import CONFIG_MAP, POD
 from ebbtide.resources import names
 from ebbtide.resources.cleanup.expressions import EVERYTHING, Expression, Unanswerable, check_comparisons
-from ebbtide.resources.cleanup.janitor import Janitor
+from ebbtide.resources.cleanup.janitor import Janitor, read_rules
 from ebbtide.resources.cleanup.schema import CleanupSpec
-from tests.controllers.cleanup.test_decisions import NOW, thing
+from tests.controllers.cleanup.builders import NOW, thing
 from tests.fuzz.mutation import accepted, edited, mutated
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated string literal syntax")
@@ -45,7 +46,7 @@ POLICY = {
     "pageSize": 10,
 }
 RULES = {"rules": [{"id": "r", "resources": ["configmaps"], "jmespath": "metadata.labels.a == 'b'", "ttl": "1d"}]}
-FACTS = SimpleNamespace(owner_lives=lambda *_, **__: False, newest=lambda *_: [])
+LOOKUPS = SimpleNamespace(owner_lives=lambda *_, **__: False, newest=lambda *_: [])
 
 
 def answer(expression, obj):
@@ -67,14 +68,15 @@ def test_an_expression_is_refused_or_reads_only_the_fields_that_it_declares(text
 @given(mutated([POLICY]))
 def test_a_policy_is_refused_or_has_a_condition_and_spares_what_is_kept(written):
     if spec := accepted(CleanupSpec.read, written, "spec"):
-        rule = policy_rule(spec.target, spec.when, CONFIG_MAP, POD, spec.page_size)
-        verdict = rule.verdict(CONFIG_MAP, OBJECT, NOW, FACTS)
-        assert verdict.action == "keep" or verdict.detail
-        assert rule.verdict(CONFIG_MAP, thing(annotations={names.KEEP: "true"}), NOW, FACTS).action == "keep"
+        rule = when_rule(spec.target, spec.when, CONFIG_MAP, POD, spec.page_size)
+        decision = rule.decide(ObjectView(OBJECT, CONFIG_MAP), NOW, LOOKUPS)
+        assert decision.action == "keep" or decision.detail
+        kept = ObjectView(thing(annotations={names.KEEP: "true"}), CONFIG_MAP)
+        assert rule.decide(kept, NOW, LOOKUPS).action == "keep"
 
 
 def janitor_says(obj, rules=()):
-    return janitor_rule(Janitor(), rules, [CONFIG_MAP], 500, []).verdict(CONFIG_MAP, obj, NOW, FACTS)
+    return janitor_rule(Janitor(), rules, [CONFIG_MAP], 500, []).decide(ObjectView(obj, CONFIG_MAP), NOW, LOOKUPS)
 
 
 @given(mutated([RULES]))

@@ -1,4 +1,4 @@
-"""Things to sweep, and a way to run the cleanup function one marker at a time."""
+"""Things to clean up, and a way to run the cleanup function one marker at a time."""
 
 import json
 import re

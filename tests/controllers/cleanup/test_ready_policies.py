@@ -19,8 +19,8 @@ JOB = Kind("batch/v1", "Job", "jobs")
 
 
 @pytest.fixture
-def swept_by(live):
-    """Applies a file, narrowed to the test's namespace, and waits for the sweeps."""
+def cleaned_by(live):
+    """Applies a file, narrowed to the test's namespace, and waits for the passes."""
     made = []
 
     def apply(name, **changes):
@@ -45,7 +45,7 @@ def aged(**spec):
     return {"when": {"olderThan": "1s"}} | spec
 
 
-def test_cilium_endpoints(live, swept_by):
+def test_cilium_endpoints(live, cleaned_by):
     define(live.kube, ENDPOINT)
     live.create(ENDPOINT, "gone")
     for phase in ("Pending", "Running", "Succeeded", "Failed"):
@@ -53,11 +53,11 @@ def test_cilium_endpoints(live, swept_by):
         live.create(ENDPOINT, f"of-{phase.lower()}", {"ownerReferences": [POD.owner_reference(pod)]})
     other = CONFIG_MAP.owner_reference(live.create(CONFIG_MAP, "other"))
     live.create(ENDPOINT, "of-another-kind", {"ownerReferences": [other]})
-    swept_by("cilium-endpoints", **aged())
+    cleaned_by("cilium-endpoints", **aged())
     assert left(live, ENDPOINT) == ["of-another-kind", "of-pending", "of-running"]
 
 
-def test_finished_and_evicted_pods(live, swept_by):
+def test_finished_and_evicted_pods(live, cleaned_by):
     job = live.create(JOB, "job", spec={"managedBy": "example.invalid/none", "template": job_template()})
     of_job = {"ownerReferences": [JOB.owner_reference(job, controller=False)]}
     later = [{"type": "Ready", "status": "False", "lastTransitionTime": format_time(time.time() + 3600)}]
@@ -66,7 +66,7 @@ def test_finished_and_evicted_pods(live, swept_by):
     make_pod(live, "just-ended", status={"phase": "Failed", "conditions": later})
     make_pod(live, "of-a-job", of_job, {"phase": "Succeeded"})
     make_pod(live, "running", status={"phase": "Running"})
-    swept_by("finished-pods", **aged())
+    cleaned_by("finished-pods", **aged())
     assert left(live, POD) == ["just-ended", "of-a-job", "running"]
 
 
@@ -74,7 +74,7 @@ def job_template():
     return {"spec": {"restartPolicy": "Never", "containers": [{"name": "main", "image": "i"}]}}
 
 
-def test_finished_jobs(live, swept_by):
+def test_finished_jobs(live, cleaned_by):
     def make_job(name, days_ago, **spec):
         job = live.create(JOB, name, spec={"managedBy": "example.invalid/none", "template": job_template()} | spec)
         if days_ago is not None:
@@ -86,11 +86,11 @@ def test_finished_jobs(live, swept_by):
     make_job("recent", 0.5)
     make_job("running", None)
     make_job("with-ttl", 2, ttlSecondsAfterFinished=10**7)
-    swept_by("finished-jobs")
+    cleaned_by("finished-jobs")
     assert left(live, JOB) == ["recent", "running", "with-ttl"]
 
 
-def test_our_own_leftovers(live, swept_by):
+def test_our_own_leftovers(live, cleaned_by):
     for name in ("owned", "orphaned"):
         live.stack(name)
         live.ended(name=name)
@@ -98,7 +98,7 @@ def test_our_own_leftovers(live, swept_by):
     live.until(lambda: "Plan" in str(found := live.get(UPDATE, "by-hand")) and not found["metadata"].get("labels"))
     live.delete(STACK, "orphaned", "Orphan")
     live.gone(STACK, "orphaned")
-    swept_by("ebbtide-leftovers", **aged())
+    cleaned_by("ebbtide-leftovers", **aged())
     assert left(live, WORKSPACE) == ["owned"]
     assert live.get(UPDATE, "by-hand") is None
     assert live.get(UPDATE, live.get(STACK, "owned")["status"]["lastUpdate"]["name"])
@@ -108,10 +108,10 @@ def test_our_own_leftovers(live, swept_by):
     assert {names.state_secret(name, "dev") for name in ("owned", "orphaned")} <= set(left(live, SECRET))
 
 
-def test_the_janitor(live, swept_by):
+def test_the_janitor(live, cleaned_by):
     live.create(CONFIG_MAP, "expired", {"annotations": {"janitor/expires": "2020-01-31T18:00"}})
     live.create(CONFIG_MAP, "plain")
-    swept_by("janitor", dryRun=False)
+    cleaned_by("janitor", dryRun=False)
     assert left(live) == ["plain"]
 
 

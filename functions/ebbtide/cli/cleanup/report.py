@@ -10,8 +10,7 @@ from typing import Self
 import click
 
 from ebbtide.cli.output import as_yaml, plain, warn
-from ebbtide.controllers.cleanup.tally import summary
-from ebbtide.resources.cleanup.schema import Tally
+from ebbtide.resources.cleanup.records import Tally
 
 _COUNTS = ("scanned", "matched", "deleted", "notified", "failed")
 _ERASE_LINE = "\r\x1b[K"
@@ -22,7 +21,7 @@ class Report:
     form: str
     dry_run: bool
     _tallies: list[Tally] = field(default_factory=list)
-    _told: int = 0
+    _matches: int = 0
     _shown_at: float = field(default_factory=time.monotonic)
     _on_screen: bool = False
 
@@ -38,29 +37,28 @@ class Report:
         if self.form == "json":
             click.echo("\n  ]," + json.dumps(totals, indent=2).removeprefix("{"))
         elif self.form == "yaml":
-            click.echo(("\n" if self._told else " []\n") + as_yaml([totals]), nl=False)
+            click.echo(("\n" if self._matches else " []\n") + as_yaml([totals]), nl=False)
         else:
-            click.echo(summary(total, dry_run=self.dry_run))
+            click.echo(total.summary(dry_run=self.dry_run))
         for warning in total.warnings:
             warn(warning)
 
-    def follow(self, tally: Tally, *, anew: bool) -> None:
-        """`anew` if it takes the place of the last, which only counted."""
-        if anew:
+    def on_walk(self, tally: Tally, *, after_count: bool) -> None:
+        if after_count:  # This tally takes the place of the count's.
             self._tallies.pop()
         self._tallies.append(tally)
 
-    def tell(self, name: str, outcome: str, reason: str) -> None:
+    def on_match(self, name: str, outcome: str, reason: str) -> None:
         self._erase_progress()
         if self.form == "table":
             sys.stdout.write(f"{plain(outcome):<12}   {plain(name)}   {plain(reason)}\n")
         else:
-            lead = "\n- " if self.form == "yaml" else ",\n    " if self._told else "\n    "
+            lead = "\n- " if self.form == "yaml" else ",\n    " if self._matches else "\n    "
             sys.stdout.write(lead + json.dumps({"object": name, "outcome": outcome, "reason": reason}))
-        self._told += 1
+        self._matches += 1
 
-    def show_progress(self) -> None:
-        """One line that is rewritten on a terminal, and a line now and then in a log."""
+    def on_page(self) -> None:
+        """Shows progress: one line that is rewritten on a terminal, and a line now and then in a log."""
         sys.stdout.flush()
         live = sys.stderr.isatty() and (self.form == "table" or not sys.stdout.isatty())
         if time.monotonic() - self._shown_at >= (0.1 if live else 2):

@@ -12,4 +12,4 @@ class CleanupSettings(RuntimeSettings):
     cleanup_time: Seconds = Field(default=10, gt=0)
     """The time after which it does so in any case."""
     cleanup_lease: Seconds = Field(default=120, ge=1)
-    """How long a cleanup sweep may give no sign of life before it is taken over."""
+    """How long a cleanup pass may give no sign of life before it is taken over."""

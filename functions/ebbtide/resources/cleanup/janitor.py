@@ -1,10 +1,12 @@
 """kube-janitor's options and rules, as a CleanupPolicy holds them."""
 
 import re
-from typing import Annotated
+from collections.abc import Iterable
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from ebbtide.common.documents import located
 from ebbtide.common.errors import BadInput
 from ebbtide.common.model import Duration, Model, StrictModel, checked_by
 from ebbtide.common.times import parse_duration
@@ -53,6 +55,18 @@ class JanitorRule(Model):
 
 class RulesFile(Model):
     rules: list[JanitorRule]
+
+
+def read_rules(documents: Iterable[tuple[str, Any]], source: str) -> list[JanitorRule]:
+    files = []
+    for where, document in documents:
+        if not isinstance(document, dict) or "rules" not in document:
+            raise BadInput(f"{where}: a rules file has its rules under the key `rules`")
+        with located(where):
+            files.append(RulesFile.read({"rules": document["rules"] or []}, ""))
+    if not files:
+        raise BadInput(f"{source}: a rules file has its rules under the key `rules`, and this one is empty")
+    return [rule for file in files for rule in file.rules]
 
 
 class RulesSource(Model):

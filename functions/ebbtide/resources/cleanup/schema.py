@@ -2,16 +2,15 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from ebbtide.common.model import BadField, Model, Period, StrictModel, checked_by
 from ebbtide.kube.kinds import POD, api_path, check_namespace
-from ebbtide.kube.objects import Obj
 from ebbtide.kube.selectors import LabelKey, selector_text
 from ebbtide.resources.cleanup.expressions import check_comparisons
 from ebbtide.resources.cleanup.janitor import Janitor
+from ebbtide.resources.cleanup.records import CurrentPass, LastPass
 from ebbtide.resources.fields import Condition
-from ebbtide.resources.narrowing import written_spec
 
 ANY_NAMESPACE = "*"
 MAX_PAGE_SIZE = 10_000
@@ -88,17 +87,13 @@ class CleanupSpec(StrictModel):
     janitor: Janitor | None = None
     """In place of `target` and `when`."""
     interval: Period = "30m"
-    """From the end of one sweep to the start of the next."""
+    """From the end of one pass to the start of the next."""
     page_size: int = Field(default=500, ge=1, le=MAX_PAGE_SIZE)
     """Lower it where objects are large and an expression reads beyond `metadata`."""
     max_deletes: int = Field(default=1000, ge=0)
-    """For each sweep. One that finds more than three times as many deletes nothing."""
+    """For each pass. One that finds more than three times as many deletes nothing."""
     dry_run: bool = False
     """Only count, log and give examples."""
-
-    @classmethod
-    def of(cls, policy: Obj) -> Self:
-        return cls.read(written_spec(policy), "spec")
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -109,71 +104,8 @@ class CleanupSpec(StrictModel):
         return self
 
 
-class Record(Model):
-    """Written by a sweep, in place. Fields from a newer release are passed over."""
-
-    model_config = ConfigDict(frozen=False, extra="ignore", validate_by_name=True)
-
-
-class Tally(Record):
-    scanned: int = 0
-    matched: int = 0
-    deleted: int = 0
-    notified: int = 0
-    failed: int = 0
-    skipped: dict[str, int] = {}
-    """Objects that were not deleted, by reason."""
-    examples: list[str] = []
-    """The first objects that matched, and why."""
-    warnings: list[str] = []
-    problems: list[str] = []
-    failure: str = ""
-    """The reason of the first problem."""
-
-
-class Progress(Record):
-    """Where a sweep stands. This is what a marker carries."""
-
-    sweep: str = ""
-    step: int = 0
-    """Counts invocations."""
-    counting: bool = False
-    """A sweep goes through its lists once to count, and only then deletes."""
-    has_work: bool = False
-    """Whether the count has met an object to act or report on."""
-    allowed: int | None = None
-    """How many deletes the count allows, if that is fewer than `maxDeletes`."""
-    scope: str = ""
-    """The resource and namespace being listed."""
-    token: str = ""
-    after: str = ""
-    """The last object handled, in a page that was left half done."""
-    done: bool = False
-    retries: int = 0
-    restarts: int = 0
-    tally: Tally = Field(default_factory=Tally)
-
-
-class CurrentSweep(Record):
-    generation: int = 0
-    started_at: str = ""
-    held_until: str = ""
-    """Another invocation takes the sweep over after this time."""
-    spent: int = 0
-    """Deletes that count against `maxDeletes`. Each is entered here before it is made."""
-    progress: Progress = Field(default_factory=Progress)
-
-
-class LastSweep(Tally):
-    sweep: str = ""
-    generation: int = 0
-    started_at: str = ""
-    finished_at: str = ""
-    dry_run: bool = False
-
-
 class CleanupStatus(Model):
     observed_generation: int = 0
     conditions: list[Condition] = []
-    current_sweep: CurrentSweep | None = None
-    last_sweep: LastSweep | None = None
+    current_sweep: CurrentPass | None = None
+    last_sweep: LastPass | None = None

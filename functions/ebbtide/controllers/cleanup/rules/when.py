@@ -5,17 +5,17 @@ from datetime import datetime
 
 from ebbtide.common.errors import BadInput
 from ebbtide.common.times import format_duration, parse_duration
-from ebbtide.controllers.cleanup.facts import Facts, Member, Ranking
-from ebbtide.controllers.cleanup.rule import Rule, Verdict
-from ebbtide.controllers.cleanup.scope import Scope
+from ebbtide.controllers.cleanup.objects.observed import Lookups, Member, Ranking
+from ebbtide.controllers.cleanup.objects.scope import Scope
+from ebbtide.controllers.cleanup.objects.view import ObjectView
+from ebbtide.controllers.cleanup.rules.rule import Decision, Rule
 from ebbtide.kube.kinds import NAMESPACE, Kind
-from ebbtide.kube.objects import Obj, is_deleting, label
 from ebbtide.kube.selectors import selector_text
 from ebbtide.resources.cleanup.expressions import Unanswerable, compiled
 from ebbtide.resources.cleanup.schema import ANY_NAMESPACE, Target, When
 
 
-def policy_rule(target: Target, when: When, kind: Kind, owner: Kind | None, page_size: int) -> Rule:
+def when_rule(target: Target, when: When, kind: Kind, owner: Kind | None, page_size: int) -> Rule:
     """`kind` and `owner` are those that the cluster serves under the names in the policy."""
     if not kind.namespaced:
         if kind != NAMESPACE and (target.namespaces != [ANY_NAMESPACE] or target.exclude_namespaces):
@@ -39,32 +39,33 @@ class _Conditions:
         self._least_age = parse_duration(when.older_than or "0")
         self._ranking = Ranking(scope, when.keep_last.count, self._group_of) if when.keep_last else None
 
-    def __call__(self, kind: Kind, obj: Obj, now: float, facts: Facts) -> Verdict:
+    def __call__(self, obj: ObjectView, now: float, lookups: Lookups) -> Decision:
         details = []
         try:
-            for verdict in self._each(obj, now, facts):
-                if verdict.action == "keep":
-                    return verdict
-                details.append(verdict.detail)
+            for decision in self._each(obj, now, lookups):
+                if decision.action == "keep":
+                    return decision
+                details.append(decision.detail)
         except Unanswerable as error:
-            return Verdict("keep", "ExpressionError", str(error))
-        return Verdict("delete", "Matched", "; ".join(details))
+            return Decision("keep", "ExpressionError", str(error))
+        return Decision("delete", "Matched", "; ".join(details))
 
-    def _each(self, obj: Obj, now: float, facts: Facts) -> Iterator[Verdict]:
+    def _each(self, obj: ObjectView, now: float, lookups: Lookups) -> Iterator[Decision]:
         """Those that need no look-up come first."""
         if expression := self._when.expression:
-            yield _holds("the expression holds") if compiled(expression)(obj) else Verdict("keep", "ExpressionFalse")
+            is_true = obj.evaluate(compiled(expression))
+            yield _holds("the expression holds") if is_true else Decision("keep", "ExpressionFalse")
         if self._least_age:
             yield self._age(obj, now)
         if self._ranking:
-            yield self._rank(self._ranking, obj, facts)
+            yield self._rank(self._ranking, obj, lookups)
         if self._owner and self._when.orphan_of:
-            yield _orphanhood(self._owner, obj, facts, or_finished=self._when.orphan_of.or_finished)
+            yield _orphaned(self._owner, obj, lookups, or_finished=self._when.orphan_of.or_finished)
 
-    def _age(self, obj: Obj, now: float) -> Verdict:
+    def _age(self, obj: ObjectView, now: float) -> Decision:
         path = self._when.age_from
-        if (text := compiled(path)(obj) if path else obj["metadata"].get("creationTimestamp")) is None:
-            return Verdict("keep", "AgeUnknown")
+        if (text := obj.evaluate(compiled(path)) if path else obj.creation_timestamp) is None:
+            return Decision("keep", "AgeUnknown")
         try:
             since = datetime.fromisoformat(text)
         except (TypeError, ValueError):
@@ -72,40 +73,36 @@ class _Conditions:
         if since is None or since.tzinfo is None:
             raise Unanswerable("ageFrom gives no RFC 3339 time")
         age = now - since.timestamp()
-        return _holds(f"{format_duration(age)} old") if age > self._least_age else Verdict("keep", "TooYoung")
+        return _holds(f"{format_duration(age)} old") if age > self._least_age else Decision("keep", "TooYoung")
 
-    def _rank(self, ranking: Ranking, obj: Obj, facts: Facts) -> Verdict:
+    def _rank(self, ranking: Ranking, obj: ObjectView, lookups: Lookups) -> Decision:
         if (group := self._group_of(obj)) is None:
-            return Verdict("keep", "NoGroup")
-        newest = facts.newest(ranking, obj["metadata"].get("namespace", ""), group)
+            return Decision("keep", "NoGroup")
+        newest = lookups.newest(ranking, obj.namespace, group)
         if len(newest) < ranking.count or min(newest) <= Member.of(obj):
-            return Verdict("keep", "AmongNewest")
+            return Decision("keep", "AmongNewest")
         return _holds(f"not among the newest {ranking.count} of {group}")
 
-    def _group_of(self, obj: Obj) -> str | None:
+    def _group_of(self, obj: ObjectView) -> str | None:
         try:
-            if is_deleting(obj) or (self._when.expression and not compiled(self._when.expression)(obj)):
+            if obj.is_deleting or (self._when.expression and not obj.evaluate(compiled(self._when.expression))):
                 return None
         except Unanswerable:
             return None
         if key := self._when.keep_last and self._when.keep_last.by_label:
-            return None if (value := label(obj, key)) is None else f"{key}={value}"
-        owners = obj["metadata"].get("ownerReferences") or []
-        owners = [owner for owner in owners if owner.get("controller")] or owners
-        return " and ".join(sorted(f"{owner['kind']} {owner['name']}" for owner in owners)) or None
+            return None if (value := obj.labels.get(key)) is None else f"{key}={value}"
+        return " and ".join(sorted(obj.main_owners)) or None
 
 
-def _orphanhood(kind: Kind, obj: Obj, facts: Facts, *, or_finished: bool) -> Verdict:
+def _orphaned(kind: Kind, obj: ObjectView, lookups: Lookups, *, or_finished: bool) -> Decision:
     """Goes by name. A pod that was made again has a new UID, and may well have taken the object over."""
-    metadata = obj["metadata"]
-    references = metadata.get("ownerReferences") or []
-    if not all(map(kind.is_named_by, references)):
-        return Verdict("keep", "OtherOwner")
-    owners = [reference["name"] for reference in references] or [metadata["name"]]
-    if any(facts.owner_lives(kind, metadata.get("namespace", ""), name, or_finished=or_finished) for name in owners):
-        return Verdict("keep", "OwnerExists")
+    if obj.has_owner_other_than(kind):
+        return Decision("keep", "OtherOwner")
+    owners = obj.owner_names or [obj.name]
+    if any(lookups.owner_lives(kind, obj.namespace, name, or_finished=or_finished) for name in owners):
+        return Decision("keep", "OwnerExists")
     return _holds(f"{kind.name} {' and '.join(owners)} is {'gone or finished' if or_finished else 'gone'}")
 
 
-def _holds(detail: str) -> Verdict:
-    return Verdict("delete", "Matched", detail)
+def _holds(detail: str) -> Decision:
+    return Decision("delete", "Matched", detail)

@@ -1,20 +1,20 @@
-"""From a policy's spec to its rule, with what that takes from the cluster."""
+"""Reads what it takes to turn a policy's spec into its rule: the kinds that the cluster serves, and a rules file."""
 
 from ebbtide.common.documents import located, read_text
 from ebbtide.common.errors import BadInput
-from ebbtide.controllers.cleanup.conditions import policy_rule
-from ebbtide.controllers.cleanup.facts import Facts
-from ebbtide.controllers.cleanup.janitor import janitor_rule, read_rules
-from ebbtide.controllers.cleanup.rule import Rule
+from ebbtide.controllers.cleanup.objects.observe import CachedLookups
+from ebbtide.controllers.cleanup.rules.janitor import janitor_rule
+from ebbtide.controllers.cleanup.rules.rule import Rule
+from ebbtide.controllers.cleanup.rules.when import when_rule
 from ebbtide.kube import discovery
 from ebbtide.kube.client import Kube
 from ebbtide.kube.kinds import CONFIG_MAP
 from ebbtide.kube.objects import dig
-from ebbtide.resources.cleanup.janitor import JanitorRule, RulesSource
+from ebbtide.resources.cleanup.janitor import JanitorRule, RulesSource, read_rules
 from ebbtide.resources.cleanup.schema import CleanupSpec
 
 
-def prepare(kube: Kube, spec: CleanupSpec, facts: Facts) -> Rule:
+def read_rule(kube: Kube, spec: CleanupSpec, lookups: CachedLookups) -> Rule:
     """Raises BadInput for a policy that cannot work in this cluster."""
     if spec.target and spec.when:
         with located("spec.target"):
@@ -22,11 +22,11 @@ def prepare(kube: Kube, spec: CleanupSpec, facts: Facts) -> Rule:
         with located("spec.when.orphanOf"):
             named = spec.when.orphan_of
             owner = discovery.find_kind(kube, named.api_version, named.kind) if named else None
-        return policy_rule(spec.target, spec.when, kind, owner, spec.page_size)
+        return when_rule(spec.target, spec.when, kind, owner, spec.page_size)
     assert spec.janitor
     warnings: list[str] = []
     rules = [*spec.janitor.rules, *_stored_rules(kube, spec.janitor.rules_from)]
-    return janitor_rule(spec.janitor, rules, facts.deletable_kinds(warnings.append), spec.page_size, warnings)
+    return janitor_rule(spec.janitor, rules, lookups.deletable_kinds(warnings.append), spec.page_size, warnings)
 
 
 def _stored_rules(kube: Kube, source: RulesSource | None) -> list[JanitorRule]:

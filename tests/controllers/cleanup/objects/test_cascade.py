@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from ebbtide.controllers.cleanup.cascade import Cascade
+from ebbtide.controllers.cleanup.objects.cascade import Cascade
+from ebbtide.controllers.cleanup.objects.view import ObjectView
 from ebbtide.kube.kinds import CLUSTER_ROLE, CONFIG_MAP, CRD, NAMESPACE, ROLE, ROLE_BINDING, SECRET, Kind
 from ebbtide.kube.objects import is_deleting
 from ebbtide.resources import names
@@ -18,7 +19,7 @@ WIDGET = Kind("example.invalid/v1", "Widget", "widgets")
 def thing(kind, name, *owners, namespace="team", keep=None):
     metadata = {"name": name, "uid": name, "ownerReferences": [{"uid": owner} for owner in owners]}
     metadata |= {"namespace": namespace} if kind.namespaced else {}
-    return kind, {"metadata": metadata | {"annotations": {names.KEEP: keep}}}
+    return ObjectView({"metadata": metadata | {"annotations": {names.KEEP: keep}}}, kind)
 
 
 def owned_by(kind, owner):
@@ -45,7 +46,7 @@ def owned_by(kind, owner):
 )
 def test_what_would_take_a_kept_object_along(objects, held):
     for cascade in (Cascade.of(objects), Cascade.of(reversed(objects))):
-        assert [obj["metadata"]["name"] for _, obj in objects if cascade.kept_with(obj)] == held.split()
+        assert [obj.name for obj in objects if cascade.kept_with(obj)] == held.split()
 
 
 def test_an_expired_namespace_stays_while_it_holds_a_kept_object(bare):
@@ -74,7 +75,7 @@ def test_an_owner_stays_for_a_kept_object_further_down_and_the_status_names_it(b
     bare.gone(SECRET, "plain")
 
 
-def test_an_object_that_becomes_kept_during_the_sweep_saves_its_owner(bare, proxy, stepper):
+def test_an_object_that_becomes_kept_during_the_pass_saves_its_owner(bare, proxy, stepper):
     litter(bare, 2)
     bare.create(SECRET, "late", owned_by(CONFIG_MAP, bare.get(CONFIG_MAP, "o01")))
     stepper.start_deleting(pageSize=1)
@@ -85,9 +86,9 @@ def test_an_object_that_becomes_kept_during_the_sweep_saves_its_owner(bare, prox
 
 
 def test_nothing_is_deleted_without_the_right_to_see_what_would_go(bare):
-    def swept():
-        sweeper.tick()
-        return sweeper.finish()
+    def next_pass():
+        stepper.tick()
+        return stepper.finish()
 
     litter(bare, 1)
     usual = {"apiGroups": [""], "resources": ["configmaps", "pods"], "verbs": ["get", "list", "delete"]}
@@ -95,12 +96,12 @@ def test_nothing_is_deleted_without_the_right_to_see_what_would_go(bare):
     role = {"apiGroup": ROLE.group, "kind": ROLE.name, "name": "cleanup"}
     account = {"kind": "ServiceAccount", "namespace": "ebbtide-system", "name": "ebbtide-cleanup"}
     bare.create(ROLE_BINDING, "cleanup", roleRef=role, subjects=[account])
-    sweeper = Stepper(bare, bare.site.account_of("ebbtide-cleanup"))
-    sweeper.start(interval="1s")
-    bare.until(lambda: "cannot see what a delete would take with it" in str(swept()))
-    assert (sweeper.condition("Stalled").reason, left(bare)) == ("Forbidden", ["o00"])
+    stepper = Stepper(bare, bare.site.account_of("ebbtide-cleanup"))
+    stepper.start(interval="1s")
+    bare.until(lambda: "cannot see what a delete would take with it" in str(next_pass()))
+    assert (stepper.condition("Stalled").reason, left(bare)) == ("Forbidden", ["o00"])
     bare.patch(ROLE, "cleanup", rules=[usual, SEE_ALL])
-    bare.until(lambda: swept()["deleted"])
+    bare.until(lambda: next_pass()["deleted"])
 
 
 @pytest.mark.parametrize(("group", "deleted"), [("example.invalid", 0), ("custom.metrics.k8s.io", 1)])

@@ -9,10 +9,11 @@ from ebbtide.kube.errors import ApiError
 from ebbtide.kube.merge import merge
 from ebbtide.resources import narrowing
 from ebbtide.resources.cleanup.schema import CleanupSpec
+from ebbtide.resources.cleanup.view import CleanupPolicyView
 from ebbtide.resources.kinds import CLEANUP_POLICY, SCRATCH_POLICY
 from ebbtide.resources.scratch.schema import Policy
 from tests.support.commands import kubectl
-from tests.support.litter import left, litter, policy
+from tests.support.litter import Stepper, left, litter, policy
 
 SIDES = pytest.mark.parametrize("side", ["--server-side=false", "--server-side"])
 TARGET = {"apiVersion": "v1", "kind": "ConfigMap", "namespaces": ["a"], "labelSelector": "a=b"}
@@ -33,7 +34,7 @@ def apply(bare):
             return said
         stored = bare.get(kind, bare.namespace)
         try:
-            return Policy.of(stored).problem if kind == SCRATCH_POLICY else CleanupSpec.of(stored) and ""
+            return Policy.of(stored).problem if kind == SCRATCH_POLICY else CleanupPolicyView(stored).read_spec() and ""
         except BadInput as error:
             return str(error)
 
@@ -93,8 +94,8 @@ def test_a_field_that_is_dropped_without_a_trace_is_missed_as_in_a_file(bare, ea
         bare.patch(CLEANUP_POLICY, bare.namespace, spec={part: drop})
 
 
-def test_a_policy_deletes_nothing_while_kubectl_drops_a_field_and_goes_on_once_the_line_is_gone(bare, stepper, apply):
-    spec = policy(bare)["spec"]
+def test_a_policy_deletes_nothing_while_kubectl_drops_a_field_and_goes_on_once_the_line_is_gone(bare, apply):
+    spec, stepper = policy(bare)["spec"], Stepper(bare, bare.site.cluster.kubeconfig)
     for target, reason, names in (
         ({}, "Swept", []),
         ({"fieldSelector": None}, "SpecInvalid", ["o00"]),

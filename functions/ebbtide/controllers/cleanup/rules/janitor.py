@@ -1,23 +1,23 @@
 """The rule of a policy with `janitor`: kube-janitor's annotations and rules."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ebbtide.common.documents import located
 from ebbtide.common.errors import BadInput
-from ebbtide.common.times import format_time, parse_duration, parse_time
-from ebbtide.controllers.cleanup.facts import Facts
-from ebbtide.controllers.cleanup.rule import Rule, Verdict
-from ebbtide.controllers.cleanup.scope import Scope
+from ebbtide.common.times import format_time, parse_duration
+from ebbtide.controllers.cleanup.objects.observed import Lookups
+from ebbtide.controllers.cleanup.objects.scope import Scope
+from ebbtide.controllers.cleanup.objects.view import ObjectView
+from ebbtide.controllers.cleanup.rules.rule import Decision, Rule
 from ebbtide.kube.discovery import UnknownKind
 from ebbtide.kube.kinds import NAMESPACE, Kind
-from ebbtide.kube.objects import Obj, annotation
 from ebbtide.resources.cleanup.expressions import EVERYTHING, Unanswerable, check_comparisons, compiled
-from ebbtide.resources.cleanup.janitor import ALL, CONTEXT, Janitor, JanitorRule, RulesFile, rule_ttl
+from ebbtide.resources.cleanup.janitor import ALL, CONTEXT, Janitor, JanitorRule, rule_ttl
 from ebbtide.resources.cleanup.schema import ANY_NAMESPACE
 
 TTL, EXPIRES, NOTIFIED = "janitor/ttl", "janitor/expires", "janitor/notified"
@@ -33,18 +33,6 @@ class _End(NamedTuple):
     cause: str
 
 
-def read_rules(documents: Iterable[tuple[str, Any]], source: str) -> list[JanitorRule]:
-    files = []
-    for where, document in documents:
-        if not isinstance(document, dict) or "rules" not in document:
-            raise BadInput(f"{where}: a rules file has its rules under the key `rules`")
-        with located(where):
-            files.append(RulesFile.read({"rules": document["rules"] or []}, ""))
-    if not files:
-        raise BadInput(f"{source}: a rules file has its rules under the key `rules`, and this one is empty")
-    return [rule for file in files for rule in file.rules]
-
-
 def janitor_rule(
     options: Janitor, rules: Sequence[JanitorRule], served: Sequence[Kind], page_size: int, warnings: Sequence[str]
 ) -> Rule:
@@ -53,17 +41,23 @@ def janitor_rule(
     if unknown := sorted(wanted - {kind.plural for kind in kinds} - {ALL}):
         raise UnknownKind(f"the cluster has no resource {', '.join(unknown)} in namespaces; give plural names")
     namespaces = [ANY_NAMESPACE if name == ALL else name for name in options.include_namespaces]
-    judge, scopes = _Expiry(options, rules, parse_duration(options.delete_notification)), []
+    expiry, scopes = _Expiry(options, rules, parse_duration(options.delete_notification)), []
     for kind in kinds:
         if wanted & {ALL, kind.plural} and kind.plural not in options.exclude_resources:
-            reads = {field for rule in judge.rules_for(kind) for field in compiled(rule.jmespath).fields} - {CONTEXT}
+            reads = {field for rule in expiry.rules_for(kind) for field in compiled(rule.jmespath).fields} - {CONTEXT}
             scopes += Scope(kind, reads=frozenset(reads), page_size=page_size).within(namespaces)
-    wait = parse_duration(options.wait_after_delete)
-    doubts = [*warnings, *_doubts(options, rules, served)]
-    return Rule(scopes, judge, namespaces, options.exclude_namespaces, True, wait, doubts)
+    return Rule(
+        scopes,
+        expiry,
+        namespaces,
+        options.exclude_namespaces,
+        announces=True,
+        wait_after_delete=parse_duration(options.wait_after_delete),
+        warnings=[*warnings, *_warnings(options, rules, served)],
+    )
 
 
-def _doubts(options: Janitor, rules: Sequence[JanitorRule], served: Sequence[Kind]) -> Iterator[str]:
+def _warnings(options: Janitor, rules: Sequence[JanitorRule], served: Sequence[Kind]) -> Iterator[str]:
     """Likely slips that kube-janitor lets pass, and so must we."""
     for name in sorted(set(options.exclude_resources) - {kind.plural for kind in served}):
         yield f"excluding {name} has no effect, as the cluster has no resource of that plural name"
@@ -78,57 +72,57 @@ def _doubts(options: Janitor, rules: Sequence[JanitorRule], served: Sequence[Kin
 class _Expiry:
     options: Janitor
     rules: Sequence[JanitorRule]
-    notice: float
+    #: How long before its end an object gets an Event.
+    notify_before: float
 
-    def __call__(self, kind: Kind, obj: Obj, now: float, facts: Facts) -> Verdict:
+    def __call__(self, obj: ObjectView, now: float, lookups: Lookups) -> Decision:
         """A TTL and an expiry date apply side by side, so a fault in one does not spare the object from the other."""
-        ends, spared = [], Verdict("keep", "NoExpiry")
+        ends, spared = [], Decision("keep", "NoExpiry")
         for find in (self._by_ttl, self._by_date):
             try:
-                ends += find(kind, obj, facts)
+                ends += find(obj, lookups)
             except BadInput as error:
-                spared = Verdict(
-                    "keep", "ExpressionError" if isinstance(error, Unanswerable) else "BadAnnotation", str(error)
-                )
+                reason = "ExpressionError" if isinstance(error, Unanswerable) else "BadAnnotation"
+                spared = Decision("keep", reason, str(error))
         if not ends:
             return spared
         end = min(ends)
         if end.at < now:
-            return Verdict("delete", end.reason, f"expired at {format_time(end.at)} ({end.cause})")
-        if end.at - self.notice < now and annotation(obj, NOTIFIED) is None:
-            return Verdict("notify", "DeleteNotification", f"will be deleted at {format_time(end.at)} ({end.cause})")
-        return spared if spared.detail else Verdict("keep", "NotExpired")
+            return Decision("delete", end.reason, f"expired at {format_time(end.at)} ({end.cause})")
+        if end.at - self.notify_before < now and obj.annotations.get(NOTIFIED) is None:
+            return Decision("notify", "DeleteNotification", f"will be deleted at {format_time(end.at)} ({end.cause})")
+        return spared if spared.detail else Decision("keep", "NotExpired")
 
     def rules_for(self, kind: Kind) -> Iterator[JanitorRule]:
         return (rule for rule in self.rules if kind.plural in rule.resources or "*" in rule.resources)
 
-    def _by_ttl(self, kind: Kind, obj: Obj, facts: Facts) -> list[_End]:
-        if ttl := annotation(obj, TTL):
+    def _by_ttl(self, obj: ObjectView, lookups: Lookups) -> list[_End]:
+        if ttl := obj.annotations.get(TTL):
             if not _TTL.fullmatch(ttl):
                 raise BadInput(f"{TTL} is {ttl[:40]!r}; write it like 60s, 5m, 8h, 7d, 2w or forever")
             cause = f"{TTL} is {ttl}"
-        elif rule := next((rule for rule in self.rules_for(kind) if _matches(rule, kind, obj, facts)), None):
+        elif rule := next((rule for rule in self.rules_for(obj.kind) if _matches(rule, obj, lookups)), None):
             ttl, cause = rule.ttl, f"rule {rule.id} gives {rule.ttl}"
         else:
             return []
         seconds = rule_ttl(ttl)
         return [_End(self._deployed_at(obj) + seconds, "TimeToLiveExpired", cause)] if seconds else []
 
-    def _by_date(self, kind: Kind, obj: Obj, facts: Facts) -> list[_End]:
-        text = annotation(obj, EXPIRES)
+    def _by_date(self, obj: ObjectView, lookups: Lookups) -> list[_End]:
+        text = obj.annotations.get(EXPIRES)
         return [_End(_time_in(EXPIRES, text), "ExpiryTimeReached", f"{EXPIRES} is {text}")] if text else []
 
-    def _deployed_at(self, obj: Obj) -> float:
-        created, key = parse_time(obj["metadata"]["creationTimestamp"]), self.options.deployment_time_annotation
-        return max(created, _time_in(key, text)) if key and (text := annotation(obj, key)) else created
+    def _deployed_at(self, obj: ObjectView) -> float:
+        created, key = obj.created_at, self.options.deployment_time_annotation
+        return max(created, _time_in(key, text)) if key and (text := obj.annotations.get(key)) else created
 
 
-def _matches(rule: JanitorRule, kind: Kind, obj: Obj, facts: Facts) -> bool:
+def _matches(rule: JanitorRule, obj: ObjectView, lookups: Lookups) -> bool:
     expression, context = compiled(rule.jmespath), {}
-    if kind == _CLAIM and expression.fields & {CONTEXT, EVERYTHING}:
-        context = facts.claims(obj["metadata"]["namespace"]).context(obj["metadata"]["name"])
+    if obj.kind == _CLAIM and expression.fields & {CONTEXT, EVERYTHING}:
+        context = lookups.claims(obj.namespace).context(obj.name)
     with located(f"rule {rule.id}"):
-        return bool(expression(obj | {CONTEXT: context}))
+        return bool(obj.evaluate(expression, context))
 
 
 def _time_in(key: str, text: str) -> float:

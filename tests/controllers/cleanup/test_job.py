@@ -1,4 +1,4 @@
-"""A sweep goes on through markers, and there is only ever one for a policy."""
+"""A pass goes on through markers, and there is only ever one for a policy."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -44,7 +44,7 @@ def test_each_invocation_leaves_a_marker_and_the_last_reports(bare, stepper):
     assert [timer.get_data()["due"] for timer in stepper.timers] == [parse_time(last["finishedAt"]) + 3600]
 
 
-def test_between_sweeps_nothing_is_written(bare, proxy, stepper):
+def test_between_passes_nothing_is_written(bare, proxy, stepper):
     stepper.start()
     marker = stepper.step()
     proxy.requests.clear()
@@ -64,7 +64,7 @@ def test_when_time_runs_out_inside_a_page_the_next_invocation_does_the_rest(bare
     assert (last["scanned"], last["matched"], len(set(last["examples"])), len(left(bare))) == (5, 5, 5, 5)
 
 
-def test_replicas_that_all_get_every_tick_and_marker_make_one_sweep(bare, proxy):
+def test_replicas_that_all_get_every_tick_and_marker_make_one_pass(bare, proxy):
     litter(bare, 12)
     first, *_ = replicas = [Stepper(bare, proxy.kubeconfig) for _ in range(4)]
     first.start(pageSize=2, maxDeletes=9)
@@ -78,7 +78,7 @@ def test_replicas_that_all_get_every_tick_and_marker_make_one_sweep(bare, proxy)
     assert (last["scanned"], last["deleted"], last["skipped"], len(deletes(proxy))) == (12, 9, {"MaxDeletes": 3}, 9)
 
 
-def test_a_sweep_whose_marker_is_lost_is_taken_over_where_it_stood(bare, proxy):
+def test_a_pass_whose_marker_is_lost_is_taken_over_where_it_stood(bare, proxy):
     litter(bare, 6)
     stepper = Stepper(bare, proxy.kubeconfig, cleanup_lease=3)
     stepper.start_deleting(pageSize=2)
@@ -109,7 +109,7 @@ def test_an_invocation_that_was_taken_over_stops_before_it_deletes(bare, proxy):
 
 
 @pytest.mark.parametrize("change", ["edited", "deleted"])
-def test_a_policy_that_changes_during_a_page_stops_its_sweep_within_a_batch(bare, proxy, stepper, change):
+def test_a_policy_that_changes_during_a_page_stops_its_pass_within_a_batch(bare, proxy, stepper, change):
     litter(bare, 40)
     stepper.start_deleting()
 
@@ -128,7 +128,7 @@ def test_a_policy_that_changes_during_a_page_stops_its_sweep_within_a_batch(bare
     assert "Interrupted" in {event["reason"] for event in events_of(bare)}
 
 
-def test_a_new_label_on_the_policy_does_not_stop_its_sweep(bare, proxy, stepper):
+def test_a_new_label_on_the_policy_does_not_stop_its_pass(bare, proxy, stepper):
     litter(bare, 3)
     stepper.start()
     label = {"labels": {"team": "tide"}}
@@ -157,7 +157,7 @@ def test_a_delete_whose_answer_is_lost_counts_against_max_deletes(bare, proxy, s
     assert (stepper.finish()["failed"], len(left(bare))) == (2, 3)
 
 
-def test_a_429_pauses_the_sweep_through_a_marker_and_loses_no_object(bare, proxy, stepper):
+def test_a_429_pauses_the_pass_through_a_marker_and_loses_no_object(bare, proxy, stepper):
     litter(bare, 3)
     stepper.start_deleting()
     proxy.once(
@@ -171,7 +171,7 @@ def test_a_429_pauses_the_sweep_through_a_marker_and_loses_no_object(bare, proxy
     assert (stepper.finish()["scanned"], left(bare)) == (3, [])
 
 
-def test_a_list_that_keeps_failing_ends_the_sweep_with_the_cause(bare, proxy, stepper):
+def test_a_list_that_keeps_failing_ends_the_pass_with_the_cause(bare, proxy, stepper):
     litter(bare, 1)
     failure = Answer(500, {"message": "etcd is on fire"})
     proxy.intercept = lambda request: failure if request.path == CONFIG_MAP.path(bare.namespace) else None

@@ -1,10 +1,10 @@
-"""A sweep counts first, and deletes nothing if it finds far more than maxDeletes."""
+"""A pass counts first, and deletes nothing if it finds far more than maxDeletes."""
 
 import pytest
 
-from ebbtide.controllers.cleanup.ceiling import after_count
+from ebbtide.controllers.cleanup.passes.ceiling import after_count
 from ebbtide.kube.kinds import CONFIG_MAP
-from ebbtide.resources.cleanup.schema import Progress, Tally
+from ebbtide.resources.cleanup.records import Progress, Tally
 from ebbtide.resources.kinds import CLEANUP_POLICY
 from tests.support.litter import gc, left, litter, policy
 from tests.support.proxy import Answer
@@ -57,7 +57,7 @@ def test_a_count_that_was_cut_short_allows_no_more_than_it_saw(bare, proxy, step
     assert (stepper.finish()["deleted"], stepper.condition("Stalled").reason) == (2, "Forbidden")
 
 
-def test_a_sweep_that_finds_nothing_lists_once(bare, proxy, stepper):
+def test_a_pass_that_finds_nothing_lists_once(bare, proxy, stepper):
     litter(bare, 1)
     stepper.start(when={"olderThan": "1h"})
     assert stepper.finish()["skipped"] == {"TooYoung": 1}

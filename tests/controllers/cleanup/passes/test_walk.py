@@ -1,4 +1,4 @@
-"""Pages, expired tokens, and objects that change while a sweep looks at them."""
+"""Pages, expired tokens, and objects that change while a pass looks at them."""
 
 import json
 import subprocess
@@ -16,7 +16,7 @@ def lists(proxy, plural):
     return [request for request in proxy.requests if request.path.endswith(f"/{plural}")]
 
 
-def test_after_a_real_compaction_the_sweep_goes_on_from_the_token_in_the_410(programs, tmp_path):
+def test_after_a_real_compaction_the_pass_goes_on_from_the_token_in_the_410(programs, tmp_path):
     (folder := tmp_path / "cluster").mkdir()
     # With its cache on, the API server might still have the snapshot.
     cluster = Cluster(folder, programs, TIDY | {"kube-apiserver": ["--watch-cache=false"]})
@@ -64,7 +64,7 @@ def test_an_empty_page_with_a_token_is_not_the_end(bare, proxy):
 
 def test_an_endpoint_stays_while_a_pod_has_its_owners_name_whatever_the_uid(bare, proxy):
     define(bare.kube, ENDPOINT)
-    # The stale reference is put in by the proxy, or Kubernetes' own collector would race with the sweep.
+    # The stale reference is put in by the proxy, or Kubernetes' own collector would race with the pass.
     pod = make_pod(bare, "web")
     page = {"metadata": {}, "items": [bare.create(ENDPOINT, "endpoint")]}
     page["items"][0]["metadata"]["ownerReferences"] = [POD.owner_reference(pod) | {"uid": "of-an-earlier-pod"}]

@@ -5,43 +5,43 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ebbtide.common.ratelimit import backoff
-from ebbtide.controllers.cleanup import tally
-from ebbtide.controllers.cleanup.reaper import Reaper
-from ebbtide.controllers.cleanup.scope import Scope
+from ebbtide.controllers.cleanup.objects.observe import read_page
+from ebbtide.controllers.cleanup.objects.scope import Scope
+from ebbtide.controllers.cleanup.passes.deleter import Deleter
 from ebbtide.kube.client import Kube
 from ebbtide.kube.errors import ApiError
-from ebbtide.kube.objects import Obj, dig
-from ebbtide.resources.cleanup.schema import Progress
+from ebbtide.resources.cleanup.records import Progress
 
-MAX_RESTARTS = 3
-MAX_RETRIES = 4
+_MAX_RESTARTS = 3
+_MAX_RETRIES = 4
+#: Answers after which a list is not tried again, and the reason that each gives the policy.
 _FINAL = {400: "SpecInvalid", 403: "Forbidden", 404: "UnknownKind", 405: "SpecInvalid"}
 
 
 @dataclass
 class Walk:
     kube: Kube
-    reaper: Reaper
+    deleter: Deleter
     progress: Progress
     on_page: Callable[[], None] = lambda: None
 
     def __post_init__(self) -> None:
-        scopes = sorted(self.reaper.rule.scopes, key=lambda scope: scope.key)
+        scopes = sorted(self.deleter.rule.scopes, key=lambda scope: scope.key)
         self._scopes = [scope for scope in scopes if scope.key >= self.progress.scope and not self.progress.done]
         if not self._scopes or self._scopes[0].key != self.progress.scope:
             self._enter_scope()
-        for warning in self.reaper.rule.warnings:
-            tally.note(self.progress.tally.warnings, warning)
+        for warning in self.deleter.rule.warnings:
+            self.progress.tally.add_warning(warning)
 
     def advance(self, pages: int, seconds: float) -> float:
-        """Works until the sweep is done or a budget is used up. Returns how long to pause before going on."""
+        """Works until the walk is done or a budget is used up. Returns how long to pause before going on."""
         stop_at = time.monotonic() + seconds
         for _ in range(pages):
             if self.progress.done:
                 break
             try:
                 pause = self._page(self._scopes[0], stop_at)
-                self.reaper.settle()
+                self.deleter.end_batch()
             except ApiError as error:
                 pause = self._recover(self._scopes[0], error)
             self.on_page()
@@ -50,24 +50,27 @@ class Walk:
         return 0
 
     def _page(self, scope: Scope, stop_at: float) -> float:
-        progress, reaper, pause = self.progress, self.reaper, 0.0
+        progress = self.progress
+        # Stale candidates do no harm, as deletes have preconditions. After any trouble, ask etcd.
+        cached = not (progress.restarts or progress.retries)
         try:
-            # Stale candidates do no harm, as deletes have preconditions. After any trouble, ask etcd.
-            items, token = scope.page(self.kube, progress.token, cached=not (progress.restarts or progress.retries))
+            objects, token = read_page(self.kube, scope, progress.token, cached=cached)
         except ApiError as error:
             if error.code != 410:
                 raise
             self._renew(scope, error)  # Only here: the token in a look-up's 410 belongs to another list.
             return 0
-        if progress.after:
-            items = [obj for obj in items if _key(obj) > progress.after]
-        for left, obj in zip(range(len(items), 0, -1), items, strict=True):
-            deleted = progress.tally.deleted
-            reaper.handle(scope.kind, obj)
-            progress.after, progress.retries = _key(obj), 0
-            pause = reaper.rule.wait_after_delete if progress.tally.deleted > deleted else 0
-            if left > 1 and (pause or time.monotonic() > stop_at):
+        if handled := progress.after:
+            objects = (obj for obj in objects if obj.list_key > handled)
+        pause, must_stop = 0.0, False
+        for obj in objects:
+            if must_stop:  # Only with an object left, so that a page that is done is not read again.
                 return pause
+            deleted = progress.tally.deleted
+            self.deleter.handle(obj)
+            progress.after, progress.retries = obj.list_key, 0
+            pause = self.deleter.rule.wait_after_delete if progress.tally.deleted > deleted else 0
+            must_stop = pause > 0 or time.monotonic() > stop_at
         progress.token, progress.after, progress.retries = token, "", 0
         if not token:  # A page may be empty and still have one.
             self._leave_scope()
@@ -75,22 +78,22 @@ class Walk:
 
     def _renew(self, scope: Scope, expired: ApiError) -> None:
         progress = self.progress
-        if (fresh := dig(expired.status, "metadata", "continue")) and fresh != progress.token:
+        if (fresh := expired.fresh_token) and fresh != progress.token:
             progress.token = fresh
-        elif progress.restarts < MAX_RESTARTS:
+        elif progress.restarts < _MAX_RESTARTS:
             progress.token, progress.after, progress.restarts = "", "", progress.restarts + 1
         else:
             self._give_up(scope, expired)
 
     def _recover(self, scope: Scope, error: ApiError) -> float:
-        if error.code in _FINAL or self.progress.retries >= MAX_RETRIES:
+        if error.code in _FINAL or self.progress.retries >= _MAX_RETRIES:
             self._give_up(scope, error)
             return 0
         self.progress.retries += 1
         return max(error.retry_after, backoff(self.progress.retries, first=1, longest=30))
 
     def _give_up(self, scope: Scope, error: ApiError) -> None:
-        tally.blame(self.progress.tally, _FINAL.get(error.code, "ListFailed"), f"{scope.key}: {error}")
+        self.progress.tally.add_problem(_FINAL.get(error.code, "ListFailed"), f"{scope.key}: {error}")
         self._leave_scope()
 
     def _leave_scope(self) -> None:
@@ -101,8 +104,3 @@ class Walk:
         progress = self.progress
         progress.scope, progress.done = (self._scopes[0].key, False) if self._scopes else ("", True)
         progress.token, progress.after, progress.retries, progress.restarts = "", "", 0, 0
-
-
-def _key(obj: Obj) -> str:
-    """Sorts as etcd does."""
-    return f"{obj['metadata'].get('namespace', '')}/{obj['metadata']['name']}"

@@ -1,0 +1,1 @@
+"""The objects that a policy looks at, and the others on which their deletion depends."""

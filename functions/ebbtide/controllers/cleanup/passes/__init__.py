@@ -1,0 +1,1 @@
+"""The work of a pass: going through the lists, and deleting within the ceiling."""

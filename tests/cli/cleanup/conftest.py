@@ -1,0 +1,3 @@
+from tests.controllers.cleanup.conftest import proxy
+
+__all__ = ["proxy"]
