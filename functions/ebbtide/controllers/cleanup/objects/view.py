@@ -37,7 +37,8 @@ class ObjectView(View):
     @property
     def full_name(self) -> str:
         """Not a Ref, which refuses some names that an aggregated API may list. Those must be reported too."""
-        return "/".join(filter(None, (self.kind.name, self.namespace, self.name)))
+        metadata = self.raw["metadata"]
+        return "/".join(filter(None, (self.kind.name, metadata.get("namespace"), metadata["name"])))
 
     @property
     def list_key(self) -> str:

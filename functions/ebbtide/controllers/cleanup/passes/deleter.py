@@ -9,7 +9,7 @@ from ebbtide.controllers.cleanup.objects.observe import CachedLookups, FreshLook
 from ebbtide.controllers.cleanup.objects.view import ObjectView
 from ebbtide.controllers.cleanup.passes import ceiling
 from ebbtide.controllers.cleanup.rules.janitor import NOTIFIED
-from ebbtide.controllers.cleanup.rules.rule import Decision, Rule
+from ebbtide.controllers.cleanup.rules.rule import Decision, Rule, keep
 from ebbtide.kube.errors import ApiError
 from ebbtide.resources import names
 from ebbtide.resources.cleanup.records import Progress
@@ -68,7 +68,7 @@ class Deleter:
             if error.code != 403:
                 raise
             self.progress.tally.add_problem("Forbidden", str(error))
-            return Decision("keep", "Forbidden")
+            return keep("Forbidden")
 
     def _kept_dependent(self, obj: ObjectView, decision: Decision, *, fresh: bool = False) -> Decision | None:
         """Overrules a delete that would take a kept object along."""

@@ -68,7 +68,9 @@ class Walk:
                 return pause
             deleted = progress.tally.deleted
             self.deleter.handle(obj)
-            progress.after, progress.retries = obj.list_key, 0
+            progress.after = obj.list_key
+            if progress.retries:  # Setting a model's field is slow, and this runs for each object.
+                progress.retries = 0
             pause = self.deleter.rule.wait_after_delete if progress.tally.deleted > deleted else 0
             must_stop = pause > 0 or time.monotonic() > stop_at
         progress.token, progress.after, progress.retries = token, "", 0

@@ -13,7 +13,7 @@ from ebbtide.common.times import format_time, parse_duration
 from ebbtide.controllers.cleanup.objects.observed import Lookups
 from ebbtide.controllers.cleanup.objects.scope import Scope
 from ebbtide.controllers.cleanup.objects.view import ObjectView
-from ebbtide.controllers.cleanup.rules.rule import Decision, Rule
+from ebbtide.controllers.cleanup.rules.rule import Decision, Rule, keep
 from ebbtide.kube.discovery import UnknownKind
 from ebbtide.kube.kinds import NAMESPACE, Kind
 from ebbtide.resources.cleanup.expressions import EVERYTHING, Unanswerable, check_comparisons, compiled
@@ -77,7 +77,7 @@ class _Expiry:
 
     def __call__(self, obj: ObjectView, now: float, lookups: Lookups) -> Decision:
         """A TTL and an expiry date apply side by side, so a fault in one does not spare the object from the other."""
-        ends, spared = [], Decision("keep", "NoExpiry")
+        ends, spared = [], keep("NoExpiry")
         for find in (self._by_ttl, self._by_date):
             try:
                 ends += find(obj, lookups)
@@ -91,7 +91,7 @@ class _Expiry:
             return Decision("delete", end.reason, f"expired at {format_time(end.at)} ({end.cause})")
         if end.at - self.notify_before < now and obj.annotations.get(NOTIFIED) is None:
             return Decision("notify", "DeleteNotification", f"will be deleted at {format_time(end.at)} ({end.cause})")
-        return spared if spared.detail else Decision("keep", "NotExpired")
+        return spared if spared.detail else keep("NotExpired")
 
     def rules_for(self, kind: Kind) -> Iterator[JanitorRule]:
         return (rule for rule in self.rules if kind.plural in rule.resources or "*" in rule.resources)

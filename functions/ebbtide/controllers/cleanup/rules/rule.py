@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal, NamedTuple
 
 from ebbtide.controllers.cleanup.objects.observed import Lookups
@@ -18,6 +19,12 @@ class Decision(NamedTuple):
     #: One word. An object that is kept is counted under it.
     reason: str
     detail: str = ""
+
+
+@cache
+def keep(reason: str) -> Decision:
+    """Most objects of a list stay, for one of a few reasons, so they share the decision."""
+    return Decision("keep", reason)
 
 
 @dataclass(frozen=True)
@@ -37,13 +44,13 @@ class Rule:
         if namespace := obj.namespace_or_self:
             named = namespace in self.namespaces
             if namespace in self.excluded or not (named or ANY_NAMESPACE in self.namespaces):
-                return Decision("keep", "ExcludedNamespace")
+                return keep("ExcludedNamespace")
             if not named and namespace.startswith(_SYSTEM_PREFIXES):
-                return Decision("keep", "SystemNamespace")
+                return keep("SystemNamespace")
         if not obj.has_identity:  # From an aggregated API. A delete could have no preconditions.
-            return Decision("keep", "NoIdentity")
+            return keep("NoIdentity")
         if obj.is_deleting:
-            return Decision("keep", "Terminating")
+            return keep("Terminating")
         if is_kept(obj):
-            return Decision("keep", "KeepAnnotation")
+            return keep("KeepAnnotation")
         return self.conditions(obj, now, lookups)

@@ -8,7 +8,7 @@ from ebbtide.common.times import format_duration, parse_duration
 from ebbtide.controllers.cleanup.objects.observed import Lookups, Member, Ranking
 from ebbtide.controllers.cleanup.objects.scope import Scope
 from ebbtide.controllers.cleanup.objects.view import ObjectView
-from ebbtide.controllers.cleanup.rules.rule import Decision, Rule
+from ebbtide.controllers.cleanup.rules.rule import Decision, Rule, keep
 from ebbtide.kube.kinds import NAMESPACE, Kind
 from ebbtide.kube.selectors import selector_text
 from ebbtide.resources.cleanup.expressions import Unanswerable, compiled
@@ -54,7 +54,7 @@ class _Conditions:
         """Those that need no look-up come first."""
         if expression := self._when.expression:
             is_true = obj.evaluate(compiled(expression))
-            yield _holds("the expression holds") if is_true else Decision("keep", "ExpressionFalse")
+            yield _holds("the expression holds") if is_true else keep("ExpressionFalse")
         if self._least_age:
             yield self._age(obj, now)
         if self._ranking:
@@ -65,7 +65,7 @@ class _Conditions:
     def _age(self, obj: ObjectView, now: float) -> Decision:
         path = self._when.age_from
         if (text := obj.evaluate(compiled(path)) if path else obj.creation_timestamp) is None:
-            return Decision("keep", "AgeUnknown")
+            return keep("AgeUnknown")
         try:
             since = datetime.fromisoformat(text)
         except (TypeError, ValueError):
@@ -73,14 +73,14 @@ class _Conditions:
         if since is None or since.tzinfo is None:
             raise Unanswerable("ageFrom gives no RFC 3339 time")
         age = now - since.timestamp()
-        return _holds(f"{format_duration(age)} old") if age > self._least_age else Decision("keep", "TooYoung")
+        return _holds(f"{format_duration(age)} old") if age > self._least_age else keep("TooYoung")
 
     def _rank(self, ranking: Ranking, obj: ObjectView, lookups: Lookups) -> Decision:
         if (group := self._group_of(obj)) is None:
-            return Decision("keep", "NoGroup")
+            return keep("NoGroup")
         newest = lookups.newest(ranking, obj.namespace, group)
         if len(newest) < ranking.count or min(newest) <= Member.of(obj):
-            return Decision("keep", "AmongNewest")
+            return keep("AmongNewest")
         return _holds(f"not among the newest {ranking.count} of {group}")
 
     def _group_of(self, obj: ObjectView) -> str | None:
@@ -96,11 +96,13 @@ class _Conditions:
 
 def _orphaned(kind: Kind, obj: ObjectView, lookups: Lookups, *, or_finished: bool) -> Decision:
     """Goes by name. A pod that was made again has a new UID, and may well have taken the object over."""
-    if obj.has_owner_other_than(kind):
-        return Decision("keep", "OtherOwner")
-    owners = obj.owner_names or [obj.name]
-    if any(lookups.owner_lives(kind, obj.namespace, name, or_finished=or_finished) for name in owners):
-        return Decision("keep", "OwnerExists")
+    owners = obj.owner_names
+    if owners and obj.has_owner_other_than(kind):
+        return keep("OtherOwner")
+    owners = owners or [obj.name]
+    for name in owners:
+        if lookups.owner_lives(kind, obj.namespace, name, or_finished=or_finished):
+            return keep("OwnerExists")
     return _holds(f"{kind.name} {' and '.join(owners)} is {'gone or finished' if or_finished else 'gone'}")
 
 
