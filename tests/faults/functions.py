@@ -7,7 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from ebbtide.common.errors import BadInput, EbbtideError
-from ebbtide.controllers.cleanup import step
+from ebbtide.controllers.cleanup import job as cleanup_job
 from ebbtide.controllers.registry import chosen_for_events
 from ebbtide.controllers.stack import wakes
 from ebbtide.hosts.forwarder import Forwarder
@@ -46,7 +46,7 @@ class Functions:
         follower, obj = self._watchers.get(change.kind), change.new or change.old
         if follower and (not follower.labels or label(obj, follower.labels)):
             key = obj["metadata"].get("namespace", ""), change.name
-            follower._note(obj) if change.new else follower._forget(key)
+            follower._report(obj) if change.new else follower._forget(key)
 
     def _add(self, changed):
         now = self._tasks.now
@@ -144,7 +144,7 @@ class Functions:
             )
             raise EbbtideError(repr(error)) from error
         finally:
-            step._warm.clear() if self._tasks.current.dead else self._idle.append(dispatcher)
+            cleanup_job._warm.clear() if self._tasks.current.dead else self._idle.append(dispatcher)
             self._tasks.die_if_dead()
 
     def _new_replica(self):

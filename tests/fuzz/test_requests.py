@@ -12,7 +12,7 @@ from ebbtide.controllers import defaults, scratch
 from ebbtide.hosts.push import Pushes
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.resources import names
-from ebbtide.resources.cleanup.schema import Progress
+from ebbtide.resources.cleanup.records import Progress
 from ebbtide.runtime import admission, events, hints
 from tests.controllers.scratch.builders import container, spec
 from tests.fuzz.mutation import ODD_TEXT, ODD_VALUES, ROOT, accepted, edited, mutated
