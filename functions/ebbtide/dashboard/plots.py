@@ -4,12 +4,18 @@ from typing import NamedTuple
 
 from ebbtide.common.documents import parse_json
 from ebbtide.controllers.stack.report import advised
-from ebbtide.dashboard.settings import DashboardSettings
+from ebbtide.dashboard.query import Query
+from ebbtide.dashboard.reader import Reader
+from ebbtide.dashboard.reading import Reading
+from ebbtide.kube.kinds import Ref
 from ebbtide.recommender.amounts import MOST, RESOURCES, Amounts
 from ebbtide.recommender.history import HOURS_SHOWN, History
+from ebbtide.recommender.tuning import Tuning
 from ebbtide.resources import names
-from ebbtide.resources.stack.view import StackView
+from ebbtide.resources.stack.view import SIZED, StackView
 
+#: Seconds for which a plot is shown before its history is read again.
+MAX_AGE = 15
 _HEADROOM, _FEWEST_PLACES = 1.15, 8
 _LAST_HOUR = 10**7
 
@@ -48,8 +54,19 @@ def of_history(history: History, target: Amounts) -> list[Plot]:
     return plots
 
 
-def of_stack(stack: StackView, settings: DashboardSettings) -> list[Plot]:
+def is_sized(stack: StackView) -> bool:
+    return stack.holds(SIZED) and names.USAGE in stack.annotations
+
+
+def read_of_stack(reader: Reader, ref: Ref, query: Query) -> Reading[list[Plot]]:
+    def fetch() -> list[Plot]:
+        return _of_stack(reader.stack(ref), reader.settings.tuning)
+
+    return reader.lookups.read(("plots", ref), fetch, MAX_AGE, query.deadline)
+
+
+def _of_stack(stack: StackView, tuning: Tuning) -> list[Plot]:
     stored, target = stack.annotations.get(names.USAGE), advised(stack)
     if not stored or target is None:
         return []
-    return of_history(History.load(parse_json(stored.encode()), settings.tuning), target)
+    return of_history(History.load(parse_json(stored.encode()), tuning), target)

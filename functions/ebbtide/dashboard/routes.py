@@ -1,7 +1,7 @@
 """`GET /`. The server renders all of it, and the page's script only fetches that again."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from urllib.parse import urlencode
 
@@ -11,9 +11,11 @@ from jinja2.runtime import Context as Variables
 from markupsafe import Markup
 
 from ebbtide.common.errors import BadInput
-from ebbtide.dashboard import words
-from ebbtide.dashboard.board import Board, Look
-from ebbtide.dashboard.reading import in_words
+from ebbtide.dashboard import formats, stack
+from ebbtide.dashboard.overview import Overview
+from ebbtide.dashboard.query import Query
+from ebbtide.dashboard.reader import Reader
+from ebbtide.dashboard.reading import describe_error
 from ebbtide.dashboard.settings import DashboardSettings
 from ebbtide.kube.kinds import Ref
 from ebbtide.resources.kinds import STACK, UPDATE
@@ -39,7 +41,8 @@ def status_page(
 ) -> Blueprint:
     """Its watches end once `stop` is set."""
     page = Blueprint("status", __name__, static_folder="static", static_url_path="/static")
-    board = Board(context, queue, stop)
+    reader = Reader(context, stop)
+    overview = Overview(reader, queue)
     templates = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -47,7 +50,7 @@ def status_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(words.FILTERS)
+    templates.filters.update(formats.FILTERS)
     templates.globals.update(link=_link, panel=_panel, scope=context.settings.watch_namespace)
     page.before_request(partial(guard, request))
 
@@ -55,12 +58,13 @@ def status_page(
     def show() -> Response:
         if len(request.query_string) > _LONGEST_QUERY:
             raise BadInput(f"the query is longer than {_LONGEST_QUERY} characters")
-        look = Look(request.args.to_dict())
-        if "stack" in look.query:
-            template, panels = "stack.html", board.stack(look, _stack_in(look))
+        query = Query(request.args.to_dict())
+        panels: Mapping[str, object]
+        if "stack" in query.parameters:
+            template, panels = "stack.html", stack.read(reader, _stack_in(query), query)
         else:
-            template, panels = "overview.html", board.overview(look)
-        html = templates.get_template(template).render(panels, query=look.query)
+            template, panels = "overview.html", overview.read(query)
+        html = templates.get_template(template).render(panels, query=query.parameters)
         return Response(html.encode(errors="replace"), headers={"Cache-Control": "no-store"}, mimetype="text/html")
 
     @page.after_request
@@ -71,12 +75,12 @@ def status_page(
     return page
 
 
-def _stack_in(look: Look) -> Ref:
-    namespace, _, name = look.query["stack"].partition("/")
+def _stack_in(query: Query) -> Ref:
+    namespace, _, name = query.get("stack").partition("/")
     if not (namespace and name):
         raise BadInput("name a Stack like ?stack=NAMESPACE/NAME")
-    if run := look.query.get("run"):
-        UPDATE.ref(namespace, run)
+    if run := query.get("run"):
+        UPDATE.ref(namespace, run)  # Refuses a bad name.
     return STACK.ref(namespace, name)
 
 
@@ -84,9 +88,9 @@ def _stack_in(look: Look) -> Ref:
 def _panel(variables: Variables, name: str) -> Markup:
     """Anyone who may write an object has a say in a panel, and must not be able to take the page down."""
     try:
-        return Markup(variables.environment.get_template(f"{name}.html").render(variables.get_all()))
+        return Markup(variables.environment.get_template(f"overview/{name}.html").render(variables.get_all()))
     except Exception as error:
-        return Markup('<section><p class="note soft">{}: {}</p></section>').format(name.title(), in_words(error))
+        return Markup('<section><p class="note soft">{}: {}</p></section>').format(name.title(), describe_error(error))
 
 
 def _link(**changes: object) -> str:

@@ -1,4 +1,4 @@
-"""The settings that the page reads. It shows what the functions would, so most are theirs."""
+"""The settings that the page reads. It shows what the controllers would, so most are theirs."""
 
 from ebbtide.controllers.scratch.settings import ScratchSettings
 from ebbtide.controllers.sizing.settings import SizingSettings

@@ -1,17 +1,13 @@
-"""Numbers and times as the page writes them."""
+"""Numbers, times and messages as the page writes them."""
 
 import time
 
 from ebbtide.common.quantities import format_bytes
 from ebbtide.common.times import format_duration, format_time
+from ebbtide.dashboard.states import tone
 from ebbtide.recommender.amounts import CPU
 
-_TONES = {
-    "good": ("Ready", "Succeeded"),
-    "busy": ("Reconciling", "Running", "Starting", "Sweeping"),
-    "wary": ("Retrying", "Overcommitted"),
-    "bad": ("Stalled", "Failed", "Pressure"),
-}
+_LONGEST_MESSAGE = 240
 
 
 def relative(at: float) -> str:
@@ -31,6 +27,10 @@ def cores(millicores: int) -> str:
     return f"{millicores}m" if 0 < millicores < 1000 else f"{millicores / 1000:,.2f}".rstrip("0").rstrip(".")
 
 
+def shortened(message: str) -> str:
+    return message if len(message) <= _LONGEST_MESSAGE else message[:_LONGEST_MESSAGE] + "…"
+
+
 FILTERS = {
     "amount": lambda amount, resource: cores(amount) if resource == CPU else size(amount),
     "cores": cores,
@@ -40,5 +40,5 @@ FILTERS = {
     "relative": relative,
     "share": lambda part, whole: round(100 * min(part / whole, 1), 1) if whole else 0,
     "size": size,
-    "tone": lambda state: next((tone for tone, states in _TONES.items() if state in states), "quiet"),
+    "tone": tone,
 }
