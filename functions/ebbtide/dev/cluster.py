@@ -76,13 +76,13 @@ class Cluster:
                     return kube
             time.sleep(0.1)
         raise EbbtideError(
-            f"the API server was not ready within {_START_SECONDS} s: {self._last_words('kube-apiserver')}"
+            f"the API server was not ready within {_START_SECONDS} s: {self._log_tail('kube-apiserver')}"
         )
 
     def check(self) -> None:
         for name, process in self.processes.items():
             if process.poll() is not None:
-                raise EbbtideError(f"{name} exited with {process.returncode}: {self._last_words(name)}")
+                raise EbbtideError(f"{name} exited with {process.returncode}: {self._log_tail(name)}")
 
     def _write_credentials(self) -> None:
         self.folder.chmod(0o700)
@@ -119,7 +119,7 @@ class Cluster:
         argv: list[str | Path] = [self._tools / name, *flags, *self._flags.get(name, ())]
         self.processes[name] = processes.start(argv, self.folder / f"{name}.log", env)
 
-    def _last_words(self, name: str) -> str:
+    def _log_tail(self, name: str) -> str:
         return " ".join((self.folder / f"{name}.log").read_text(errors="replace").splitlines()[-2:])[-600:]
 
 

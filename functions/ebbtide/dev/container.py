@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 
 from ebbtide.dev import processes, tools
+from ebbtide.dev.view import PodView
 from ebbtide.kube.client import Kube
 from ebbtide.kube.kinds import SERVICE_ACCOUNT
-from ebbtide.kube.objects import Obj, dig
-from ebbtide.pods import environment, specs
+from ebbtide.pods import environment
 
 # All else stays out, as it would from a pod: above all, the user's own cloud and cluster credentials.
 _INHERITED = ("LANG", "LC_ALL", "SSL_CERT_FILE", "SSL_CERT_DIR", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
@@ -25,14 +25,15 @@ class Container:
     def __init__(self, kube: Kube, folder: Path, *, outlives_us: bool) -> None:
         """The folder is named after the pod's UID. An agent that an earlier process started there is taken over."""
         self._kube, self._folder, self._outlives_us = kube, folder, outlives_us
-        self._mark, self._pid_file, self._account = f"POD_UID={folder.name}", folder / "pid", folder / "account"
+        self._uid_variable = f"POD_UID={folder.name}"
+        self._pid_file, self._account = folder / "pid", folder / "account"
         self._pid = int(self._pid_file.read_text() or 0) if self._pid_file.exists() else 0
         self._child: subprocess.Popen[bytes] | None = None
         self._token_at = float("-inf")
 
     @property
     def is_running(self) -> bool:
-        return self._child.poll() is None if self._child else processes.has_variable(self._pid, self._mark)
+        return self._child.poll() is None if self._child else processes.has_variable(self._pid, self._uid_variable)
 
     @property
     def exit_code(self) -> int | None:
@@ -40,12 +41,10 @@ class Container:
         code = self._child.returncode if self._child else None
         return 128 - code if code and code < 0 else code
 
-    def start(self, pod: Obj) -> None:
+    def start(self, pod: PodView) -> None:
         """Raises BadInput if the environment names a Secret or ConfigMap that is missing."""
-        main, connection = specs.main_container(pod["spec"]), self._kube.connection
-        fields = {each["name"]: dig(each, "valueFrom", "fieldRef", "fieldPath") for each in main.get("env", ())}
-        downward = {name: str(dig(pod, *path.split(".")) or "") for name, path in fields.items() if path}
-        own = environment.resolve(self._kube, pod["metadata"]["namespace"], main, downward).values
+        connection = self._kube.connection
+        own = environment.resolve(self._kube, pod.namespace, pod.main_container, pod.downward_variables).values
         for part in ("home", "share", "tmp", "account"):
             (self._folder / part).mkdir(exist_ok=True)
         self.renew_token(pod)
@@ -73,11 +72,9 @@ class Container:
         self._pid = self._child.pid
         self._pid_file.write_text(str(self._pid))
 
-    def renew_token(self, pod: Obj) -> None:
+    def renew_token(self, pod: PodView) -> None:
         if time.monotonic() - self._token_at > _RENEW_AFTER:
-            account = SERVICE_ACCOUNT.ref(
-                pod["metadata"]["namespace"], pod["spec"].get("serviceAccountName", "default")
-            )
+            account = SERVICE_ACCOUNT.ref(pod.namespace, pod.service_account)
             answer = self._kube.request(
                 "POST", f"{account.path}/token", {"spec": {"expirationSeconds": _TOKEN_SECONDS}}
             )
@@ -95,7 +92,7 @@ class Container:
         if self._child:
             self._child.wait()
         give_up_at = time.monotonic() + 5
-        while (pids := processes.with_variable(self._mark)) and time.monotonic() < give_up_at:
+        while (pids := processes.with_variable(self._uid_variable)) and time.monotonic() < give_up_at:
             for pid in pids:
                 processes.send(pid, signal.SIGKILL)
             time.sleep(0.01)

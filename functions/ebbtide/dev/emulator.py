@@ -1,4 +1,4 @@
-"""The embedded cluster, the functions, the local node and the examples, in a folder that goes with them."""
+"""The embedded cluster, the controllers, the local node and the examples, in a folder that goes with them."""
 
 import tempfile
 from collections.abc import Iterator

@@ -9,10 +9,11 @@ from pathlib import Path
 from ebbtide.common import logs
 from ebbtide.common.errors import EbbtideError
 from ebbtide.dev.pod import FINALIZER, LocalPod
+from ebbtide.dev.view import PodView
 from ebbtide.kube.client import Kube
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import POD, STATEFUL_SET
-from ebbtide.kube.objects import Obj, finalizers, is_deleting
+from ebbtide.kube.objects import Obj
 from ebbtide.kube.watcher import Key, Watcher
 from ebbtide.resources import names
 
@@ -25,39 +26,39 @@ class LocalNode:
     def __init__(self, kube: Kube, folder: Path, *, disposable: bool) -> None:
         """In a `disposable` cluster everything dies with us. In any other, a run goes on and is taken over later."""
         self._kube, self._folder, self._disposable = kube, folder, disposable
-        self._seen: dict[Key, Obj] = {}
+        self._pods: dict[Key, PodView] = {}
         self._local: dict[str, LocalPod] = {}
-        self._nudge = threading.Event()
+        self._changed = threading.Event()
 
     def run(self, stop: threading.Event) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        follower = Watcher(self._kube, POD, self._note, labels=names.WORKSPACE_LABEL)
-        threading.Thread(target=follower.run, args=(stop,), daemon=True).start()
+        watcher = Watcher(self._kube, POD, self._on_change, labels=names.WORKSPACE_LABEL)
+        threading.Thread(target=watcher.run, args=(stop,), daemon=True).start()
         while not stop.is_set():
-            self._nudge.clear()
-            self._tend_all()
-            self._nudge.wait(_TICK_SECONDS)
+            self._changed.clear()
+            self._sync_all()
+            self._changed.wait(_TICK_SECONDS)
         self._shut_down()
 
-    def _note(self, key: Key, pod: Obj | None) -> None:
+    def _on_change(self, key: Key, pod: Obj | None) -> None:
         if pod is None:
-            self._seen.pop(key, None)
+            self._pods.pop(key, None)
         else:
-            self._seen[key] = pod
-        self._nudge.set()
+            self._pods[key] = PodView(pod)
+        self._changed.set()
 
-    def _tend_all(self) -> None:
-        pods = {pod["metadata"]["uid"]: pod for pod in list(self._seen.values()) if _is_ours(pod)}
+    def _sync_all(self) -> None:
+        pods = {pod.uid: pod for pod in list(self._pods.values()) if _is_ours(pod)}
         for uid, pod in pods.items():
             try:
                 if uid not in self._local:
                     self._local[uid] = LocalPod(self._kube, self._folder / uid, outlives_us=not self._disposable)
-                self._local[uid].tend(pod)
+                self._local[uid].sync(pod)
             except BlockingIOError:
                 continue
             except Exception as error:
                 if not (isinstance(error, ApiError) and error.code in (404, 409)):  # The watch will bring the news.
-                    logs.failure("could not tend a pod", error, object=POD.ref_to(pod))
+                    logs.failure("could not tend a pod", error, object=pod.ref)
         for uid in self._local.keys() - pods.keys():
             if self._local[uid].stop(_ORPHAN_GRACE_SECONDS):
                 self._local.pop(uid).close(erase=True)
@@ -73,13 +74,13 @@ class LocalNode:
             time.sleep(0.05)
         # Without this, a pod that is deleted while no node runs would never go.
         with suppress(EbbtideError):
-            for pod in [] if self._disposable else list(self._seen.values()):
-                if (ours := self._local.get(pod["metadata"]["uid"])) and not ours.container.is_running:
+            for pod in [] if self._disposable else list(self._pods.values()):
+                if (ours := self._local.get(pod.uid)) and not ours.container.is_running:
                     ours.release(pod)
         for local in self._local.values():
             local.close(erase=False)
 
 
-def _is_ours(pod: Obj) -> bool:
-    unclaimed = not pod["spec"].get("nodeName") and not is_deleting(pod) and STATEFUL_SET.owner_of(pod) is not None
-    return unclaimed or FINALIZER in finalizers(pod)
+def _is_ours(pod: PodView) -> bool:
+    unclaimed = not pod.is_scheduled and not pod.is_deleting and pod.owner(STATEFUL_SET) is not None
+    return unclaimed or FINALIZER in pod.finalizers

@@ -10,12 +10,9 @@ from pathlib import Path
 from ebbtide.common.errors import BadInput
 from ebbtide.common.times import format_time
 from ebbtide.dev.container import Container
-from ebbtide.kube import conditions
+from ebbtide.dev.view import PodView
 from ebbtide.kube.client import Kube
-from ebbtide.kube.kinds import POD
-from ebbtide.kube.objects import Obj, compact, dig, finalizers, is_deleting
-from ebbtide.kube.view import View
-from ebbtide.pods import specs
+from ebbtide.kube.objects import Obj, compact
 from ebbtide.resources import names
 from ebbtide.runtime import plan
 from ebbtide.runtime.apply import Applier
@@ -46,14 +43,12 @@ class LocalPod:
         self._restarts = self._crashes = 0
         self._retry_at, self._kill_at = 0.0, float("inf")
 
-    def tend(self, pod: Obj) -> None:
-        if is_deleting(pod) or pod["spec"].get("nodeName"):  # A real node has it, if a scheduler gave it one.
-            if self.stop(pod["spec"].get("terminationGracePeriodSeconds", 30)):
+    def sync(self, pod: PodView) -> None:
+        if pod.is_deleting or pod.is_scheduled:
+            if self.stop(pod.grace_period):
                 self.release(pod)
-        elif FINALIZER not in finalizers(pod):
-            Applier(self._kube).apply(
-                Plan([plan.patch_metadata(View(pod, POD), finalizers=[*finalizers(pod), FINALIZER])])
-            )
+        elif FINALIZER not in pod.finalizers:
+            Applier(self._kube).apply(Plan([plan.patch_metadata(pod, finalizers=[*pod.finalizers, FINALIZER])]))
         else:
             self._keep_running(pod)
             self._report(pod)
@@ -68,20 +63,20 @@ class LocalPod:
         self.container.kill()
         return True
 
-    def release(self, pod: Obj) -> None:
-        Applier(self._kube).apply(Plan(plan.drop_finalizer(View(pod, POD), FINALIZER)))
+    def release(self, pod: PodView) -> None:
+        Applier(self._kube).apply(Plan(plan.drop_finalizer(pod, FINALIZER)))
 
     def close(self, *, erase: bool) -> None:
         if erase:
             shutil.rmtree(self._folder, ignore_errors=True)
         os.close(self._lock)
 
-    def _keep_running(self, pod: Obj) -> None:
+    def _keep_running(self, pod: PodView) -> None:
         if self.container.is_running:
             self.container.renew_token(pod)
             return
         if self._started_at is not None:
-            self._note_death(self._started_at)
+            self._record_exit(self._started_at)
         if time.monotonic() < self._retry_at:
             return
         self.container.kill()
@@ -94,7 +89,7 @@ class LocalPod:
             self._started_at = time.time()
             self._state = {"running": {"startedAt": format_time(self._started_at)}}
 
-    def _note_death(self, started_at: float) -> None:
+    def _record_exit(self, started_at: float) -> None:
         self.container.kill()
         code = self.container.exit_code
         ending = {"exitCode": 137, "reason": "ContainerStatusUnknown"}
@@ -106,18 +101,13 @@ class LocalPod:
         self._retry_at = time.monotonic() + min(2 ** (self._crashes - 1) - 1, _LONGEST_BACKOFF)
         self._started_at, self._restarts = None, self._restarts + 1
 
-    def _report(self, pod: Obj) -> None:
+    def _report(self, pod: PodView) -> None:
         ready = "running" in self._state
-        shown: Obj = next(iter(dig(pod, "status", "containerStatuses") or ()), {})
-        if (shown.get("state"), shown.get("lastState"), conditions.holds(pod, "Ready")) == (
-            self._state,
-            self._last_state,
-            ready,
-        ):
+        if pod.shows(self._state, self._last_state, ready=ready):
             return
         container = compact(
             name=names.MAIN_CONTAINER,
-            image=specs.main_container(pod["spec"]).get("image"),
+            image=pod.image,
             ready=ready,
             restartCount=self._restarts,
             state=self._state,
@@ -126,5 +116,4 @@ class LocalPod:
         condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": format_time(time.time())}
         phase = "Running" if ready or self._last_state else "Pending"
         status = {"phase": phase, "conditions": [condition], "containerStatuses": [container]}
-        guard = {"resourceVersion": pod["metadata"]["resourceVersion"]}
-        self._kube.patch(POD.ref_to(pod), {"metadata": guard, "status": status}, "status")
+        self._kube.patch(pod.ref, {"metadata": {"resourceVersion": pod.resource_version}, "status": status}, "status")
