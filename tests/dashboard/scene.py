@@ -1,4 +1,4 @@
-"""A host that runs no function by itself, and objects in the state that the functions would have left them in."""
+"""A host that runs no controller by itself, and objects as the controllers would have left them."""
 
 import html
 import json
@@ -7,11 +7,13 @@ import time
 from contextlib import contextmanager
 
 import urllib3
-from ebbtide.controllers.stack.verdict import Verdict, status_for
-from ebbtide.controllers.stack.wish import read_wish
 
 from ebbtide.common.times import format_time
-from ebbtide.controllers.stack import usage
+from ebbtide.controllers.stack import sizing
+from ebbtide.controllers.stack.decision import Decision, Standing
+from ebbtide.controllers.stack.desired import desired_or_error
+from ebbtide.controllers.stack.observed import Observed
+from ebbtide.controllers.stack.status.conditions import status_for
 from ebbtide.hosts.serve import serving
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube import kubeconfig
@@ -20,7 +22,11 @@ from ebbtide.kube.objects import encode_data
 from ebbtide.recommender.history import History
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, UPDATE
+from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.update import runs
+from ebbtide.resources.update.records import Claim
+from ebbtide.resources.update.view import UpdateView
+from ebbtide.resources.workspace.view import WorkspaceView
 from ebbtide.runtime.controller import Context
 from tests.support.waiting import until
 
@@ -44,6 +50,10 @@ class Host:
         return until(lambda: words in (text := self.text(panel, query)) and text, lambda: self.text(panel, query), 40)
 
 
+def lists_of(proxy, kind):
+    return [each for each in proxy.requests if each.path.endswith(f"/{kind.plural}") and not each.is_watch]
+
+
 def text_of(page, panel):
     found = re.search(rf'(?s)<(section|div) id="{panel}">(.*?)</\1>', page)
     return " ".join(html.unescape(re.sub("<[^>]*>", "", re.sub("</t[dh]>", " ", found[2]))).split()) if found else ""
@@ -57,24 +67,28 @@ def hosting(config, folder, events=True, **settings):
         yield Host(url, settings)
 
 
-def stack(world, name, *verdict, annotations=None, spec=None, **more):
+def stack(world, name, *state, annotations=None, spec=None, **more):
     world.create(STACK, name, {"annotations": annotations or {}}, spec=SPEC | (spec or {}))
-    return judge(world, name, *verdict, **more)
+    return set_state(world, name, *state, **more)
 
 
-def judge(world, name, state="Ready", message="The last up succeeded.", *, workspace=None, run="", facts=()):
-    found = world.get(STACK, name)
+def set_state(world, name, state="Ready", message="The last up succeeded.", *, workspace=None, run=""):
+    """The conditions, and any recommendation, come from the controller's own rules."""
     last = {"name": run or f"{name}-1", "type": "up", "state": "succeeded", "lastResyncTime": format_time(time.time())}
-    verdict = Verdict(state, "Judged", message, ("Retained", ""), facts, {"lastUpdate": last})
-    return world.kube.set_status(STACK.ref_to(found), found, status_for(found, verdict, workspace, time.time()))
+    found = StackView(world.get(STACK, name))
+    ran, desired = found.with_status(found.status | {"lastUpdate": last}), desired_or_error(found)
+    sized = sizing.recommend(found, desired, None, None, AllSettings())
+    observed = Observed(time.time(), ran, desired, workspace and WorkspaceView(workspace), sizing=sized)
+    decision = Decision(Standing(state, "Decided", message, ("Retained", "")))
+    return world.kube.set_status(found.ref, found.raw, status_for(observed, decision))
 
 
 def run(world, stack_name, name, log, outcome=runs.SUCCEEDED, message="", ended=None):
     ended, spec = ended or time.time(), {"workspaceName": stack_name, "stackName": "dev", "type": "up"}
-    update = world.create(UPDATE, name, {"labels": {names.STACK_LABEL: stack_name}}, spec=spec)
-    update["status"] = runs.claimed(update, "pod", "agent", ended - 12)
-    world.kube.set_status(UPDATE.ref_to(update), update, runs.finished(update, outcome, message, ended))
-    owned = {"ownerReferences": [UPDATE.owner_reference(update)]}
+    update = UpdateView(world.create(UPDATE, name, {"labels": {names.STACK_LABEL: stack_name}}, spec=spec))
+    claimed = update.with_status(update.status_claimed(Claim("agent", "pod"), ended - 12))
+    world.kube.set_status(update.ref, update.raw, claimed.status_complete(outcome, message, ended))
+    owned = {"ownerReferences": [update.owner_reference()]}
     world.create(SECRET, names.log_secret(name), owned, data=encode_data({"log": log}))
 
 
@@ -88,7 +102,5 @@ def history(*samples):
 
 
 def sized_stack(world, name, *samples, annotations=None):
-    """Its recommendation comes from the function's own rule."""
-    notes = {names.SIZING: "auto", names.USAGE: json.dumps(history(*samples).save())} | (annotations or {})
-    made = stack(world, name, annotations=notes)
-    return judge(world, name, facts=[usage.judge(made, read_wish(made), None, None, AllSettings()).condition])
+    sized = {names.SIZING: "auto", names.USAGE: json.dumps(history(*samples).save())}
+    return stack(world, name, annotations=sized | (annotations or {}))

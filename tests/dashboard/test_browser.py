@@ -38,7 +38,7 @@ def test_markup_stays_text_both_when_loaded_and_when_it_arrives_live(bare, host,
     browser.open(page.url)
     browser.shows("#stacks", "Ready")
     browser.run("window.sameDocument = true; document.querySelector('#stacks a.name').focus()")
-    scene.judge(bare, "app", "Stalled", MARKUP)
+    scene.set_state(bare, "app", "Stalled", MARKUP)
     scene.run(bare, "app", "app-1", MARKUP.encode(), runs.FAILED, MARKUP)
     browser.shows("#stacks", MARKUP)
     browser.shows("#markers", MARKUP)

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from prometheus_client import REGISTRY
 
-import ebbtide.hosts.settings  # noqa: F401 (each concern registers its metrics)
+import ebbtide.hosts.settings  # noqa: F401 (each controller registers its metrics)
 
 FOLDER = Path(__file__).parents[2] / "infra/monitoring"
 RULES = yaml.safe_load((FOLDER / "alerts.yaml").read_text())["groups"][0]["rules"]

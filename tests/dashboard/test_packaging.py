@@ -9,8 +9,8 @@ ROOT = Path(__file__).parents[2]
 def test_the_wheel_has_the_pages_files(tmp_path):
     subprocess.run(["uv", "build", "--quiet", "--offline", "--wheel", f"--out-dir={tmp_path}"], cwd=ROOT, check=True)
     source = ROOT / "functions"
-    files = {str(path.relative_to(source)) for path in source.glob("ebbtide/dashboard/[st]*/*")}
-    assert "ebbtide/dashboard/static/live.js" in files
+    files = {str(path.relative_to(source)) for path in source.glob("ebbtide/dashboard/**/*.*") if path.suffix != ".pyc"}
+    assert {"ebbtide/dashboard/static/live.js", "ebbtide/dashboard/templates/stack/log.html"} <= files
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert files <= set(wheel.namelist())
 

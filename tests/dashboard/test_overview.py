@@ -1,21 +1,16 @@
-"""What each panel says, what it costs the API server, and how it degrades."""
+"""What each panel of the front page says, and how it degrades."""
 
 import json
 import re
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
-from ebbtide.dashboard import markers, mirror, plots, recent, rows, story
+from ebbtide.dashboard import cache
+from ebbtide.dashboard.overview import markers, stacks
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.install import installer
-from ebbtide.kube.kinds import CRD, SECRET
-from ebbtide.kube.objects import encode_data
+from ebbtide.kube.kinds import CRD
 from ebbtide.resources import names
-from ebbtide.resources.kinds import CHECKPOINT, CLEANUP_POLICY, STACK, UPDATE, VPA, WORKSPACE
-from ebbtide.resources.update import runs
+from ebbtide.resources.kinds import CHECKPOINT, CLEANUP_POLICY, STACK, VPA, WORKSPACE
+from ebbtide.resources.stack.view import StackView
 from ebbtide.runtime.hints import Resume, Wake
 from ebbtide.runtime.queues import open_queue
 from tests.controllers.scratch import builders
@@ -25,42 +20,6 @@ from tests.support import litter
 from tests.support.kubelets import Kubelet
 from tests.support.proxy import Answer
 from tests.support.waiting import until
-
-
-def lists_of(proxy, kind):
-    return [each for each in proxy.requests if each.path.endswith(f"/{kind.plural}") and not each.is_watch]
-
-
-def test_a_real_run_shows_with_its_timeline_log_and_saving(live):
-    live.stack(workspaceReclaimPolicy="Delete", config={"word": "from-the-engine"})
-    with scene.hosting(live.site.account, live.folder, watch_namespace=live.namespace) as page:
-        live.condition("WorkspaceReclaimed", "Reclaimed")
-        page.shows("saved", "100m CPU 64Mi 1 idle pod fewer")
-        page.shows("log", "from-the-engine", query := f"stack={live.namespace}/app")
-        assert re.search("Workspace reclaimed.*up succeeded in.*Stack created", page.shows("timeline", " in ", query))
-
-
-def test_viewers_share_one_list_and_follow_changes_by_watch(bare, proxy, host, monkeypatch):
-    for number in range(17):
-        scene.stack(bare, f"s{number:02}", "Stalled" if number == 16 else "Ready")
-    page, earlier = host(proxy.kubeconfig, watch_timeout=1), set(threading.enumerate())
-    assert proxy.requests == []
-    with ThreadPoolExecutor(4) as pool:
-        first, *_ = pool.map(lambda _: page.shows("stacks", "Page 1 of 2"), range(12))
-    assert re.findall(r"/(s\d+)", first)[:2] == ["s16", "s00"]
-    assert re.findall(r"/(s\d+)", page.text("stacks", "stacks=2")) == ["s14", "s15"]
-    assert re.findall(r"/(s\d+)", page.text("stacks", "q=/s1&state=Stalled")) == ["s16"]
-    scene.judge(bare, "s16")
-    bare.delete(STACK, "s00")
-    page.shows("ready", "16 of 16 none stalled")
-    assert len(lists_of(proxy, STACK)) == 1
-
-    with monkeypatch.context() as patch:
-        patch.setattr(mirror, "IDLE_SECONDS", 0)
-        until(lambda: not any(thread.name == "status Stack" for thread in set(threading.enumerate()) - earlier))
-    bare.delete(STACK, "s01")
-    page.shows("ready", "15 of 15")
-    assert len(lists_of(proxy, STACK)) == 2
 
 
 def test_workspaces_show_what_their_pods_reserve_and_reclaimed_ones_what_they_would(bare, host):
@@ -83,26 +42,7 @@ def test_workspaces_show_what_their_pods_reserve_and_reclaimed_ones_what_they_wo
     page.shows("workspaces", "/kept Running 300m CPU, 2Gi")
 
 
-def test_a_log_is_only_that_of_the_stacks_own_run(bare, host):
-    scene.stack(bare, "app", run="app-2")
-    scene.run(bare, "app", "app-1", b"earlier", runs.FAILED, "No quota.", time.time() - 7200)
-    scene.run(bare, "app", "app-2", b"x" * story.MOST_LOG_BYTES + b"\n\x1b[1mbold\x1b[0m \xff\x00end")
-    scene.run(bare, "other", "other-1", b"not ours")
-    bare.create(UPDATE, "audit", spec={"workspaceName": "app", "stackName": "dev", "type": "up"})
-    bare.create(SECRET, "audit-log", data=encode_data({"log": b"no log of a run"}))
-    page, query = host(), f"stack={bare.namespace}/app"
-    assert "The first 19B are left out" in page.shows("log", "bold \ufffdend", query)
-    page.shows("timeline", "up failed in 12s 2h ago No quota.", query)
-    for run, words in {
-        "app-1": "earlier",
-        "other-1": "no run of this",
-        "audit": "has no log",
-        "x": "no Update",
-    }.items():
-        page.shows("log", words, f"{query}&run={run}")
-
-
-def test_a_sweep_shows_its_progress_and_a_node_its_scratch(bare, host):
+def test_a_cleanup_pass_shows_its_progress_and_a_node_its_scratch(bare, host):
     litter.litter(bare, 6)
     sweeper = litter.Stepper(bare, bare.site.cluster.kubeconfig)
     sweeper.start(pageSize=2, dryRun=True)
@@ -121,8 +61,8 @@ def test_a_sweep_shows_its_progress_and_a_node_its_scratch(bare, host):
     page.shows("sweeps", "spec.interval")
 
 
-def test_usage_is_plotted_against_what_the_functions_recommend(bare, host, monkeypatch):
-    monkeypatch.setattr(mirror, "_PAUSE_IF_REFUSED", 0.2)
+def test_usage_is_plotted_against_what_the_controllers_recommend(bare, host, monkeypatch):
+    monkeypatch.setattr(cache, "_PAUSE_IF_REFUSED", 0.2)
     scene.sized_stack(bare, "capped", (300, 100), (900, 800), annotations={names.SIZING_MAX: "cpu=500m,memory=1Gi"})
     page = host()
     assert "CPU peak 900m 500m recommended" in page.shows("sizing", "Memory peak 800Mi")
@@ -142,14 +82,6 @@ def test_usage_is_plotted_against_what_the_functions_recommend(bare, host, monke
         for _, definition in DEFINITIONS:
             bare.kube.request("DELETE", CRD.ref_to(definition).path)
         until(lambda: not any(bare.kube.get(CRD.ref_to(definition)) for _, definition in DEFINITIONS))
-
-
-@pytest.mark.parametrize("target", [{}, {"cpu": 10}, {"cpu": 5000}])
-def test_a_plot_has_room_for_its_peak_and_its_recommendation(target):
-    cpu, memory = plots.of_history(scene.history(*[(n, 0) for n in range(100, 130)]), target)
-    assert [bar.amount for bar in cpu.bars] == list(range(106, 130))
-    assert 80 < max(cpu.percent(cpu.peak), cpu.percent(cpu.target or 0)) < 100
-    assert memory.percent(memory.peak) == 0
 
 
 def test_markers_show_without_their_data(bare, host):
@@ -179,23 +111,7 @@ def test_each_panel_says_by_itself_what_it_lacks(bare, proxy, host):
     page.shows("stacks", "This may be out of date")
     page.shows("log", "lacks a right", query := f"stack={bare.namespace}/app")
     page.shows("timeline", "up succeeded", query)
-    assert len(lists_of(proxy, STACK)) == 1
-
-
-def test_a_silent_api_server_holds_up_no_request_and_a_failed_one_is_caught_up_with(bare, proxy, host, monkeypatch):
-    monkeypatch.setattr(mirror, "_PAUSE", 0.1)
-    answers = threading.Event()
-    proxy.intercept = lambda request: answers.wait() and None
-    page = host(proxy.kubeconfig, watch_timeout=1)
-    assert "Still reading" in page.text("stacks")
-    assert "unknown" in page.text("ready")
-    answers.set()
-    page.shows("stacks", "There are no Stacks yet")
-    proxy.intercept = lambda request: Answer(500, {"message": "etcd is down"})
-    page.shows("stacks", "This may be out of date. etcd is down")
-    scene.stack(bare, "meanwhile")
-    proxy.intercept = lambda request: None
-    assert "out of date" not in page.shows("stacks", "/meanwhile")
+    assert len(scene.lists_of(proxy, STACK)) == 1
 
 
 def test_an_odd_object_does_not_take_the_page_down(bare, host):
@@ -223,21 +139,6 @@ def test_an_odd_object_does_not_take_the_page_down(bare, host):
 def test_a_row_keeps_little_of_a_large_stack():
     ready = {"type": "Ready", "status": "True", "message": "m" * 2000}
     status = {"observedGeneration": 1, "conditions": [ready], "outputs": {"big": "o" * 100_000}}
-    row = rows.stack(AllSettings(), {"metadata": {"namespace": "n", "name": "s", "generation": 1}, "status": status})
+    stack = StackView({"metadata": {"namespace": "n", "name": "s", "generation": 1}, "status": status})
+    row = stacks.to_row(AllSettings(), stack)
     assert (row.state, len(repr(row)) < 500) == ("Ready", True)
-
-
-def test_look_ups_are_shared_and_bounded():
-    shared, release, calls = recent.Recent(), threading.Event(), []
-
-    def look_up():
-        calls.append(1)
-        return release.wait()
-
-    assert all(shared.read(number // 2, look_up, 60, 0).value is None for number in range(1000))
-    until(lambda: len(calls) == recent.MOST_AT_ONCE)
-    assert len(shared._entries) == recent.MOST_KEPT
-    release.set()
-    until(lambda: shared.read("again", look_up, 60, 0).value)
-    assert shared.read("again", look_up, 60, 0).value
-    assert len(calls) == recent.MOST_AT_ONCE + 1
