@@ -1,26 +1,18 @@
 """Each CleanupPolicy, with its pass in progress or its last."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ebbtide.common.errors import BadInput
 from ebbtide.common.times import parse_duration, parse_time
-from ebbtide.controllers.cleanup.schedule import current_sweep
 from ebbtide.dashboard.formats import shortened
 from ebbtide.dashboard.query import Page, Query
 from ebbtide.dashboard.reader import Reader
 from ebbtide.dashboard.reading import Reading
-from ebbtide.kube.kinds import Kind
-from ebbtide.kube.view import View
-from ebbtide.resources.cleanup.schema import CleanupSpec, CurrentSweep, LastSweep
-from ebbtide.resources.kinds import CLEANUP_POLICY
+from ebbtide.resources.cleanup.records import CurrentPass, LastPass
+from ebbtide.resources.cleanup.schema import CleanupSpec
+from ebbtide.resources.cleanup.view import CleanupPolicyView
 
 _PAGE_SIZE = 4
-
-
-@dataclass(frozen=True)
-class CleanupPolicyView(View):
-    kind: Kind = CLEANUP_POLICY
 
 
 class PolicyRow(NamedTuple):
@@ -28,8 +20,8 @@ class PolicyRow(NamedTuple):
     state: str
     problem: str
     spec: CleanupSpec | None
-    current: CurrentSweep | None
-    last: LastSweep | None
+    current: CurrentPass | None
+    last: LastPass | None
     finished: float | None
     due: float | None
 
@@ -43,15 +35,22 @@ class CleanupPanel:
 
 
 def _row(policy: CleanupPolicyView) -> PolicyRow:
-    last = LastSweep.model_validate(stored) if (stored := policy.status.get("lastSweep")) else None
+    last = policy.last_pass
     finished = parse_time(last.finished_at) if last and last.finished_at else None
     try:
-        spec = CleanupSpec.of(policy.raw)
+        spec = policy.read_spec()
     except BadInput as error:
         return PolicyRow(policy.name, "Stalled", shortened(str(error)), None, None, last, finished, None)
-    current, problem = current_sweep(policy.raw), ""
-    state = "Sweeping" if current else "Ready" if last and policy.is_observed else "Pending"
-    if policy.is_observed and (stalled := policy.condition("Stalled")) and stalled.status:
-        state, problem = "Stalled", shortened(last.problems[0] if last and last.problems else stalled.message)
+    state, problem = _state(policy)
     due = finished + parse_duration(spec.interval) if finished and policy.is_observed else None
-    return PolicyRow(policy.name, state, problem, spec, current, last, finished, due)
+    return PolicyRow(policy.name, state, shortened(problem), spec, policy.current_pass, last, finished, due)
+
+
+def _state(policy: CleanupPolicyView) -> tuple[str, str]:
+    """With the problem, if there is one."""
+    last, stalled = policy.last_pass, policy.condition("Stalled")
+    if policy.is_observed and stalled and stalled.status:
+        return "Stalled", last.problems[0] if last and last.problems else stalled.message
+    if policy.current_pass:
+        return "Sweeping", ""
+    return "Ready" if last and policy.is_observed else "Pending", ""

@@ -2,10 +2,9 @@
 
 from ebbtide.common.errors import EbbtideError
 from ebbtide.dev.demo.steps import NAMESPACE, Demo
-from ebbtide.kube import conditions
 from ebbtide.kube.kinds import CLUSTER_ROLE, CONFIG_MAP
-from ebbtide.kube.objects import dig
 from ebbtide.resources import names
+from ebbtide.resources.cleanup.view import CleanupPolicyView
 from ebbtide.resources.kinds import CLEANUP_POLICY
 
 
@@ -14,9 +13,13 @@ def delete_orphans(demo: Demo) -> None:
     _make_config_maps(demo)
     rights, example = demo.examples("cleanup/pod-notes.yaml")
     demo.kube.create(CLUSTER_ROLE, rights)
-    ref = CLEANUP_POLICY.ref_to(demo.kube.create(CLEANUP_POLICY, example))
-    demo.wait_for(lambda: dig(demo.kube.get(ref), "status", "lastSweep"))
-    if (ready := conditions.find(demo.kube.get(ref), "Ready")) is None or not ready.status:
+    name = CleanupPolicyView(demo.kube.create(CLEANUP_POLICY, example)).name
+
+    def after_pass() -> CleanupPolicyView | None:
+        policy = demo.kube.read(CleanupPolicyView, "", name)
+        return policy if policy and policy.last_pass else None
+
+    if (ready := demo.wait_for(after_pass).condition("Ready")) is None or not ready.status:
         raise EbbtideError(f"the sweep failed: {ready}")
     left = map(CONFIG_MAP.ref_to, demo.kube.items(CONFIG_MAP, NAMESPACE, labels="example=pod-notes"))
     demo.say(f"   {ready.message}\n   Left: {', '.join(each.name for each in left)}")
