@@ -19,10 +19,10 @@ from ebbtide.controllers.scratch.report import gather
 from ebbtide.controllers.scratch.settings import ScratchSettings
 from ebbtide.controllers.sizing.settings import SizingSettings
 from ebbtide.dev import tools
-from ebbtide.dev.demo import Demo
+from ebbtide.dev.demo import Demo, run_demo
 from ebbtide.dev.emulator import emulating
 from ebbtide.hosts.settings import AllSettings
-from ebbtide.kube.objects import Obj
+from ebbtide.resources.sizing.view import VpaView
 from ebbtide.runtime.controller import Context
 from ebbtide.runtime.settings import HostSettings
 
@@ -37,12 +37,12 @@ def demo() -> None:
     click.echo("Starting etcd, the API server and the controller manager on loopback.")
     os.environ["PATH"] = os.pathsep.join([str(programs), os.environ.get("PATH", os.defpath)])
     with emulating(programs, AllSettings(port=0)) as emulator:
-        Demo(emulator, click.echo, lambda rows: overview(rows, with_namespace=False), _sizes, _disks).run()
+        run_demo(Demo(emulator, click.echo, lambda rows: overview(rows, with_namespace=False), _sizes, _disks))
     click.echo("\nThe cluster is gone again. For one that stays up, run `ebbtide dev`.")
 
 
-def _sizes(context: Context[SizingSettings], vpa: Obj) -> str:
-    found = sources.from_cluster(context.kube, vpa["metadata"]["namespace"], [vpa], context.settings)
+def _sizes(context: Context[SizingSettings], vpa: VpaView) -> str:
+    found = sources.from_cluster(context.kube, vpa.namespace, [vpa], context.settings)
     return report.table(list(found))
 
 

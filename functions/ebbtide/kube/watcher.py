@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ebbtide.common import logs
 from ebbtide.common.ratelimit import backoff
-from ebbtide.kube.client import Kube
+from ebbtide.kube.client import PAGE_SIZE, Kube
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import Kind
 from ebbtide.kube.objects import Obj
@@ -26,6 +26,7 @@ class Watcher:
     labels: str = ""
     fields: str = ""
     seconds: int = 60
+    page_size: int = PAGE_SIZE
     fingerprint: Callable[[Obj], object] = lambda obj: obj["metadata"]["resourceVersion"]
     on_skip: Callable[[], None] = lambda: None
     on_contact: Callable[[], None] = lambda: None
@@ -38,9 +39,7 @@ class Watcher:
         failures = 0
         while not stop.is_set():
             try:
-                if not self._version:
-                    self._list()
-                self._watch(stop)
+                self.run_once(stop)
                 failures, self.problem = 0, ""
             except Exception as error:
                 # Only a lost connection leaves the version usable. A restored etcd, for one, may never reach it.
@@ -56,13 +55,20 @@ class Watcher:
                     logs.lasting_failure("watch interrupted", error, kind=self.kind.name)
             stop.wait(backoff(failures + 1, first=0.05, longest=5))
 
+    def run_once(self, stop: threading.Event) -> None:
+        """One watch, after a list if there is no version to go on from. Unlike `run`, it raises what fails."""
+        if not self._version:
+            self._list()
+        self._watch(stop)
+
     def known(self, key: Key) -> object:
         """During `on_change`, the fingerprint from before the change."""
         return self._known.get(key)
 
     def _list(self) -> None:
         gone, version = set(self._known), ""
-        for page in self.kube.pages(self.kind, self.namespace, labels=self.labels, fields=self.fields):
+        pages = self.kube.pages(self.kind, self.namespace, labels=self.labels, fields=self.fields, limit=self.page_size)
+        for page in pages:
             version = page["metadata"]["resourceVersion"]
             gone.difference_update([self._report(item) for item in page.pop("items")])  # Frees the page.
         for key in gone:

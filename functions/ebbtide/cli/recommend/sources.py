@@ -6,7 +6,7 @@ from ebbtide.cli.recommend.report import Container, Plot, Workload
 from ebbtide.cli.recommend.samples import Row
 from ebbtide.controllers.sizing import SizingSettings, VpaUsage, read_usage, recommendation
 from ebbtide.kube.client import Kube
-from ebbtide.kube.objects import Obj, compact
+from ebbtide.kube.objects import compact
 from ebbtide.recommender.amounts import CPU, MEMORY
 from ebbtide.recommender.history import HOURS_SHOWN, History
 from ebbtide.resources.sizing.view import VpaView
@@ -69,6 +69,5 @@ def _problem(vpa: VpaView) -> str:
     return next((each.message for each in found if each and each.message), "no recommender has served it yet")
 
 
-def from_cluster(kube: Kube, namespace: str, vpas: Sequence[Obj], settings: SizingSettings) -> Iterator[Workload]:
-    # HANDOVER
-    return map(from_vpa, read_usage(kube, namespace, [VpaView(vpa) for vpa in vpas], settings))
+def from_cluster(kube: Kube, namespace: str, vpas: Sequence[VpaView], settings: SizingSettings) -> Iterator[Workload]:
+    return map(from_vpa, read_usage(kube, namespace, vpas, settings))
