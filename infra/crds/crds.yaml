@@ -2281,7 +2281,7 @@ spec:
                 nullable: true
               interval:
                 type: string
-                description: From the end of one sweep to the start of the next.
+                description: From the end of one pass to the start of the next.
                 nullable: true
               pageSize:
                 type: integer
@@ -2289,7 +2289,7 @@ spec:
                 nullable: true
               maxDeletes:
                 type: integer
-                description: For each sweep. One that finds more than three times as many deletes nothing.
+                description: For each pass. One that finds more than three times as many deletes nothing.
                 nullable: true
               dryRun:
                 type: boolean
@@ -2330,13 +2330,13 @@ spec:
                     type: string
                   heldUntil:
                     type: string
-                    description: Another invocation takes the sweep over after this time.
+                    description: Another invocation takes the pass over after this time.
                   spent:
                     type: integer
                     description: Deletes that count against `maxDeletes`. Each is entered here before it is made.
                   progress:
                     type: object
-                    description: Where a sweep stands. This is what a marker carries.
+                    description: Where a pass stands. This is what a marker carries.
                     properties:
                       sweep:
                         type: string
@@ -2345,7 +2345,7 @@ spec:
                         description: Counts invocations.
                       counting:
                         type: boolean
-                        description: A sweep goes through its lists once to count, and only then deletes.
+                        description: A pass goes through its lists once to count, and only then deletes.
                       hasWork:
                         type: boolean
                         description: Whether the count has met an object to act or report on.

@@ -63,7 +63,7 @@ def text_of(page, panel):
 def hosting(config, folder, events=True, **settings):
     settings = AllSettings(**{"kubeconfig": str(config), "port": 0, "queue": f"sqlite:///{folder}/queue.db"} | settings)
     context = Context(kubeconfig.connect(settings), settings)
-    with serving(context, watch=False, pump=False, sweep=False, events=events) as url:
+    with serving(context, watch=False, pump=False, resync=False, events=events) as url:
         yield Host(url, settings)
 
 
@@ -94,7 +94,7 @@ def run(world, stack_name, name, log, outcome=runs.SUCCEEDED, message="", ended=
 
 def history(*samples):
     """One sample an hour until now, each of millicores and MiB."""
-    made = History.new(AllSettings().tuning)
+    made = History.new(AllSettings())
     for hours, (millicores, mebibytes) in enumerate(samples, 1 - len(samples)):
         made.add_cpu("runs", at := time.time() + 3600 * hours, millicores)
         made.add_memory("runs", at, mebibytes * 2**20)

@@ -73,7 +73,7 @@ def test_usage_is_plotted_against_what_the_controllers_recommend(bare, host, mon
         fleet.add("web")
         fleet.vpa("theirs", recommenders=[{"name": "another"}])
         fleet.use(0, "700m", "1Gi", "web")
-        fleet.round()
+        fleet.run_pass()
         text = page.shows("sizing", f"/web VPA CPU peak 700m {fleet.recommended('web')['main']['cpu']} recommended")
         assert ("theirs" in text, "CRD" in text) == (False, False)
     finally:

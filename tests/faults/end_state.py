@@ -7,7 +7,7 @@ from ebbtide.kube.kinds import NODE, SECRET, STATEFUL_SET
 from ebbtide.kube.objects import finalizers, label
 from ebbtide.resources import names
 from ebbtide.resources.kinds import CHECKPOINT, POD_METRICS, UPDATE, WORKSPACE
-from ebbtide.resources.update import runs
+from ebbtide.resources.update.view import UpdateView
 from tests.faults.rules import samples_in
 
 #: Identities, times, and counts of attempts.
@@ -17,7 +17,7 @@ _VARYING = {
     *("controller-revision-hash", names.APPLIED, names.REVISION, names.USAGE, names.HOLDER, "tfstate"),
     *("lowerBound", "upperBound", "record"),
     *(names.ACCEPT, names.RECONCILE_REQUEST, "reconcileRequest", "observedReconcileRequest"),
-    "holders",  # The ledger may go on listing a ticket that is gone, which holds no slot.
+    "holders",  # The slot table may go on listing a request that is gone, which holds no slot.
 }
 _UPDATE_NAME = re.compile(r"-(drift)?[0-9a-f]{10}\b")
 
@@ -27,7 +27,7 @@ def end_state(run):
     state = {"cloud": run.node.cloud}
     for kind, obj in run.mirror.everything():
         name = f"{kind.name} {obj['metadata']['name']}"
-        if kind == UPDATE and runs.is_complete(obj) and not finalizers(obj) and not label(obj, names.PENDING_ON):
+        if kind == UPDATE and UpdateView(obj).is_complete and not finalizers(obj) and not label(obj, names.PENDING_ON):
             continue
         if kind == CHECKPOINT:
             state[name] = sorted((pod, at - run.began) for pod, at in samples_in(obj))

@@ -40,13 +40,13 @@ class Functions:
         """The real one says what a change means. The mirror is its watch, and `_unsent` its backlog."""
         forwarder = Forwarder(Context(None, self.settings), self._functions, None)
         forwarder._backlog = SimpleNamespace(add=self._add)
-        self._watchers = {follower.kind: follower for follower in forwarder._watchers}
+        self._watchers = {watcher.kind: watcher for watcher in forwarder._watchers}
 
     def notice(self, change):
-        follower, obj = self._watchers.get(change.kind), change.new or change.old
-        if follower and (not follower.labels or label(obj, follower.labels)):
+        watcher, obj = self._watchers.get(change.kind), change.new or change.old
+        if watcher and (not watcher.labels or label(obj, watcher.labels)):
             key = obj["metadata"].get("namespace", ""), change.name
-            follower._report(obj) if change.new else follower._forget(key)
+            watcher._report(obj) if change.new else watcher._forget(key)
 
     def _add(self, changed):
         now = self._tasks.now

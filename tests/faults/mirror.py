@@ -47,8 +47,8 @@ class Mirror:
 
     def start(self, stop):
         for kind in self._kinds:
-            follower = Watcher(self._kube, kind, partial(self._note, kind), seconds=3600)
-            threading.Thread(target=follower.run, args=(stop,), daemon=True).start()
+            watcher = Watcher(self._kube, kind, partial(self._note, kind), seconds=3600)
+            threading.Thread(target=watcher.run, args=(stop,), daemon=True).start()
 
     def get(self, kind, name):
         return self._objects[kind].get(name)

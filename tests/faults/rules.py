@@ -3,13 +3,14 @@
 import gzip
 
 from ebbtide.agent.state.snapshot import has_resources
-from ebbtide.controllers.sizing import checkpoints
 from ebbtide.kube.kinds import CONFIG_MAP, POD, SECRET, STATEFUL_SET
 from ebbtide.kube.objects import dig, is_deleting, secret_data
 from ebbtide.recommender.tuning import Tuning
 from ebbtide.resources import names
 from ebbtide.resources.kinds import CHECKPOINT, STACK, UPDATE, WORKSPACE
-from ebbtide.resources.update import runs
+from ebbtide.resources.sizing.view import CheckpointView
+from ebbtide.resources.update.view import UpdateView
+from ebbtide.resources.workspace.view import WorkspaceView
 
 # The life cycles have at most three Stacks or policies.
 MOST_MARKERS = 30
@@ -28,7 +29,7 @@ def require(holds, rule, detail=""):
 
 def samples_in(checkpoint):
     """Each as its pod and time."""
-    histories = checkpoints.load(checkpoint, Tuning()).values() if checkpoint else ()
+    histories = CheckpointView(checkpoint).histories(Tuning()).values() if checkpoint else ()
     return [(pod, at) for each in histories for pod, track in each.tracks.items() for at in track.cpu_times]
 
 
@@ -45,9 +46,9 @@ class Rules:
             self._check_removal(kind, name, old)
         if kind == CHECKPOINT:
             require(set(samples_in(old)) <= set(samples_in(new)), "no sample is lost", name)
-            count = sum(history.count for history in checkpoints.load(new, Tuning()).values())
+            count = sum(history.count for history in CheckpointView(new).histories(Tuning()).values())
             require(count == len(set(samples_in(new))), "no sample counts twice", name)
-        if kind == UPDATE and old and new and runs.is_complete(old):
+        if kind == UPDATE and old and new and UpdateView(old).is_complete:
             require(old["status"] == new["status"], "a result is final", name)
 
     def check_start(self, workspace, update):
@@ -63,7 +64,7 @@ class Rules:
     def _check_removal(self, kind, name, old):
         if kind in (WORKSPACE, STATEFUL_SET, POD):
             workspace = name.removesuffix(names.POD_SUFFIX).removesuffix(names.CHILD_SUFFIX)
-            assigned = kind == WORKSPACE and runs.Assignment.of(old) and self._mirror.get(STACK, name)
+            assigned = kind == WORKSPACE and WorkspaceView(old).assignment and self._mirror.get(STACK, name)
             require(not assigned and workspace not in self._run.node.running(), "no busy workspace is deleted", name)
         if kind == CONFIG_MAP:
             self.deletes_left -= 1

@@ -15,7 +15,9 @@ from ebbtide.resources import names
 from ebbtide.resources.kinds import PROGRAM, STACK, UPDATE, WORKSPACE
 from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.update import runs
-from ebbtide.resources.update.usage import Usage
+from ebbtide.resources.update.records import Usage
+from ebbtide.resources.update.view import UpdateView
+from ebbtide.resources.workspace.view import Assignment, WorkspaceView
 from ebbtide.runtime.hints import Changed, Resume, Resync, Wake, read
 from tests.formats.sample import each_sample
 from tests.formats.upgrade import Upgrade
@@ -32,7 +34,7 @@ def look_at(upgrade, *stacks):
 def end_run(upgrade, name, *facts):
     """As its agent would."""
     update = upgrade.get(UPDATE, upgrade.get(STACK, name)["status"]["currentUpdate"]["name"])
-    status = runs.finished(update, runs.SUCCEEDED, "", time.time(), [runs.left_on_pod([]), *facts])
+    status = UpdateView(update).status_complete(runs.SUCCEEDED, "", time.time(), [runs.left_on_pod([]), *facts])
     upgrade.kube.set_status(UPDATE.ref_to(update), update, status)
     look_at(upgrade, name)
 
@@ -54,8 +56,8 @@ def test_a_log_is_printed_no_stack_runs_again_a_run_goes_on_and_a_timer_fires(up
     assert "Resources: 2 added" in upgrade.cli("logs", "reclaimed").stdout
 
     pod, running = sample.find(POD, "busy-workspace-0"), sample.find(STACK, "busy")["status"]["currentUpdate"]["name"]
-    assert runs.Assignment.of(upgrade.get(WORKSPACE, "busy")) == (running, pod["metadata"]["uid"])
-    assert runs.is_running(upgrade.get(UPDATE, running))
+    assert WorkspaceView(upgrade.get(WORKSPACE, "busy")).assignment == Assignment(running, pod["metadata"]["uid"])
+    assert UpdateView(upgrade.get(UPDATE, running)).is_running
     assert not is_deleting(upgrade.pod("busy"))
     end_run(upgrade, "busy")
     last = upgrade.get(STACK, "busy")["status"]["lastUpdate"]
@@ -108,7 +110,7 @@ def test_a_history_of_use_counts_no_run_twice_and_takes_the_next(upgrade, sample
     upgrade.start()
     look_at(upgrade, "app")
     stack, before = upgrade.get(STACK), sample.find(STACK, "app")
-    used = Usage.of(upgrade.get(UPDATE, stack["status"]["lastUpdate"]["name"]))
+    used = UpdateView(upgrade.get(UPDATE, stack["status"]["lastUpdate"]["name"])).usage
     history = History.load(json.loads(annotation(stack, names.USAGE)), Tuning())
     assert (history.count, history.tracks["runs"].peak) == (1, used.memory)
     assert list(history.hourly["cpu"].values()) == [used.cpu]
@@ -125,8 +127,8 @@ def test_a_history_of_use_counts_no_run_twice_and_takes_the_next(upgrade, sample
 def test_the_slot_stays_with_its_holder_and_then_passes_on_in_order(upgrade, sample):
     def holders():
         upgrade.dispatch(wakes.SLOT_TABLE.event())
-        [ledger] = upgrade.all(CONFIG_MAP)
-        return [line.split()[-1] for line in ledger["data"]["holders"].splitlines()]
+        [table] = upgrade.all(CONFIG_MAP)
+        return [line.split()[-1] for line in table["data"]["holders"].splitlines()]
 
     upgrade.check_whole(upgrade.restore())
     upgrade.start(max_runs=1, home_namespace=upgrade.namespace)
@@ -134,7 +136,9 @@ def test_the_slot_stays_with_its_holder_and_then_passes_on_in_order(upgrade, sam
     assert revisions.stored(StackView(upgrade.get(STACK, "busy"))) == commit
     look_at(upgrade, "busy", "queued", "dependent")
     assert holders() == ["busy"]
-    assert label(upgrade.get(STACK, "queued"), names.TICKET) == label(sample.find(STACK, "queued"), names.TICKET)
+    assert label(upgrade.get(STACK, "queued"), names.SLOT_REQUEST) == label(
+        sample.find(STACK, "queued"), names.SLOT_REQUEST
+    )
 
     upgrade.queue.purge()
     end_run(upgrade, "busy")

@@ -5,8 +5,7 @@ import json
 import pytest
 from prometheus_client import REGISTRY
 
-from ebbtide.controllers.scratch import relief
-from ebbtide.controllers.sizing import checkpoints
+from ebbtide.controllers.scratch import eviction
 from ebbtide.install import installer
 from ebbtide.kube import conditions
 from ebbtide.kube.kinds import CONFIG_MAP, POD
@@ -15,6 +14,7 @@ from ebbtide.recommender.tuning import Tuning
 from ebbtide.resources.kinds import CHECKPOINT, CLEANUP_POLICY, SCRATCH_POLICY, SCRATCH_PRESSURE, VPA
 from ebbtide.resources.narrowing import LAST_APPLIED
 from ebbtide.resources.scratch.schema import Policy
+from ebbtide.resources.sizing.view import CheckpointView
 from ebbtide.runtime.hints import Wake
 from tests.controllers.scratch import builders
 from tests.controllers.sizing.conftest import undefine  # noqa: F401
@@ -57,8 +57,8 @@ def test_a_round_ends_with_the_very_history_that_the_release_would_have_had(upgr
         f"SizingCheckpoint/{sample}/b"
     }
     # The release had given `a` the sample that `b` was still to get.
-    theirs = checkpoints.load(sample.find(CHECKPOINT, "a"), Tuning())["main"]
-    ours = checkpoints.load(upgrade.get(CHECKPOINT, "b"), Tuning())["main"]
+    theirs = CheckpointView(sample.find(CHECKPOINT, "a")).histories(Tuning())["main"]
+    ours = CheckpointView(upgrade.get(CHECKPOINT, "b")).histories(Tuning())["main"]
     assert (ours.count, ours.tracks["b"].peak) == (4, 2**30)
     assert ours.save() == theirs.save() | {"tracks": {"b": theirs.save()["tracks"]["a"]}}
     for name in "ab":
@@ -69,7 +69,7 @@ def test_a_round_ends_with_the_very_history_that_the_release_would_have_had(upgr
 @each_sample("scratch")
 def test_a_round_keeps_its_counts_and_relief_awaits_the_pod_and_goes_on_to_the_minimum(upgrade, sample):
     def stopping():
-        upgrade.dispatch(Wake(relief.NAME, "", full.name).event())
+        upgrade.dispatch(Wake(eviction.NAME, "", full.name).event())
         return {pod["metadata"]["name"] for pod in upgrade.all(POD) if is_deleting(pod)}
 
     pool = {"pool": sample.name}

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import CONFIG_MAP
 from ebbtide.kube.selectors import LabelSelector, parse_selector, selector_of, selector_text
-from ebbtide.resources.scratch.schema import selects
 from tests.fuzz.mutation import accepted, edited
 from tests.support.world import new_world
 
@@ -53,7 +52,7 @@ def matching(terms):
 @given(selectors)
 def test_each_form_of_a_selector_selects_what_the_api_server_does(listed, selector):
     theirs = listed(text := selector_text(selector))
-    assert [labels for labels in LABELS if selects(LabelSelector.read(selector, ""), labels)] == theirs
+    assert [labels for labels in LABELS if LabelSelector.read(selector, "").matches(labels)] == theirs
     assert matching(selector_of(selector)) == matching(parse_selector(text)) == theirs
 
 

@@ -6,7 +6,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ebbtide.common.errors import BadInput
-from ebbtide.controllers.scratch.usage import allocatable
+from ebbtide.controllers.scratch.nodes.usage import allocatable
+from ebbtide.controllers.scratch.nodes.view import NodeView
 from ebbtide.controllers.stack.decide import decide as decide_stack
 from ebbtide.controllers.stack.sources import revisions
 from ebbtide.controllers.workspace.decide import decide as decide_workspace
@@ -114,7 +115,7 @@ def test_a_template_is_refused_or_changes_nothing_the_second_time(patch):
 @given(mutated([SCRATCH]))
 def test_any_scratch_policy_leaves_a_node_no_more_than_it_has(spec):
     policy = Policy.of({"metadata": {"name": "p"}, "spec": spec})
-    assert 0 <= allocatable(node(), policy) <= 900 * MI
+    assert 0 <= allocatable(NodeView(node()), policy) <= 900 * MI
     assert not policy.problem or policy.spec.oversized == "Warn"
 
 

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from ebbtide.cli.recommend import cells, sources
 from ebbtide.cli.recommend.samples import read as read_samples
 from ebbtide.common.times import format_time
-from ebbtide.controllers.scratch.usage import account
+from ebbtide.controllers.scratch.nodes.summary import Summary
+from ebbtide.controllers.scratch.nodes.usage import account
+from ebbtide.controllers.scratch.nodes.view import NodeView, PodView
 from ebbtide.controllers.sizing.sources import samples
 from ebbtide.controllers.sizing.sources.prometheus import NoHistory, Prometheus
 from ebbtide.hosts.settings import AllSettings
@@ -125,5 +127,5 @@ def test_any_summary_gives_only_samples_that_can_be_entered(answer):
 
 @given(mutated([summary([pod_stats("a", 5, main=7)], image_disk=(50, 20))]))
 def test_any_summary_gives_disk_usage_that_is_unknown_or_a_count(answer):
-    usage = account(node(), None, [pod("a")], answer)
+    usage = account(NodeView(node()), None, [PodView(pod("a"))], Summary.of(answer))
     assert all(figure is None or figure >= 0 for figure in (usage.used, *(usage.disk or ())))

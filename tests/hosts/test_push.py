@@ -178,7 +178,7 @@ def test_a_host_for_pushes_alone_needs_no_cluster_and_shows_nothing_else(tmp_pat
 
 def test_a_push_needs_no_bearer_token_where_events_do(bare, tmp_path, secret_file):
     def host(settings):
-        return serving(Context(bare.kube, settings), watch=False, pump=False, sweep=False)
+        return serving(Context(bare.kube, settings), watch=False, pump=False, resync=False)
 
     with one_push_is_queued(tmp_path, secret_file, host, auth_token_file=str(secret_file)) as status:
         assert status("POST", "/") == 401

@@ -174,7 +174,7 @@ def test_events_and_markers_take_a_stack_to_reclaimed_without_a_ping(world, even
         world.stack(workspaceReclaimPolicy="Delete")
         world.condition("WorkspaceReclaimed", "Reclaimed")
     assert world.runs() == ["one"]
-    assert world.kube.get(CONFIG_MAP.ref(HOME, names.LEDGER))
+    assert world.kube.get(CONFIG_MAP.ref(HOME, names.SLOT_TABLE))
 
 
 def test_the_event_of_a_program_reaches_the_stack_that_waits_for_it(world, eventing, pump):

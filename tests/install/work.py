@@ -10,12 +10,12 @@ from ebbtide.install import installer
 from ebbtide.kube.kinds import CRD, NODE, POD, SERVICE_ACCOUNT
 from ebbtide.kube.objects import dig, is_deleting
 from ebbtide.resources.kinds import CHECKPOINT, PROGRAM, SCRATCH_POLICY, SCRATCH_PRESSURE, VPA, WORKSPACE
-from ebbtide.resources.sizing.schema import CONTROLLERS
+from ebbtide.resources.sizing.workloads import WORKLOADS
 from tests.install.pods import ROOT
 
 GIB = 2**30
 DEPLOYMENT, REPLICA_SET = (
-    next(kind for kind in CONTROLLERS if kind.name == name) for name in ("Deployment", "ReplicaSet")
+    next(kind for kind in WORKLOADS if kind.name == name) for name in ("Deployment", "ReplicaSet")
 )
 (_, VPA_DEFINITION), *_ = read_file(ROOT / "examples/sizing/crds.yaml")
 _DEPLOYMENT, _VPA, _POLICY = (obj for _, obj in read_file(ROOT / "examples/simulated/shop.yaml"))

@@ -13,7 +13,7 @@ from ebbtide.pods import bundle
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
 from ebbtide.resources.update import runs
-from ebbtide.resources.update.usage import Usage
+from ebbtide.resources.update.view import UpdateView
 from tests.support.node import images
 
 HOLD = "echo holding; until test -e /share/go; do sleep 0.1; done"
@@ -90,7 +90,7 @@ def test_the_pod_is_burstable_and_its_engine_bursts_and_is_measured(real):
 
     real.patch(STACK, spec={"config": {"script": "true"}})
     real.ended()
-    big, small = map(Usage.of, real.finished())
+    big, small = (UpdateView(update).usage for update in real.finished())
     assert 10 * MIB < small.memory < 200 * MIB < big.memory < 500 * MIB
     assert 0 < big.cpu < 16_000
 

@@ -1,6 +1,6 @@
 """A workspace's requests follow what its runs use."""
 
-from ebbtide.common.quantities import note, parse_quantity
+from ebbtide.common.quantities import format_requests, parse_quantity
 from ebbtide.kube.objects import dig
 from ebbtide.pods import specs
 from ebbtide.resources import names
@@ -39,7 +39,7 @@ def test_requests_rise_for_a_run_fall_after_it_and_rise_further_after_a_kill(rea
 
     during = held_run(real, "true")
     assert 250 * 1.15 < parse_quantity(during["memory"]) / MIB < 600
-    assert note(during) in recommended
+    assert format_requests(during) in recommended
     real.until(lambda: granted(real) == IDLE)
 
     retried = held_run(

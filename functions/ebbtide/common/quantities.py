@@ -65,9 +65,6 @@ def format_requests(requests: Requests) -> str:
     return ",".join(f"{name}={size}" for name, size in requests.items())
 
 
-note = format_requests  # HANDOVER
-
-
 def parse_requests(text: str) -> Requests:
     entries = [re.fullmatch(r"(?i)\s*(cpu|memory)\s*[=:]\s*(\S+)\s*", part) for part in text.split(",")]
     requests = {entry[1].lower(): entry[2] for entry in entries if entry}

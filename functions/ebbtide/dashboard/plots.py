@@ -60,7 +60,7 @@ def is_sized(stack: StackView) -> bool:
 
 def read_of_stack(reader: Reader, ref: Ref, query: Query) -> Reading[list[Plot]]:
     def fetch() -> list[Plot]:
-        return _of_stack(reader.stack(ref), reader.settings.tuning)
+        return _of_stack(reader.stack(ref), reader.settings)
 
     return reader.lookups.read(("plots", ref), fetch, MAX_AGE, query.deadline)
 

@@ -34,7 +34,7 @@ def serving(
     *,
     watch: bool = True,
     pump: bool = True,
-    sweep: bool = True,  # HANDOVER: to be `resync`.
+    resync: bool = True,
     events: bool = True,
     record: Path | None = None,
 ) -> Iterator[str]:
@@ -62,7 +62,7 @@ def serving(
         if controllers:
             loops += [Pump(queue, sink, settings).run] if pump else []
             tick = resync_tick(sink, lambda: forwarder.is_behind)
-            loops += [every(settings.sweep_interval, "resync", tick)] if sweep else []
+            loops += [every(settings.sweep_interval, "resync", tick)] if resync else []
             loops += [forwarder.run] if watch else []
         url = parts.enter_context(server.listening(app, settings, takes_events=events))
         parts.enter_context(running(*loops))

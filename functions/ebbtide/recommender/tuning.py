@@ -52,7 +52,3 @@ class Tuning(Settings):
     """A kill for memory counts as a peak of this many times what the container had."""
     oom_min_bump_up_bytes: Number = 100 * 2**20
     """The least that such a kill adds."""
-
-    @property
-    def tuning(self) -> "Tuning":  # HANDOVER
-        return self

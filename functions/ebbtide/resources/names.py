@@ -90,12 +90,12 @@ RUN_REQUESTS = "ebbtide.dev/run-requests"
 #: Annotation on a Workspace: the requests with which its pod is made.
 POD_SIZE = "ebbtide.dev/pod-size"
 #: Label on a Stack: its place in the line under a cap on runs.
-TICKET = "ebbtide.dev/ticket"
+SLOT_REQUEST = "ebbtide.dev/ticket"
 #: Label on a Stack: the prerequisite that it is waiting for.
 WAITS_FOR = "ebbtide.dev/waits-for"
 #: Annotation on a Workspace: the requests that the webhook added, as opposed to yours.
 DEFAULTED = "ebbtide.dev/defaulted"
-#: Annotation on the Secrets of states, records and logs, and the ledger of runs: the version of their format.
+#: Annotation on the Secrets of states, records and logs, and the slot table: the version of their format.
 FORMAT = "ebbtide.dev/format"
 #: Annotation on a workspace's pod: a digest of its template.
 REVISION_HASH = "auto.pulumi.com/revision-hash"
@@ -106,7 +106,7 @@ MANAGED_BY = "app.kubernetes.io/managed-by"
 
 #: The annotations of a Stack that its Workspace gets too.
 PASSED_TO_WORKSPACE = (ENGINE, DEADLINE, SCRATCH_SIZE)
-LEDGER = "ebbtide-run-slots"
+SLOT_TABLE = "ebbtide-run-slots"
 STATE_PREFIX = "tfstate-default-"
 MAIN_CONTAINER = "pulumi"
 CHILD_SUFFIX = "-workspace"
@@ -151,7 +151,3 @@ def outputs_secret(update: str) -> str:
 
 def log_secret(update: str) -> str:
     return f"{update}-log"
-
-
-def stack_of_update(update: str) -> str:
-    return update.rpartition("-")[0]

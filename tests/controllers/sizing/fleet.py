@@ -108,8 +108,6 @@ class Fleet:
         self.resync()
         self.finish()
 
-    round = run_pass  # HANDOVER
-
     def histories(self, name="app"):
         checkpoint = self.world.get(CHECKPOINT, name)
         return checkpoint and CheckpointView(checkpoint).histories(Tuning())

@@ -8,6 +8,7 @@ from ebbtide.kube.kinds import SERVICE, STATEFUL_SET
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
 from ebbtide.resources.update import runs
+from ebbtide.resources.update.view import UpdateView
 from tests.support.waiting import stays
 
 KINDS = (WORKSPACE, STATEFUL_SET, SERVICE)
@@ -102,7 +103,7 @@ def test_a_run_that_the_operator_began_is_retried_and_a_standalone_workspace_get
     serve("--sweep-interval=1")
     bare.create(UPDATE, "by-hand", spec=spec | {"workspaceName": "alone"})
     bare.until(lambda: sorted(bare.runs()) == ["alone", "one"])
-    assert runs.outcome(bare.get(UPDATE, "app-19b")) == runs.ABORTED
+    assert UpdateView(bare.get(UPDATE, "app-19b")).outcome == runs.ABORTED
     assert bare.get(WORKSPACE, "alone")["metadata"]["uid"] == alone["metadata"]["uid"]
     assert is_ours_alone(bare, "alone")
 

@@ -2,7 +2,7 @@
 
 from unittest.mock import patch
 
-from ebbtide.controllers.scratch import rounds
+from ebbtide.controllers.scratch import job
 from ebbtide.kube.kinds import POD
 from ebbtide.resources.kinds import SCRATCH_POLICY, SCRATCH_PRESSURE
 from ebbtide.runtime.hints import Wake
@@ -22,7 +22,7 @@ def play(stage):
         stage.step(**trust)
     stage.kube.patch(SCRATCH_POLICY.ref("", stage.namespace), {"spec": {"mode": "EvictPods"}})
     stage.dispatch(wake)
-    with patch.object(rounds, "PAGE_SIZE", 1):
+    with patch.object(job, "PAGE_SIZE", 1):
         stage.step(**trust)
     stage.step(**trust)
     stage.freeze(SCRATCH_POLICY, SCRATCH_PRESSURE, POD)

@@ -80,7 +80,7 @@ def test_a_stack_runs_once_and_is_reclaimed(bare, deployment):
     bare.condition("WorkspaceReclaimed", "Reclaimed")
     bare.until(lambda: not bare.pod())
     assert bare.runs() == ["one"]
-    assert bare.get(CONFIG_MAP, names.LEDGER)
+    assert bare.get(CONFIG_MAP, names.SLOT_TABLE)
     assert set(outcomes(stack)) == set(outcomes(workspace)) == {"response"}
     assert deployment.depth("stack", "-dead") == deployment.depth("workspace", "-dead") == 0
 

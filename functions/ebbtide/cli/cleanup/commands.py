@@ -60,7 +60,7 @@ def run(
 ) -> None:
     """Make one pass with each CleanupPolicy in the files. If any is invalid, none runs."""
     if interval and not once:
-        raise click.UsageError("this sweeps once; for an interval, apply a CleanupPolicy with spec.janitor")
+        raise click.UsageError("this makes one pass; for an interval, apply a CleanupPolicy with spec.janitor")
     _check_usage(files, janitor, janitor_options)
     if janitor:
         specs = [("--janitor", janitor_spec(**janitor_options))]

@@ -73,7 +73,7 @@ def serve(
     else:
         context = Context(kubeconfig.connect(settings), settings)
         host = serving(
-            context, watch=not no_watch, pump=not no_pump, sweep=not no_sweep, events=not no_events, record=record
+            context, watch=not no_watch, pump=not no_pump, resync=not no_sweep, events=not no_events, record=record
         )
     nodes = [_local_node(settings)] if local_node else []
     with host, running(*nodes):

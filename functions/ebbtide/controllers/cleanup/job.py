@@ -103,7 +103,7 @@ class _Step:
                     raise EbbtideError("the API server reports a conflict on a policy that has not changed")
                 self._policy = fresh  # Only its labels or annotations changed.
         except ApiError as error:
-            raise EbbtideError(f"could not record the sweep's progress: {error}") from error
+            raise EbbtideError(f"could not record the pass's progress: {error}") from error
 
     def _try_write(self, new_status: Obj) -> bool:
         """Also if the status says so already, as only a write proves that the pass is still ours."""

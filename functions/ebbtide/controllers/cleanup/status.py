@@ -19,7 +19,7 @@ def during_pass(policy: CleanupPolicyView, current: CurrentPass, now: float, lea
     """Renews the lease. The result of the last pass stands, if that was of the same spec."""
     conditions = [Condition("Reconciling", True, "Sweeping")]
     if (last := policy.last_pass) is None or last.generation != current.generation:
-        conditions.append(Condition("Ready", False, "Sweeping", "The first sweep of this spec is under way."))
+        conditions.append(Condition("Ready", False, "Sweeping", "The first pass of this spec is under way."))
     elif stalled := policy.condition("Stalled"):
         conditions.append(stalled)
     held = current.model_copy(update={"held_until": format_time(now + lease + 1)})
@@ -40,7 +40,7 @@ def result_events(policy: CleanupPolicyView, last: LastPass) -> list[KubeEvent]:
 
 
 def interrupted_event(policy: CleanupPolicyView, tally: Tally) -> KubeEvent:
-    message = f"The policy changed during a sweep. At its last count: {tally.summary(dry_run=False)}"
+    message = f"The policy changed during a pass. At its last count: {tally.summary(dry_run=False)}"
     return KubeEvent(policy, "Interrupted", message)
 
 

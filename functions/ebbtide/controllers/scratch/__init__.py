@@ -19,8 +19,6 @@ from ebbtide.runtime.plan import Plan
 
 __all__ = ["CONTROLLER", "ScratchSettings"]
 
-relief, rounds = eviction, job  # HANDOVER
-
 
 def _reconcile_policy(context: Context[ScratchSettings], key: Key) -> Plan:
     if (stored := context.kube.read(ScratchPolicyView, *key)) is None or stored.is_deleting:

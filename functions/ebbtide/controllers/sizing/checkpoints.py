@@ -12,11 +12,7 @@ from ebbtide.recommender.history import Histories
 from ebbtide.recommender.tuning import Tuning
 from ebbtide.resources.kinds import CHECKPOINT, VPA_CHECKPOINT
 from ebbtide.resources.sizing.schema import PASS_BEGAN, TARGET
-from ebbtide.resources.sizing.view import TARGET_FORM, CheckpointView, TargetIdentity, VpaCheckpointView
-
-
-def load(checkpoint: Obj, tuning: Tuning) -> Histories:  # HANDOVER
-    return CheckpointView(checkpoint).histories(tuning)
+from ebbtide.resources.sizing.view import TARGET_FORM, TargetIdentity, VpaCheckpointView
 
 
 def render(vpa: Ref, histories: Histories, began: float, target: TargetIdentity | None = None) -> Obj:

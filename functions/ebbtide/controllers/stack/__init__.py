@@ -29,7 +29,7 @@ CONTROLLER = Controller(
         *(allow(kind, "update", part="status") for kind in (STACK, UPDATE)),
         allow(SECRET, *MANAGE),
         *(allow(kind, "get") for kind in (CONFIG_MAP, PROGRAM, *FLUX_SOURCES)),
-        allow(CONFIG_MAP, "create", "patch", names=[names.LEDGER]),
+        allow(CONFIG_MAP, "create", "patch", names=[names.SLOT_TABLE]),
         allow(CRD, "get", names=[f"{STACK.plural}.{STACK.group}"]),
         allow(EVENT, "create"),
     ],

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ebbtide.common.codec import Line
 from ebbtide.common.documents import parse_json
 from ebbtide.common.errors import BadInput
-from ebbtide.common.quantities import note, parse_requests
+from ebbtide.common.quantities import format_requests, parse_requests
 from ebbtide.controllers.stack.desired import Desired
 from ebbtide.controllers.stack.settings import StackSettings
 from ebbtide.kube.conditions import Condition
@@ -62,7 +62,7 @@ def recommend(
     if isinstance(desired, BadInput) or desired.sizing == "off":
         return Sizing(stored)
     try:
-        history = History.load(parse_json(stored.encode()), settings.tuning) if stored else History.new(settings.tuning)
+        history = History.load(parse_json(stored.encode()), settings) if stored else History.new(settings)
     except BadInput as error:
         return Sizing(stored, Condition(SIZED, False, "HistoryUnreadable", f"Remove {names.USAGE}: {error}"))
     if update and update.is_complete and _enter(history, update, workspace, settings):
@@ -110,4 +110,4 @@ def _memory_of(workspace: WorkspaceView | None, settings: StackSettings, *, meas
 
 
 def _text(amounts: Amounts) -> str:
-    return note(to_quantities(amounts))
+    return format_requests(to_quantities(amounts))

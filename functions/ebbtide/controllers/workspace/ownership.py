@@ -1,4 +1,4 @@
-"""How a Workspace marks its children, and what becomes of those that outlast it or that an earlier owner left."""
+"""How a Workspace labels its children, and what becomes of those that outlast it or that an earlier owner left."""
 
 from ebbtide import takeover
 from ebbtide.controllers.workspace.observed import Observed

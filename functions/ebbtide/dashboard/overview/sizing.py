@@ -62,7 +62,7 @@ class SizingPanel:
 
     def _fetch_plots(self, vpa: VpaRow) -> dict[str, list[Plot]]:
         checkpoint = self._reader.kube.read(CheckpointView, vpa.namespace, vpa.name)
-        histories = checkpoint.histories(self._reader.settings.tuning) if checkpoint else {}
+        histories = checkpoint.histories(self._reader.settings) if checkpoint else {}
         return {
             container: plots.of_history(histories[container], target)
             for container, target in vpa.targets.items()

@@ -9,7 +9,7 @@ from ebbtide.resources.kinds import CLEANUP_POLICY
 
 
 def delete_orphans(demo: Demo) -> None:
-    demo.heading("A CleanupPolicy sweeps ConfigMaps, 10 at a time, for those whose pod is gone.")
+    demo.heading("A CleanupPolicy looks through ConfigMaps, 10 at a time, for those whose pod is gone.")
     _make_config_maps(demo)
     rights, example = demo.examples("cleanup/pod-notes.yaml")
     demo.kube.create(CLUSTER_ROLE, rights)
@@ -20,7 +20,7 @@ def delete_orphans(demo: Demo) -> None:
         return policy if policy and policy.last_pass else None
 
     if (ready := demo.wait_for(after_pass).condition("Ready")) is None or not ready.status:
-        raise EbbtideError(f"the sweep failed: {ready}")
+        raise EbbtideError(f"the pass failed: {ready}")
     left = map(CONFIG_MAP.ref_to, demo.kube.items(CONFIG_MAP, NAMESPACE, labels="example=pod-notes"))
     demo.say(f"   {ready.message}\n   Left: {', '.join(each.name for each in left)}")
 

@@ -103,9 +103,6 @@ def policy_for(node_labels: Mapping[str, str], policies: list[Policy]) -> Policy
     return next((policy for policy in policies if policy.selects(node_labels)), None)
 
 
-selects = LabelSelector.matches  # HANDOVER
-
-
 class PressureSpec(Model):
     """Empty. The controller makes one of these for a node under pressure, with the node's name."""
 

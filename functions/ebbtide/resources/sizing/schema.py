@@ -2,14 +2,11 @@
 
 from ebbtide.common.model import Model
 from ebbtide.resources import names
-from ebbtide.resources.sizing.workloads import WORKLOADS
 
 #: On a checkpoint: when the pass that last wrote it began, in seconds since 1970.
 PASS_BEGAN = f"{names.PREFIX}round"
 #: On a checkpoint: whose history it holds, as the target's name and a digest of its selector.
 TARGET = f"{names.PREFIX}target"
-
-CONTROLLERS = WORKLOADS  # HANDOVER
 
 
 class CheckpointSpec(Model):

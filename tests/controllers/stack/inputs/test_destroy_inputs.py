@@ -5,7 +5,7 @@ import pytest
 from ebbtide.kube.kinds import CONFIG_MAP, SECRET
 from ebbtide.kube.objects import dig, secret_data
 from ebbtide.resources.kinds import STACK, WORKSPACE
-from tests.agent import git_servers
+from tests.git.servers import sshd
 
 RECORD = "app-stack-inputs"
 PROJECT = """
@@ -33,7 +33,7 @@ resource "terraform_data" "lasting" {
 
 @pytest.fixture(scope="module")
 def ssh(tmp_path_factory):
-    with git_servers.sshd(tmp_path_factory.getbasetemp(), tmp_path_factory.mktemp("sshd")) as server:
+    with sshd(tmp_path_factory.getbasetemp(), tmp_path_factory.mktemp("sshd")) as server:
         yield server
 
 

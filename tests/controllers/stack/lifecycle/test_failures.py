@@ -14,7 +14,7 @@ from ebbtide.kube.kinds import POD
 from ebbtide.kube.objects import annotation
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
-from ebbtide.resources.update import runs
+from ebbtide.resources.update.view import UpdateView
 from ebbtide.runtime import events
 from ebbtide.runtime.hints import Changed
 from tests.support.commands import serving
@@ -27,7 +27,7 @@ def agent_pid(world):
 
 
 def outcomes(world):
-    return sorted(runs.outcome(update) for update in world.all(UPDATE) if runs.is_complete(update))
+    return sorted(UpdateView(update).outcome for update in world.all(UPDATE) if UpdateView(update).is_complete)
 
 
 def test_more_events_for_a_running_update_cause_no_second_execution(live):
@@ -85,8 +85,8 @@ def test_a_container_that_dies_fails_its_update_and_the_retry_meets_no_lock(live
     live.stack()
     live.until(live.runs)
     os.kill(agent_pid(live), signal.SIGKILL)
-    (aborted,) = live.until(lambda: [update for update in live.all(UPDATE) if runs.is_complete(update)])
-    assert runs.outcome(aborted) == "Aborted"
+    (aborted,) = live.until(lambda: [update for update in live.all(UPDATE) if UpdateView(update).is_complete])
+    assert UpdateView(aborted).outcome == "Aborted"
     assert "container" in aborted["status"]["message"]
     live.switch("hold", False)
     live.ended()

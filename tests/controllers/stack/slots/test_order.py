@@ -53,11 +53,11 @@ def test_two_invocations_cannot_hand_out_one_slot(bare):
         return table.reconcile(context, Key("", "all"))
 
     applier.apply(allot())
-    bare.create(STACK, "late", {"labels": {names.TICKET: "2"}}, spec={"stack": "dev"})
+    bare.create(STACK, "late", {"labels": {names.SLOT_REQUEST: "2"}}, spec={"stack": "dev"})
     slow = allot()
-    bare.create(STACK, "early", {"labels": {names.TICKET: "1"}}, spec={"stack": "dev"})
+    bare.create(STACK, "early", {"labels": {names.SLOT_REQUEST: "1"}}, spec={"stack": "dev"})
     applier.apply(allot())
     with pytest.raises(Stale):
         applier.apply(slow)
-    assert bare.get(CONFIG_MAP, names.LEDGER)["data"] == {"holders": f"1 {bare.namespace} early"}
+    assert bare.get(CONFIG_MAP, names.SLOT_TABLE)["data"] == {"holders": f"1 {bare.namespace} early"}
     assert not allot().writes

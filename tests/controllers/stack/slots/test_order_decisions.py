@@ -86,7 +86,7 @@ def test_a_destroy_waits_for_no_prerequisite():
 
 
 def asking(spec=None, status=None, **metadata):
-    return stack(PINNED | (spec or {}), status, labels={names.TICKET: "1"}, **metadata)
+    return stack(PINNED | (spec or {}), status, labels={names.SLOT_REQUEST: "1"}, **metadata)
 
 
 def test_a_stack_with_no_slot_asks_for_one_and_makes_no_workspace():
@@ -117,14 +117,14 @@ def broken(observed):
 )
 def test_a_slot_is_given_back(observed):
     plan = decide(observed)
-    assert body_of(plan, "patch Stack")["metadata"]["labels"][names.TICKET] is None
+    assert body_of(plan, "patch Stack")["metadata"]["labels"][names.SLOT_REQUEST] is None
     assert wakes.SLOT_TABLE in plan.markers
 
 
 def test_a_stack_that_is_refused_gives_its_slot_back_and_waits_before_it_asks_again():
     plan = decide(observing(asking(), workspace=None, has_slot=True))
     refused = plan.if_refused(plan.writes[0], ApiError(403, "quota"))
-    assert body_of(refused, "patch Stack")["metadata"]["labels"] == {names.TICKET: None}
+    assert body_of(refused, "patch Stack")["metadata"]["labels"] == {names.SLOT_REQUEST: None}
     later = observing(stack(PINNED, body_of(refused, STATUS)), workspace=None, has_slot=False)
     assert steps(decide(replace(later, now=NOW + 29))) == []
     assert "patch Stack" in steps(decide(replace(later, now=NOW + 30)))

@@ -18,7 +18,7 @@ class SlotRequest:
 
     @classmethod
     def of(cls, stack: View) -> Self:
-        return cls(stack.labels.get(names.TICKET, ""), stack.namespace, stack.name)
+        return cls(stack.labels.get(names.SLOT_REQUEST, ""), stack.namespace, stack.name)
 
 
 def new_label(now: float) -> str:

@@ -31,7 +31,7 @@ def reconcile(context: Context[StackSettings], key: Key) -> Plan:
     if (stored := kube.get(place := _place(settings))) is None:
         blank = CONFIG_MAP.new({"name": place.name, "annotations": {names.FORMAT: "1", names.KEEP: "true"}})
         return Plan([Write("apply", place, blank)], again=True)
-    stacks = kube.read_all(StackView, settings.watch_namespace or "", labels=names.TICKET, metadata_only=True)
+    stacks = kube.read_all(StackView, settings.watch_namespace or "", labels=names.SLOT_REQUEST, metadata_only=True)
     before = _granted(stored)
     after = allot(map(SlotRequest.of, stacks), before, settings.max_runs, settings.max_runs_per_namespace)
     if set(after) == before:
@@ -41,7 +41,7 @@ def reconcile(context: Context[StackSettings], key: Key) -> Plan:
 
 
 def due(stack: StackView, now: float) -> float | None:
-    return now if stack.labels.get(names.TICKET) else None
+    return now if stack.labels.get(names.SLOT_REQUEST) else None
 
 
 def _is_capped(settings: StackSettings) -> bool:
@@ -49,7 +49,7 @@ def _is_capped(settings: StackSettings) -> bool:
 
 
 def _place(settings: StackSettings) -> Ref:
-    return CONFIG_MAP.ref(settings.watch_namespace or settings.home_namespace, names.LEDGER)
+    return CONFIG_MAP.ref(settings.watch_namespace or settings.home_namespace, names.SLOT_TABLE)
 
 
 def _granted(stored: Obj | None) -> set[SlotRequest]:

@@ -21,10 +21,10 @@ _Values = Mapping[str, str | None]
 def keep(observed: Observed, decision: Decision) -> Plan:
     stack, desired = observed.stack, observed.desired
     active = desired if isinstance(desired, Desired) and not desired.suspended else None
-    slot_request = stack.labels.get(names.TICKET) or new_label(observed.now)
+    slot_request = stack.labels.get(names.SLOT_REQUEST) or new_label(observed.now)
     labels = {
         names.SOURCE: active.source_key if active else stack.source_key,
-        names.TICKET: slot_request if decision.labels.needs_slot and observed.has_slot is not None else None,
+        names.SLOT_REQUEST: slot_request if decision.labels.needs_slot and observed.has_slot is not None else None,
         names.WAITS_FOR: decision.labels.waits_for,
         names.STATE_CLAIM: decision.labels.asked_state or stack.granted_state,
     }
@@ -36,7 +36,7 @@ def keep(observed: Observed, decision: Decision) -> Plan:
 
 
 def remove(stack: StackView) -> Plan:
-    labels = dict.fromkeys([names.SOURCE, names.TICKET, names.WAITS_FOR, names.STATE_CLAIM])
+    labels = dict.fromkeys([names.SOURCE, names.SLOT_REQUEST, names.WAITS_FOR, names.STATE_CLAIM])
     return _change(stack, labels, {}, [each for each in stack.finalizers if each != names.STACK_FINALIZER])
 
 
@@ -46,7 +46,7 @@ def _change(stack: StackView, labels: _Values, annotations: _Values, finalizers:
     changes = compact(labels=new_labels, annotations=new_annotations)
     if finalizers != stack.finalizers:
         changes["finalizers"] = finalizers
-    markers = [wakes.SLOT_TABLE] if names.TICKET in new_labels else []
+    markers = [wakes.SLOT_TABLE] if names.SLOT_REQUEST in new_labels else []
     begins_to_wait = bool(new_labels.get(names.WAITS_FOR))
     if begins_to_wait and annotations.get(names.REVISION):  # The prerequisite may not know of the newest commit yet.
         markers.append(Wake(wakes.POLL, "", labels.get(names.SOURCE) or ""))

@@ -1,1 +1,0 @@
-from tests.git.servers import sshd  # noqa: F401  # HANDOVER
