@@ -2,10 +2,10 @@
 
 import gzip
 import json
-import threading
 import uuid
 
 from ebbtide.agent.execute import execute
+from ebbtide.agent.run.interrupt import Interrupt
 from ebbtide.kube.kinds import SECRET, STATEFUL_SET
 from ebbtide.kube.objects import secret_data
 from ebbtide.resources import names
@@ -43,7 +43,7 @@ class Bench:
         workspace = WORKSPACE.new(where | {"name": "app"}, spec=self.workspace | {"stacks": [self.stack]})
         spec = {"workspaceName": "app", "stackName": "dev", "type": type_} | spec
         update = self.world.create(UPDATE, self.name, {"annotations": annotations or {}}, spec=spec)
-        result = execute(self.world.kube, WorkspaceView(workspace), UpdateView(update), self.workdir, threading.Event())
+        result = execute(self.world.kube, WorkspaceView(workspace), UpdateView(update), self.workdir, Interrupt())
         assert result.reason == reason, f"{result.message}\n{self.log()}"
         return result
 

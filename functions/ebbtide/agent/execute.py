@@ -4,7 +4,6 @@ import json
 import os
 import re
 import tempfile
-import threading
 import time
 from functools import partial
 from pathlib import Path
@@ -12,16 +11,19 @@ from pathlib import Path
 from ebbtide.agent import sources
 from ebbtide.agent.engines.choice import choose_engine
 from ebbtide.agent.engines.engine import Job
+from ebbtide.agent.plans.store import PlanStore
 from ebbtide.agent.retry import retry
 from ebbtide.agent.run import config, env_file, undo
 from ebbtide.agent.run.channel import Channel
 from ebbtide.agent.run.commands import Commands
 from ebbtide.agent.run.config import Value
 from ebbtide.agent.run.failure import NeedsAcceptance, RunFailed
+from ebbtide.agent.run.interrupt import Interrupt
 from ebbtide.agent.run.log import RunLog
 from ebbtide.agent.run.result import Result
 from ebbtide.agent.run.spec import RunSpec
 from ebbtide.agent.sources.spec import GitSource, ProgramSource, source_of
+from ebbtide.agent.state.borrowed import BorrowedState
 from ebbtide.agent.state.guard import Guard
 from ebbtide.agent.state.location import Location
 from ebbtide.agent.state.pod_state import PodState
@@ -34,7 +36,7 @@ from ebbtide.kube.client import Kube
 from ebbtide.kube.conditions import Condition
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import SECRET, STATEFUL_SET, Kind, Ref
-from ebbtide.kube.objects import Obj, encode_data
+from ebbtide.kube.objects import Obj, digest, encode_data
 from ebbtide.pods import environment, specs
 from ebbtide.resources import names
 from ebbtide.resources.kinds import PROGRAM, STACK
@@ -43,9 +45,7 @@ from ebbtide.resources.update.view import UpdateView
 from ebbtide.resources.workspace.view import WorkspaceView
 
 
-def execute(
-    kube: Kube, workspace: WorkspaceView, update: UpdateView, workdir: Path, interrupt: threading.Event
-) -> Result:
+def execute(kube: Kube, workspace: WorkspaceView, update: UpdateView, workdir: Path, interrupt: Interrupt) -> Result:
     """Never raises, since whatever happens is this run's result."""
     run = _Run(kube, workspace, update, workdir, interrupt)
     try:
@@ -67,7 +67,7 @@ def execute(
 
 class _Run:
     def __init__(
-        self, kube: Kube, workspace: WorkspaceView, update: UpdateView, workdir: Path, interrupt: threading.Event
+        self, kube: Kube, workspace: WorkspaceView, update: UpdateView, workdir: Path, interrupt: Interrupt
     ) -> None:
         self._kube, self._workspace, self._update = kube, workspace, update
         self._workdir, self._interrupt = workdir, interrupt
@@ -88,11 +88,13 @@ class _Run:
         spec = RunSpec.of(self._workspace, self._update)
         spec.check()
         deadline = time.monotonic() + spec.deadline if spec.deadline else None
-        env = self._environment(specs.main_container(pod_spec))
+        env, inputs = self._environment(specs.main_container(pod_spec))
         (cache := self._workdir / "cache").mkdir(exist_ok=True)
         undo.restore(cache)
         project = self._prepare_source()
-        engine, guard = choose_engine(spec, project), self._guard(cache)
+        engine, guard = choose_engine(spec, project), self._guard(cache, spec)
+        values = config.resolve(spec.config, env, project, self.log)
+        plans = PlanStore(self._kube, self._update, guard.cluster_state.parts, self.log, digest(inputs, values))
         with tempfile.TemporaryDirectory(dir=self._workdir) as temp:
             engine_env = {key: value for key, value in env.items() if not key.startswith("EBBTIDE_")}
             job = Job(
@@ -100,10 +102,11 @@ class _Run:
                 project=project,
                 cache=cache,
                 temp=Path(temp),
-                config=config.resolve(spec.config, env, project, self.log),
+                config=values,
                 commands=Commands(project, engine_env, self.log, self._interrupt, deadline),
                 cluster_state=guard.cluster_state,
                 guard=guard,
+                plans=plans,
                 pod_state=self._pod_state,
                 declare_backend=partial(self._declare_backend, guard.cluster_state.ref.name, pod_spec),
             )
@@ -111,10 +114,12 @@ class _Run:
                 outcome = engine.run(job)
             finally:
                 self.conditions += guard.conditions()
-        if spec.type == "preview":
+        if counts := plans.counts or outcome.counts:
+            self.conditions.append(counts.condition())
+        if spec.only_plans:
             reason = "Changes" if outcome.changes else "NoChanges"
             self.conditions.append(Condition(runs.CHANGES_PENDING, outcome.changes, reason, outcome.summary))
-        if spec.type != "up":
+        if spec.type != "up" or spec.only_plans:
             return outcome.summary, outcome.fields
         return outcome.summary, outcome.fields | {"outputs": self._store(outcome.outputs)}
 
@@ -127,23 +132,24 @@ class _Run:
             program = retry(partial(self._kube.get, self._ref(PROGRAM, source.name)))
         return sources.prepare(source, self._workdir, credentials, program)
 
-    def _guard(self, cache: Path) -> Guard:
+    def _guard(self, cache: Path, spec: RunSpec) -> Guard:
         workspace, update = self._workspace, self._update
         record = Record(self._kube, self._ref(SECRET, names.state_record(workspace.name)), update.name)
         record.take(outlives_workspace=workspace.owner(STACK) is not None)
         self._channel.check_wanted()
-        ref = self._ref(SECRET, names.state_secret(workspace.name, update.stack_name))
-        state = ClusterState(self._kube, ref, update.name, partial(self._channel.request_parts, ref))
+        ref = self._ref(SECRET, names.state_secret(spec.state_of or workspace.name, update.stack_name))
+        store = BorrowedState if spec.state_of else ClusterState
+        state = store(self._kube, ref, update.name, partial(self._channel.request_parts, ref))
         return Guard(update, record, state, cache, self.log, self._channel.claim_state)
 
-    def _environment(self, container: Obj) -> dict[str, str]:
-        """Read afresh, so that a rotated Secret reaches the next run in the same pod."""
+    def _environment(self, container: Obj) -> tuple[dict[str, str], list[tuple[str, str]]]:
+        """Read afresh, so that a rotated Secret reaches the next run in the same pod. With what it took from those."""
         current = retry(lambda: environment.resolve(self._kube, self._update.namespace, container, os.environ))
         self.log.hide(current.secrets)
         env = environment.without_stale(os.environ, container) | current.values
         added = env_file.variables(env)
         self.log.hide(added.values())  # The file is there for credentials.
-        return env | added
+        return env | added, sorted(current.taken)
 
     def _declare_backend(self, secret: str, pod_spec: Obj, backend: str | None, path: Path | None) -> bool:
         on_pod = path is not None and not specs.outlives_pod(str(path), pod_spec)

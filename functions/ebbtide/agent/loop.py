@@ -7,6 +7,7 @@ import time
 
 from ebbtide.agent.process.supervisor import Supervisor
 from ebbtide.agent.retry import retry
+from ebbtide.agent.run.interrupt import Interrupt
 from ebbtide.agent.run.result import Result
 from ebbtide.common import logs
 from ebbtide.common.errors import BadInput
@@ -34,20 +35,24 @@ class Agent:
         self._claim = Claim(secrets.token_hex(8), pod_uid)
         self._executed, self._grace_ends = "", time.monotonic() + _GRACE_SECONDS
         self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()  # Safe to use in a signal handler.
-        self._stopping, self._interrupt = threading.Event(), threading.Event()
+        self._stopping, self._is_pod_stopping = threading.Event(), False
+        #: The Update that was last begun, and how to stop it.
+        self._running = "", Interrupt()
+        self._cancelled: str | None = None
 
     def stop(self, *, interrupt: bool) -> None:
         """Takes no more runs. The one in progress is interrupted, or else left to finish."""
         self._stopping.set()
         if interrupt:
-            self._interrupt.set()
+            self._is_pod_stopping = True
+            self._running[1].set()
         self._wakeups.put(None)
 
     def serve(self) -> None:
         watcher = Watcher(
             self._kube,
             WORKSPACE,
-            lambda key, found: self._wakeups.put(None) if found and WorkspaceView(found).assignment else None,
+            lambda key, found: self._notice(WorkspaceView(found)) if found else None,
             self._workspace.namespace,
             fields=f"metadata.name={self._workspace.name}",
         )
@@ -64,6 +69,23 @@ class Agent:
                 logs.failure("could not take the assigned Update", error)
                 time.sleep(_RETRY_SECONDS)
                 self._wakeups.put(None)
+
+    def _notice(self, workspace: WorkspaceView) -> None:
+        self._cancelled = workspace.annotations.get(names.CANCEL)
+        running, interrupt = self._running
+        if self._cancelled == running:
+            interrupt.cancel()
+        if workspace.assignment:
+            self._wakeups.put(None)
+
+    def _run(self, workspace: WorkspaceView, update: UpdateView) -> Result:
+        """A request to stop may have come before the run could be told."""
+        self._running = update.name, (interrupt := Interrupt())
+        if self._cancelled == update.name:
+            interrupt.cancel()
+        if self._is_pod_stopping:
+            interrupt.set()
+        return self._supervisor.run(workspace, update, interrupt)
 
     def _take_assignment(self) -> None:
         workspace = self._read_workspace()
@@ -84,7 +106,7 @@ class Agent:
         # The claim may also stem from an earlier attempt, whose write took effect although its answer got lost.
         if update.claim == self._claim and update.uid != self._executed:
             with logs.scope(object=update.ref):
-                self._record(update, self._supervisor.run(workspace, update, self._interrupt))
+                self._record(update, self._run(workspace, update))
         elif time.monotonic() < self._grace_ends:
             time.sleep(_RETRY_SECONDS)
             self._wakeups.put(None)

@@ -17,7 +17,8 @@ _CLEANUP_SECONDS = 5
 #: The commands under each heading of the help.
 SECTIONS = {
     "Try it": ("demo", "dev"),
-    "Stacks": ("get", "explain", "logs", "reconcile", "suspend", "resume", "forecast"),
+    "Stacks": ("get", "explain", "logs", "history", "reconcile", "cancel", "suspend", "resume", "forecast"),
+    "Approval": ("plan", "approve", "reject"),
     "State": ("accept", "state", "unlock"),
     "Any workload": ("gc", "recommend", "scratch"),
     "Run Ebbtide": ("install", "serve", "forward", "pump", "doctor", "queue", "replay"),
@@ -26,6 +27,8 @@ SECTIONS = {
 _MODULES = {
     "emulator": ("demo", "dev"),
     "stacks.commands": ("get", "explain", "reconcile", "suspend", "resume"),
+    "stacks.plans": ("plan", "approve", "reject"),
+    "stacks.runs": ("cancel", "history"),
     "stacks.logs": ("logs",),
     "stacks.forecast": ("forecast",),
     "state.commands": ("state",),

@@ -13,7 +13,7 @@ from dataclasses import fields, is_dataclass
 from functools import cache, partial
 from string import Formatter
 from types import NoneType, UnionType
-from typing import Any, Generic, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Generic, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from ebbtide.common.errors import BadInput
 
@@ -103,7 +103,7 @@ def _as_object(record: Any) -> dict[str, Any]:
 def _typed(type_: Any, value: Any) -> Any:
     """The value as a `type_`. Raises TypeError or ValueError if it is not one."""
     origin, parts = get_origin(type_), get_args(type_)
-    if origin is UnionType:
+    if origin in (UnionType, Union):
         return None if value is None and NoneType in parts else _typed(parts[0], value)
     if isinstance(type_, type) and is_dataclass(type_):
         given, types = _typed(dict[str, Any], value), _types_of(type_)

@@ -7,9 +7,11 @@ from typing import Any, cast
 from ebbtide.common import logs
 from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.hosts.backlog import Backlog
+from ebbtide.hosts.census import Census
 from ebbtide.hosts.loops import running
 from ebbtide.kube.kinds import Kind
 from ebbtide.kube.objects import Obj
+from ebbtide.kube.view import View
 from ebbtide.kube.watcher import Key, Watcher
 from ebbtide.runtime import metrics
 from ebbtide.runtime.controller import Context, Controllers, Interest, Watch, watches_by_kind
@@ -53,8 +55,11 @@ class Forwarder:
     def _watcher(self, kind: Kind, interests: list[Interest]) -> Watcher:
         selectors, skipped = {watch.labels for _, watch in interests}, metrics.CHANGES.labels(kind.name, "skipped")
         names = [reconciler.name for reconciler, _ in interests]
+        census = Census(kind, [condition for _, watch in interests for condition in watch.counted])
 
         def fingerprints(obj: Obj) -> tuple[int, ...]:
+            view = View(obj, kind)
+            census.count((view.namespace, view.name), view)
             return tuple(fingerprint(watch, obj) for _, watch in interests)
 
         def on_change(key: Key, obj: Obj | None) -> None:
@@ -62,6 +67,8 @@ class Forwarder:
             if obj:
                 before = cast("tuple[int, ...]", watcher.known(key) or (_NOTHING,) * len(interests))
                 affected = {name for name, old, new in zip(names, before, fingerprints(obj), strict=True) if old != new}
+            else:
+                census.count(key, None)
             if affected:
                 metrics.CHANGES.labels(kind.name, "forwarded").inc()
                 self._backlog.add(Changed(kind.api_version, kind.name, *key, tuple(set(names) - affected)))

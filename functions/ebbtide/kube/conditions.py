@@ -1,12 +1,14 @@
 """Status conditions, kept so that saying the same thing twice changes nothing."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ebbtide.common.times import format_time
 from ebbtide.kube.objects import Obj, dig
 
 MAX_MESSAGE = 2000
+#: For a record, which must not be cut. The API's own type of condition allows this much.
+MAX_RECORD = 32768
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Condition:
     status: bool
     reason: str
     message: str = ""
+    limit: int = field(default=MAX_MESSAGE, compare=False, repr=False)
 
 
 def find(obj: Obj | None, type_: str) -> Condition | None:
@@ -50,7 +53,7 @@ def merged(obj: Obj, wanted: Iterable[Condition], now: float, *, drop: Iterable[
             "type": condition.type,
             "status": status,
             "reason": condition.reason,
-            "message": condition.message[:MAX_MESSAGE],
+            "message": condition.message[: condition.limit],
             "observedGeneration": obj["metadata"]["generation"],
             "lastTransitionTime": (old.get("status") == status and old.get("lastTransitionTime")) or format_time(now),
         }

@@ -118,6 +118,9 @@ class View:
         """For a new status: the present conditions, less those in `drop`, with `wanted` in place."""
         return conditions.merged(self.raw, wanted, now, drop=drop)
 
+    def with_conditions(self, wanted: Iterable[Condition], now: float, *, drop: Iterable[str] = ()) -> Self:
+        return self.with_status(self.status | {"conditions": self.conditions_with(wanted, now, drop=drop)})
+
     def without_condition(self, type_: str) -> Self:
         """So that the condition's time is that of its next merge."""
         return replace(self, raw=conditions.without(self.raw, type_))

@@ -16,6 +16,8 @@ from ebbtide.pods.specs import ENV_FROM_MARK, KEY_REFS, WHOLE_REFS
 class Environment:
     values: dict[str, str] = field(default_factory=dict)
     secrets: set[str] = field(default_factory=set)
+    #: Each key and value that came from a Secret or a ConfigMap.
+    taken: set[tuple[str, str]] = field(default_factory=set)
 
 
 def resolve(kube: Kube, namespace: str, container: Obj, downward: Mapping[str, str]) -> Environment:
@@ -38,6 +40,7 @@ def resolve(kube: Kube, namespace: str, container: Obj, downward: Mapping[str, s
             raise BadInput(f"the {kind.name} {selector['name']} {problem}")
         entries = {name: value for name, value in (data or {}).items() if key in (None, name)}
         result.secrets.update(entries.values() if kind == SECRET else ())
+        result.taken.update(entries.items())
         return entries
 
     for source in container.get("envFrom", ()):

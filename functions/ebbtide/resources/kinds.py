@@ -6,6 +6,7 @@ STACK = Kind("pulumi.com/v1", "Stack", "stacks")
 PROGRAM = Kind("pulumi.com/v1", "Program", "programs", optional=True)
 WORKSPACE = Kind("auto.pulumi.com/v1alpha1", "Workspace", "workspaces")
 UPDATE = Kind("auto.pulumi.com/v1alpha1", "Update", "updates")
+STACK_PLAN = Kind("ebbtide.dev/v1alpha1", "StackPlan", "stackplans")
 CLEANUP_POLICY = Kind("ebbtide.dev/v1alpha1", "CleanupPolicy", "cleanuppolicies", namespaced=False)
 FLUX_SOURCES = tuple(
     Kind("source.toolkit.fluxcd.io/v1", name, plural, optional=True)

@@ -25,6 +25,12 @@ SIZING_MAX = "ebbtide.dev/sizing-max"
 POLL_EVERY = "ebbtide.dev/poll-every"
 #: Annotation on a Stack or Update: the ids of findings that a run may pass, with commas. `ebbtide accept` sets it.
 ACCEPT = "ebbtide.dev/accept"
+#: Annotation on a Stack or Namespace: which plans wait for approval: `never`, `destructive` or `always`.
+APPROVAL = "ebbtide.dev/approval"
+#: Annotation on a Stack: how long a plan may wait before a new one takes its place. The default is `24h`.
+PLAN_TTL = "ebbtide.dev/plan-ttl"
+#: Annotation on a Stack or Workspace: stops a Stack's run, and is then removed. On a Workspace, it names the Update.
+CANCEL = "ebbtide.dev/cancel"
 #: Label on a Namespace: with `enabled`, the webhook gives its pods default requests.
 DEFAULTS_OPT_IN = "ebbtide.dev/defaults"
 #: Label on a Namespace: with `enabled`, the webhook counts its pods' emptyDirs.
@@ -75,6 +81,16 @@ CLAIMED_STATE = "ebbtide.dev/claimed-state"
 STATE_OWNER = "ebbtide.dev/state-owner"
 #: Annotation on a Stack's Update: the UID and generation of the only Workspace that it may run in.
 PINNED_TO = "ebbtide.dev/pinned-to"
+#: Annotation on a Stack's Update: why it runs.
+CAUSE = "ebbtide.dev/cause"
+#: Annotation on an Update of type `preview`: the type of run that it plans, into the StackPlan of its name.
+PLANS = "ebbtide.dev/plans"
+#: Annotation on a Stack's Update: the Update whose plan it applies.
+APPLIES = "ebbtide.dev/applies"
+#: Annotation on a Stack's Update: who approved that plan.
+APPROVED_BY = "ebbtide.dev/approved-by"
+#: Annotation on a Workspace: the Stack whose state it reads, to preview another revision.
+STATE_OF = "ebbtide.dev/state-of"
 #: Annotation on a Workspace: the Stack's fields that OpenTofu must refuse.
 PULUMI_ONLY = "ebbtide.dev/pulumi-only"
 #: Annotation on an Update: with `"true"`, it fails if a refresh finds changes. You may set it too.
@@ -95,7 +111,7 @@ SLOT_REQUEST = "ebbtide.dev/ticket"
 WAITS_FOR = "ebbtide.dev/waits-for"
 #: Annotation on a Workspace: the requests that the webhook added, as opposed to yours.
 DEFAULTED = "ebbtide.dev/defaulted"
-#: Annotation on the Secrets of states, records and logs, and the slot table: the version of their format.
+#: Annotation on the Secrets of states, plans, records and logs, and the slot table: the version of their format.
 FORMAT = "ebbtide.dev/format"
 #: Annotation on a workspace's pod: a digest of its template.
 REVISION_HASH = "auto.pulumi.com/revision-hash"
@@ -108,6 +124,7 @@ MANAGED_BY = "app.kubernetes.io/managed-by"
 PASSED_TO_WORKSPACE = (ENGINE, DEADLINE, SCRATCH_SIZE)
 SLOT_TABLE = "ebbtide-run-slots"
 STATE_PREFIX = "tfstate-default-"
+WORK_VOLUME = "share"
 MAIN_CONTAINER = "pulumi"
 CHILD_SUFFIX = "-workspace"
 POD_SUFFIX = "-workspace-0"
@@ -147,6 +164,10 @@ def inputs_secret(stack: str) -> str:
 
 def outputs_secret(update: str) -> str:
     return f"{update}-stack-outputs"
+
+
+def plan_secret(update: str) -> str:
+    return f"{update}-saved-plan"
 
 
 def log_secret(update: str) -> str:

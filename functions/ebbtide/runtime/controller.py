@@ -48,6 +48,8 @@ class Watch(Generic[V]):
     #: The schedule: when, going by this object alone, its owner has work due. Each resync asks.
     due: Callable[[V, float], float | None] | None = None
     labels: str = ""
+    #: Types of condition. The forwarder's metrics count the objects for which each holds.
+    counted: Sequence[str] = ()
 
     def of(self, obj: Obj) -> V:
         return self.view(obj, self.kind)

@@ -25,6 +25,7 @@ M = TypeVar("M", bound=Marker)
 MAX_ATTEMPTS = 6
 # A loop with such a pause in it cannot run away, so the count of hops starts again there.
 _CALM_SECONDS = 60
+_IGNORED = (hints.CHANGED, hints.NOTIFICATION_PREFIX)
 _hops = ContextVar("hops", default=0)
 
 #: Returns once the event is handled. `BadInput` means never send it again; any other error means retry.
@@ -91,10 +92,8 @@ class Dispatcher:
         elif isinstance(hint, Resume) and hint.function in self._jobs:
             with _scope(self._jobs[hint.function], hint):
                 self._settle(hint)
-        elif event.get_type().startswith(hints.OUR_PREFIX) and event.get_type() != hints.CHANGED:
-            raise EbbtideError(
-                f"this {event.get_type()} event is for another controller or namespace, or a newer release"
-            )
+        elif (type_ := event.get_type()).startswith(hints.OUR_PREFIX) and not type_.startswith(_IGNORED):
+            raise EbbtideError(f"this {type_} event is for another controller or namespace, or a newer release")
         return hint is not None
 
     def _changed_object(self, changed: Changed) -> Ref | None:

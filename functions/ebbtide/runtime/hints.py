@@ -12,6 +12,8 @@ from ebbtide.runtime import events
 from ebbtide.runtime.events import CloudEvent
 
 OUR_PREFIX = "dev.ebbtide."
+#: We send these to others, and ignore them if a broker brings them back.
+NOTIFICATION_PREFIX = "dev.ebbtide.stack."
 CHANGED = "dev.ebbtide.object.changed.v1"
 WAKE = "dev.ebbtide.wake.v1"
 RESUME = "dev.ebbtide.resume.v1"

@@ -11,5 +11,6 @@ ADMISSION_SECONDS = Histogram("ebbtide_admission_seconds", "Time for one admissi
 MARKERS = Counter("ebbtide_markers", "Markers stored, done, retried and dead.", ["outcome"])
 QUEUE_DEPTH = Gauge("ebbtide_queue_depth", "Markers in the queue.", ["state"])
 CHANGES = Counter("ebbtide_forwarder_changes", "Changes that watches reported.", ["kind", "outcome"])
+OBJECTS = Gauge("ebbtide_objects", "Watched objects for which a condition holds.", ["kind", "condition"])
 BACKLOG = Gauge("ebbtide_forwarder_backlog", "Events that the sink has yet to accept.")
 WATCH_CONTACT = Gauge("ebbtide_watch_last_contact_seconds", "When a watch last heard from the API server.", ["kind"])

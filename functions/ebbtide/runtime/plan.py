@@ -1,7 +1,7 @@
 """What a reconciler or a batch job decides, as data. The runtime applies it, or prints it for a dry run."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ebbtide.kube.errors import ApiError
@@ -43,6 +43,16 @@ class Plan:
     again: bool = False
     #: What to do in place of the rest when the API server refuses a write for good.
     if_refused: Callable[[Write, ApiError], "Plan"] | None = None
+
+    def then(self, later: "Plan") -> "Plan":
+        """Both as one. The timer and the fallback are those of the later."""
+        return replace(
+            later,
+            writes=[*self.writes, *later.writes],
+            events=[*self.events, *later.events],
+            markers=[*self.markers, *later.markers],
+            again=self.again or later.again,
+        )
 
 
 def create(kind: Kind, body: Obj) -> Write:

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import threading
 from dataclasses import replace
 
 import pytest
@@ -11,6 +10,7 @@ from ebbtide.agent.process import cgroup
 from ebbtide.agent.process.cgroup import Reading
 from ebbtide.agent.process.meter import Meter
 from ebbtide.agent.process.supervisor import Supervisor
+from ebbtide.agent.run.interrupt import Interrupt
 from ebbtide.resources.update import runs
 from ebbtide.resources.update.records import Usage
 from ebbtide.resources.update.view import UpdateView
@@ -88,7 +88,7 @@ def test_without_a_container_the_largest_process_is_measured():
     result = '{"reason": "Done", "message": "", "facts": [], "fields": {}}'
     worker = [sys.executable, "-c", f"import subprocess; subprocess.run({engine}); print({result!r})"]
     pending = UpdateView(update())
-    ending = Supervisor(worker, in_container=False).run(WorkspaceView({}), pending, threading.Event())
+    ending = Supervisor(worker, in_container=False).run(WorkspaceView({}), pending, Interrupt())
     usage = pending.with_status(pending.status_complete(ending.reason, "", NOW, ending.conditions)).usage
     assert (ending.reason, usage.memory > 600 * MIB, usage.cpu > 0) == ("Done", True, True)
 

@@ -2,7 +2,6 @@
 
 import fcntl
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -11,6 +10,7 @@ import pytest
 
 from ebbtide.agent.run.commands import CommandFailed, Commands
 from ebbtide.agent.run.failure import RunFailed
+from ebbtide.agent.run.interrupt import Interrupt
 from ebbtide.resources.update import runs
 from tests.support.waiting import until
 
@@ -32,7 +32,7 @@ sys.exit(1)
 
 @pytest.fixture
 def commands(tmp_path, log):
-    return Commands(tmp_path, {"GREETING": "hello"}, log, threading.Event())
+    return Commands(tmp_path, {"GREETING": "hello"}, log, Interrupt())
 
 
 def python(code, *args):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from ebbtide.agent.plans.store import PlanStore
 from ebbtide.agent.run.commands import Commands
 from ebbtide.agent.run.config import Value
 from ebbtide.agent.run.spec import RunSpec
@@ -12,6 +13,7 @@ from ebbtide.agent.state.guard import Guard
 from ebbtide.agent.state.pod_state import PodState
 from ebbtide.agent.state.store import ClusterState
 from ebbtide.kube.objects import Obj
+from ebbtide.resources.update.records import Counts
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Job:
     cluster_state: ClusterState
     pod_state: PodState
     guard: Guard
+    plans: PlanStore
     #: To be called with a name for the project's backend, if it has one, and its path if that is local.
     #: It says whether that goes with the pod.
     declare_backend: Callable[[str | None, Path | None], bool]
@@ -39,6 +42,7 @@ class Outcome(NamedTuple):
     fields: Obj
     #: Whether a preview found any.
     changes: bool = False
+    counts: Counts | None = None
 
 
 class Engine(Protocol):
@@ -48,4 +52,4 @@ class Engine(Protocol):
         """Whether the folder has a project for this engine."""
 
     def run(self, job: Job) -> Outcome:
-        """Changes nothing before `job.guard` has admitted the state and checked the plan."""
+        """Changes nothing before `job.guard` has admitted the state, and it and `job.plans` have checked the plan."""

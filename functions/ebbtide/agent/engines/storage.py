@@ -17,11 +17,11 @@ def cluster_state_taken(job: Job) -> Iterator[None]:
     state, guard = job.cluster_state, job.guard
     state.take()
     try:
-        if job.spec.type != "preview":
+        if not job.spec.only_plans:
             state.prepare_to_write()
         yield
     finally:
-        if guard.is_emptied and job.spec.type == "destroy":
+        if guard.is_emptied and job.spec.destroys:
             with suppress(EbbtideError):  # An empty state that stays harms nothing.
                 state.discard()
         else:
@@ -32,7 +32,7 @@ def cluster_state_taken(job: Job) -> Iterator[None]:
 def own_backend(job: Job) -> Iterator[None]:
     """For a run whose state is elsewhere. What the cluster kept from before a move goes with the destroy."""
     yield
-    if job.guard.is_emptied and job.spec.type == "destroy":
+    if job.guard.is_emptied and job.spec.destroys:
         with suppress(EbbtideError):
             if job.cluster_state.has_moved():
                 job.cluster_state.discard()

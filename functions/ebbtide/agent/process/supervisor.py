@@ -4,7 +4,6 @@ import os
 import select
 import signal
 import subprocess
-import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from pathlib import Path
 from ebbtide.agent.process import cgroup
 from ebbtide.agent.process.meter import Meter
 from ebbtide.agent.process.pipe import REQUEST_FORM, RESULT_FORM
+from ebbtide.agent.run.interrupt import CANCEL_SIGNAL, Interrupt
 from ebbtide.agent.run.result import Result
 from ebbtide.pods import oom
 from ebbtide.resources.update import runs
@@ -30,7 +30,7 @@ class Supervisor:
     in_container: bool
     termination_log: Path = Path("/dev/termination-log")
 
-    def run(self, workspace: WorkspaceView, update: UpdateView, interrupt: threading.Event) -> Result:
+    def run(self, workspace: WorkspaceView, update: UpdateView, interrupt: Interrupt) -> Result:
         began, first = time.monotonic(), cgroup.read() if self.in_container else None
         meter = Meter(began, first) if first else None
         try:
@@ -56,7 +56,7 @@ class Supervisor:
         return replace(result, conditions=[*result.conditions, usage.condition()])
 
     def _attend(
-        self, process: subprocess.Popen[bytes], request: bytes, meter: Meter | None, interrupt: threading.Event
+        self, process: subprocess.Popen[bytes], request: bytes, meter: Meter | None, interrupt: Interrupt
     ) -> bytes:
         assert process.stdin
         assert process.stdout
@@ -69,7 +69,7 @@ class Supervisor:
             if meter:
                 self._sample(meter)
             if interrupt.is_set() and not told:
-                os.kill(process.pid, signal.SIGTERM)
+                os.kill(process.pid, CANCEL_SIGNAL if interrupt.is_cancelled else signal.SIGTERM)
                 told = True
         return process.stdout.read()
 
@@ -87,9 +87,9 @@ class Supervisor:
             file.truncate()
 
 
-def _lost(code: int, interrupt: threading.Event) -> Result:
+def _lost(code: int, interrupt: Interrupt) -> Result:
     if interrupt.is_set():
-        return Result(runs.ABORTED, "The workspace's pod was stopped during the run.")
+        return Result(interrupt.failure().reason, str(interrupt.failure()))
     how = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
     return Result(runs.ABORTED, f"The agent's process for the run {how}.")
 

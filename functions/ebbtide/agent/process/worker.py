@@ -5,12 +5,12 @@ import os
 import signal
 import sys
 import tempfile
-import threading
 from pathlib import Path
 
 from ebbtide.agent.execute import execute
 from ebbtide.agent.process import soft_limit
 from ebbtide.agent.process.pipe import REQUEST_FORM, RESULT_FORM
+from ebbtide.agent.run.interrupt import CANCEL_SIGNAL, Interrupt
 from ebbtide.common import logs
 from ebbtide.kube.client import Kube
 from ebbtide.resources.update.view import UpdateView
@@ -22,8 +22,9 @@ _PR_SET_PDEATHSIG = 1
 def work(kube: Kube, workdir: Path) -> None:
     """Reads the Workspace and the Update from standard input, and writes the result to standard output."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # Outside a container, it would outlive the agent.
-    interrupt = threading.Event()
+    interrupt = Interrupt()
     signal.signal(signal.SIGTERM, lambda *_: interrupt.set())
+    signal.signal(CANCEL_SIGNAL, lambda *_: interrupt.cancel())
     soft_limit.watch(os.environ.get("EBBTIDE_MEMORY_REQUEST", ""))
     tempfile.tempdir = str(workdir)  # The image may have no other place to write.
     workspace, found = REQUEST_FORM.decode(sys.stdin.read())

@@ -1,11 +1,11 @@
 """A run's channel to the functions: it reports and asks in its Update's conditions, and they answer in annotations."""
 
-import threading
 import time
 from functools import partial
 
 from ebbtide.agent.retry import retry
 from ebbtide.agent.run.failure import RunFailed
+from ebbtide.agent.run.interrupt import Interrupt
 from ebbtide.common.errors import EbbtideError
 from ebbtide.kube.client import Kube
 from ebbtide.kube.conditions import Condition
@@ -22,7 +22,7 @@ _POLL_EVERY = 0.2
 
 
 class Channel:
-    def __init__(self, kube: Kube, update: UpdateView, interrupt: threading.Event) -> None:
+    def __init__(self, kube: Kube, update: UpdateView, interrupt: Interrupt) -> None:
         self._kube, self._update, self._interrupt = kube, update, interrupt
 
     def report(self, condition: Condition) -> None:
@@ -43,7 +43,9 @@ class Channel:
             return None
         self.report(StateClaim(key).condition(granted=False))
         give_up_at = time.monotonic() + _TIMEOUT
-        while time.monotonic() < give_up_at and not self._interrupt.is_set():
+        while time.monotonic() < give_up_at:
+            if self._interrupt.is_set():
+                raise self._interrupt.failure()
             self._update = retry(self._fresh)
             if self._is_granted(key):
                 return None

@@ -5,7 +5,6 @@ import select
 import signal
 import subprocess
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,13 +13,14 @@ from pathlib import Path
 from typing import IO
 
 from ebbtide.agent.run.failure import RunFailed
+from ebbtide.agent.run.interrupt import Interrupt
 from ebbtide.agent.run.log import RunLog
 from ebbtide.common import logs
 from ebbtide.kube.errors import ApiError
 from ebbtide.resources.update import runs
 
 SAVE_LOG_EVERY = 2
-# After a deadline, the time that an engine gets to save its state before it is killed.
+# After a deadline or a cancel, the time that an engine gets to save its state before it is killed.
 GRACE_SECONDS = 120
 MAX_CAPTURE = 16 * 2**20
 MAX_STATE = 2**30
@@ -52,7 +52,7 @@ class Commands:
     folder: Path
     env: dict[str, str]
     log: RunLog
-    interrupt: threading.Event
+    interrupt: Interrupt
     deadline: float | None = None
     _saved_at: float = 0
 
@@ -77,7 +77,7 @@ class Commands:
     def finishing(self) -> Iterator[None]:
         """For the commands that secure the state, which must run even after the run was told to stop."""
         before = self.interrupt, self.deadline
-        self.interrupt, self.deadline = threading.Event(), time.monotonic() + GRACE_SECONDS
+        self.interrupt, self.deadline = Interrupt(), time.monotonic() + GRACE_SECONDS
         try:
             yield
         finally:
@@ -131,7 +131,7 @@ class Commands:
                     process.wait(0.01)
             if stopped is None and (stopped := self._reason_to_stop()):
                 process.send_signal(signal.SIGINT)  # Once, and to the engine alone. A second would abandon its state.
-                kill_at = time.monotonic() + GRACE_SECONDS if stopped.reason == runs.DEADLINE_EXCEEDED else kill_at
+                kill_at = kill_at if stopped.reason == runs.ABORTED else time.monotonic() + GRACE_SECONDS
             if time.monotonic() > kill_at:
                 process.kill()
             self._save_log()
@@ -160,7 +160,7 @@ class Commands:
 
     def _reason_to_stop(self) -> RunFailed | None:
         if self.interrupt.is_set():
-            return RunFailed(runs.ABORTED, "The workspace's pod was stopped during the run.")
+            return self.interrupt.failure()
         if self.deadline is not None and time.monotonic() > self.deadline:
             return RunFailed(runs.DEADLINE_EXCEEDED, "The run passed its deadline, and was stopped.")
         return None

@@ -66,6 +66,12 @@ class RunSpec:
     expects_no_refresh_changes: bool = False
     #: The fields of the Stack that only Pulumi can honour, in words.
     pulumi_only: str = ""
+    #: Whether it stops once it has published its plan.
+    publishes_plan: bool = False
+    #: Whether it must do what a plan that was published earlier says.
+    applies_plan: bool = False
+    #: For the preview of another revision: the Stack whose state it reads.
+    state_of: str = ""
 
     @classmethod
     def of(cls, workspace: WorkspaceView, update: UpdateView) -> Self:
@@ -75,7 +81,7 @@ class RunSpec:
         asked = update.spec
         stack: Obj = next((each for each in workspace.spec.get("stacks", ()) if each["name"] == update.stack_name), {})
         return cls(
-            type=update.type,
+            type=update.operation,
             stack_name=update.stack_name,
             refresh=asked.get("refresh", False),
             parallel=asked.get("parallel", 0),
@@ -97,6 +103,9 @@ class RunSpec:
             deadline=parse_duration(option(names.DEADLINE) or "0"),
             expects_no_refresh_changes=update.annotations.get(names.EXPECTS_NO_REFRESH_CHANGES) == "true",
             pulumi_only=workspace.annotations.get(names.PULUMI_ONLY, ""),
+            publishes_plan=update.is_plan,
+            applies_plan=bool(update.applies),
+            state_of=workspace.annotations.get(names.STATE_OF, ""),
         )
 
     @property
@@ -104,11 +113,21 @@ class RunSpec:
         """Without Pulumi's organisation and project."""
         return self.stack_name.rpartition("/")[2]
 
+    @property
+    def only_plans(self) -> bool:
+        return self.type == "preview" or self.publishes_plan
+
+    @property
+    def destroys(self) -> bool:
+        return self.type == "destroy" and not self.only_plans
+
     def check(self) -> None:
         """Refuses what no engine can honour.
 
         A Stack's updateTemplate reaches Updates of every type, so a field that is harmless to pass over is allowed.
         """
+        if self.state_of and self.type != "preview":
+            raise invalid("spec.type", f"must be preview in a Workspace with {names.STATE_OF}")
         if self.type == "destroy" and self.expect_no_changes:
             raise invalid("spec.expectNoChanges", "has no meaning for a destroy")
         if self.type == "destroy" and self.remove and self.target:

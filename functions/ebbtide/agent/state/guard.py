@@ -45,10 +45,10 @@ class Guard:
     journal: Journal = field(init=False)
 
     def __post_init__(self) -> None:
-        self._stack, self._type = self.update.stack_name, self.update.type
+        self._stack, self._type = self.update.stack_name, self.update.operation
         self._is_stacks = self.update.belongs_to_stack
         self._last_name = self.record.own if self._is_stacks and self.record.own else self._stack
-        self.journal = Journal(self.update.name, self._type, socket.gethostname(), time.time())
+        self.journal = Journal(self.update.name, self.update.type, socket.gethostname(), time.time())
 
     @property
     def known(self) -> Entry | None:
@@ -102,7 +102,8 @@ class Guard:
             known.untracked = [each for each in known.untracked if each not in left]
         if self._type == "up" and (objection := rules.deletes_everything(changes)):
             self.stop_unless_accepted(objection, astuple(found.identity))
-        self.journal.creates = {each.address: each for each in journal.creates_of(changes.creates, found)}
+        creates = () if self.update.is_plan else changes.creates
+        self.journal.creates = {each.address: each for each in journal.creates_of(creates, found)}
         self.record.save()
 
     def check_unlock(self, lock: object, is_held_by: Callable[[Journal], bool], objection: Objection) -> None:

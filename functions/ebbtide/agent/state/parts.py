@@ -54,9 +54,10 @@ class Parts:
             )
         return data
 
-    def write(self, token: str, data: bytes) -> PartSet:
-        annotations = {names.FORMAT: "2", names.KEEP: "true"}
-        metadata = {"ownerReferences": None, "annotations": annotations, "finalizers": [names.STATE_FINALIZER]}
+    def write(self, token: str, data: bytes, *, outlives_run: bool = True) -> PartSet:
+        metadata: Obj = {"annotations": {names.FORMAT: "2", names.KEEP: "true"}}
+        if outlives_run:  # Otherwise they go with the Update, which owns them.
+            metadata |= {"ownerReferences": None, "finalizers": [names.STATE_FINALIZER]}
         count = count_for(len(data))
         for number, ref in enumerate(self._refs({token: count})):
             part = encode_data({"part": data[number * SIZE : (number + 1) * SIZE]})

@@ -33,7 +33,7 @@ class ClusterState:
     def __init__(self, kube: Kube, ref: Ref, holder: str, provide: Provide) -> None:
         self._kube, self.ref, self._holder = kube, ref, holder
         self.history_ref = SECRET.ref(ref.namespace, names.state_history(ref.name))
-        self._parts = Parts(kube, self.ref, provide)
+        self.parts = Parts(kube, self.ref, provide)
         #: A run alternates between two sets of parts, so that the one in use is never touched. One more is for history.
         *self._alternates, self._first = (digest(holder, time.time(), each, length=10) for each in range(3))
         self._reserved: dict[str, int] = {}
@@ -49,7 +49,7 @@ class ClusterState:
         return History.of(retry(lambda: self._kube.read(SecretView, self.ref.namespace, self.history_ref.name)))
 
     def read_version(self, version: Version) -> bytes:
-        packed = self._parts.read(version.parts) if version.parts else self.history().inline[version.number]
+        packed = self.parts.read(version.parts) if version.parts else self.history().inline[version.number]
         return gzip.decompress(packed)
 
     def take(self, unless_changed: StateSecretView | None = None) -> None:
@@ -100,9 +100,9 @@ class ClusterState:
         if (names.STATE_FINALIZER in secret.finalizers) == held or (held and secret.is_deleting):
             return
         if held and (stored := secret.parts):
-            self._parts.hold({stored.token: stored.parts}, held=True)
+            self.parts.hold({stored.token: stored.parts}, held=True)
         elif not held:
-            self._parts.hold(self.history().sets, held=False)
+            self.parts.hold(self.history().sets, held=False)
         others = [each for each in secret.finalizers if each != names.STATE_FINALIZER]
         patch = {"metadata": {"finalizers": others + [names.STATE_FINALIZER] * held}}
         retry(lambda: self._kube.patch(self.ref, patch))
@@ -140,7 +140,7 @@ class ClusterState:
 
     def discard(self) -> None:
         """The state and all its versions."""
-        self._parts.delete(self.history().sets)
+        self.parts.delete(self.history().sets)
         for ref in (self.history_ref, self.ref):
             parts.delete_held(self._kube, ref)
 
@@ -172,12 +172,12 @@ class ClusterState:
 
     def _write_parts(self, token: str, packed: bytes) -> PartSet:
         self._reserve({token: parts.count_for(len(packed))})
-        return self._parts.write(token, packed)
+        return self.parts.write(token, packed)
 
     def _reserve(self, sets: dict[str, int]) -> None:
         if more := {token: count for token, count in sets.items() if count > self._reserved.get(token, 0)}:
             history.edit(self._kube, self.history_ref, lambda found: found.sets.update(more))
-            self._parts.need(more)
+            self.parts.need(more)
             self._reserved |= more
 
     def _remove_unused_parts(self, secret: StateSecretView) -> None:
@@ -189,14 +189,14 @@ class ClusterState:
             later.sets = {token: count for token, count in later.sets.items() if token not in unused}
 
         if unused:
-            self._parts.delete(unused)
+            self.parts.delete(unused)
             history.edit(self._kube, self.history_ref, forget)
 
     def _packed(self, secret: StateSecretView) -> bytes:
         if (stored := secret.parts) is None:
             return secret.inline
         if self._cached[0] != stored:
-            self._cached = stored, self._parts.read(stored)
+            self._cached = stored, self.parts.read(stored)
         return self._cached[1]
 
     def _patch_if_ours(self, annotations: Obj, data: dict[str, bytes] | None = None) -> None:

@@ -17,7 +17,7 @@ from ebbtide.controllers.stack.report import Summary
 from ebbtide.kube.objects import Obj
 from ebbtide.kube.settings import ClusterSettings
 from ebbtide.resources import names
-from ebbtide.resources.stack.view import StackView
+from ebbtide.resources.stack.view import AWAITING_APPROVAL, StackView
 
 
 @click.command()
@@ -120,7 +120,7 @@ def _has_run(stack: StackView) -> bool:
         click.echo(plain(result))
         return True
     if stack.is_observed and not stack.has_new_request:
-        for state in ("Stalled", "Suspended"):
+        for state in ("Stalled", "Suspended", AWAITING_APPROVAL):
             if (found := stack.condition(state)) and found.status:
                 raise EbbtideError(f"the Stack is {state}: {found.message}")
     return False

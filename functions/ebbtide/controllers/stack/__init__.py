@@ -1,16 +1,17 @@
 """`stack`: runs a Stack when it is due, and retains or reclaims its workspace."""
 
-from ebbtide.controllers.stack import dependents, retention, wakes, watches
+from ebbtide.controllers.stack import dependents, plans, retention, wakes, watches
 from ebbtide.controllers.stack.decide import decide
 from ebbtide.controllers.stack.inputs.read import drop_leftover
+from ebbtide.controllers.stack.notifications import send
 from ebbtide.controllers.stack.observe import observe
 from ebbtide.controllers.stack.settings import StackSettings
 from ebbtide.controllers.stack.slots import table
 from ebbtide.controllers.stack.sources import poll
-from ebbtide.kube.kinds import CONFIG_MAP, CRD, EVENT, SECRET
+from ebbtide.kube.kinds import CONFIG_MAP, CRD, EVENT, NAMESPACE, SECRET
 from ebbtide.kube.rbac import MANAGE, allow
 from ebbtide.resources import names
-from ebbtide.resources.kinds import FLUX_SOURCES, PROGRAM, STACK, UPDATE, WORKSPACE
+from ebbtide.resources.kinds import FLUX_SOURCES, PROGRAM, STACK, STACK_PLAN, UPDATE, WORKSPACE
 from ebbtide.runtime.controller import BatchJob, Context, Controller, Key, Reconciler
 from ebbtide.runtime.plan import Plan
 
@@ -26,9 +27,10 @@ CONTROLLER = Controller(
     rights=[
         allow(STACK, "get", "list", "patch"),
         *(allow(kind, "list", *MANAGE) for kind in (WORKSPACE, UPDATE)),
-        *(allow(kind, "update", part="status") for kind in (STACK, UPDATE)),
+        *(allow(kind, "update", part="status") for kind in (STACK, UPDATE, STACK_PLAN)),
+        allow(STACK_PLAN, "get", "list", "delete"),
         allow(SECRET, *MANAGE),
-        *(allow(kind, "get") for kind in (CONFIG_MAP, PROGRAM, *FLUX_SOURCES)),
+        *(allow(kind, "get") for kind in (NAMESPACE, CONFIG_MAP, PROGRAM, *FLUX_SOURCES)),
         allow(CONFIG_MAP, "create", "patch", names=[names.SLOT_TABLE]),
         allow(CRD, "get", names=[f"{STACK.plural}.{STACK.group}"]),
         allow(EVENT, "create"),
@@ -39,6 +41,10 @@ CONTROLLER = Controller(
         Reconciler(wakes.POLL, None, poll.reconcile, watches.POLLS),
         Reconciler(wakes.SLOTS, None, table.reconcile, watches.SLOTS),
         Reconciler(wakes.DEPENDENTS, STACK, dependents.reconcile),
+        Reconciler(wakes.PLANS, STACK_PLAN, plans.reconcile, watches.PLANS),
     ],
-    jobs=[BatchJob(wakes.POLL, poll.resume, lambda settings: poll.SECONDS_PER_INVOCATION)],
+    jobs=[
+        BatchJob(wakes.POLL, poll.resume, lambda settings: poll.SECONDS_PER_INVOCATION),
+        BatchJob(wakes.NOTIFY, send.step, lambda settings: send.SECONDS, namespaced=True),
+    ],
 )

@@ -3,8 +3,19 @@
 from dataclasses import replace
 
 from ebbtide.controllers.stack.decision import RETRY_STALLED, Decision, Labels, stalled, working
-from ebbtide.controllers.stack.lifecycle import destroy, idle, prerequisites, refusal, result, run, steps
+from ebbtide.controllers.stack.lifecycle import (
+    approval,
+    cancel,
+    destroy,
+    idle,
+    prerequisites,
+    refusal,
+    result,
+    run,
+    steps,
+)
 from ebbtide.controllers.stack.lifecycle.steps import next_step
+from ebbtide.controllers.stack.notifications import changes as notifications
 from ebbtide.controllers.stack.observed import Observed
 from ebbtide.controllers.stack.status import conditions, metadata
 from ebbtide.kube.errors import ApiError
@@ -24,8 +35,7 @@ def decide(observed: Observed) -> Plan:
         return Plan()
     if observed.uninstalled:  # A run in progress is held by its Workspace.
         return destroy.release(observed)
-    stack, of_result = result.record(observed)
-    observed = replace(observed, stack=stack)
+    observed, of_result = _record(observed)
 
     def refused(write: Write, error: ApiError) -> Plan:
         decision = refusal.stall(stack, write, error, observed.now)
@@ -36,9 +46,23 @@ def decide(observed: Observed) -> Plan:
     return replace(_plan(stored, observed, decision, metadata.keep(observed, decision), of_result), if_refused=refused)
 
 
-def _take_step(observed: Observed) -> Decision:
+def _record(observed: Observed) -> tuple[Observed, Plan]:
+    """Enters into the status what has happened since it was written: a run's end, a person's decision, a cancel."""
+    stack, planned = result.record(observed)
+    observed = replace(observed, stack=stack)
+    for record in (approval.record, cancel.record):
+        stack, more = record(observed, _next_step(observed))
+        observed, planned = replace(observed, stack=stack), planned.then(more)
+    return observed, planned
+
+
+def _next_step(observed: Observed) -> steps.Step:
     revision = destroy.revision(observed) if observed.stack.is_deleting else observed.revision
-    step = next_step(observed.stack, observed.desired, revision, observed.now)
+    return next_step(observed.stack, observed.desired, revision, observed.now)
+
+
+def _take_step(observed: Observed) -> Decision:
+    step = _next_step(observed)
     if isinstance(step, steps.Attempting) and (paused := refusal.pause(observed)):
         return paused
     match step:
@@ -58,6 +82,8 @@ def _take_step(observed: Observed) -> Decision:
                 or prerequisites.obstacle(observed, step)
                 or run.start(observed, step)
             )
+        case steps.AwaitApproval():
+            return approval.hold(observed, step)
         case steps.Failed():
             return idle.after_failure(observed.stack, step)
         case steps.Idle():
@@ -74,10 +100,10 @@ def _plan(stored: StackView, observed: Observed, decision: Decision, of_metadata
         why, gap, details = standing.message.partition("\n\n")
         standing = replace(standing, message=why[:1800].rstrip(".") + "." + _GIVE_UP + gap + details)
     status = conditions.status_for(observed, replace(decision, standing=standing))
-    return Plan(
-        [*of_metadata.writes, *decision.first, *plan.set_status(stored, status), *then.writes],
-        [*of_result.events, *then.events, *conditions.warnings(stored, status)],
-        [*of_result.markers, *of_metadata.markers],
-        then.requeue_at,
-        then.again or of_metadata.again,
+    after = stored.with_status(status)
+    of_status = Plan(
+        [*decision.first, *plan.set_status(stored, status)],
+        conditions.events(stored, after),
+        notifications.markers(stored, after) if observed.notifies else (),
     )
+    return of_result.then(of_metadata).then(of_status).then(then)

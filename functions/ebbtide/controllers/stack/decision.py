@@ -16,7 +16,7 @@ RETRY_STALLED = 30
 class Standing:
     """What the Stack's status is to say."""
 
-    state: Literal["Ready", "Reconciling", "Stalled", "Suspended"]
+    state: Literal["Ready", "Reconciling", "Stalled", "Suspended", "AwaitingApproval"]
     reason: str
     message: str
     #: Why the workspace is still there, as a reason and a message.

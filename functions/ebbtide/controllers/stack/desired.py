@@ -1,6 +1,7 @@
 """The desired state: what a Stack's spec and annotations ask for, once checked."""
 
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 
 from ebbtide.common.errors import BadInput
 from ebbtide.common.quantities import Requests, parse_requests
@@ -8,8 +9,11 @@ from ebbtide.common.times import parse_duration
 from ebbtide.controllers.stack import render
 from ebbtide.git.urls import branch_key, is_commit
 from ebbtide.kube.objects import Obj, compact, digest
+from ebbtide.kube.view import View
+from ebbtide.resources import names
 from ebbtide.resources.fields import check_workspace_name
 from ebbtide.resources.kinds import PROGRAM
+from ebbtide.resources.stack.records import MODES, Mode, strictest
 from ebbtide.resources.stack.schema import SourceRef, StackAnnotations, StackSpec
 from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.workspace.schema import SOURCES, GitSource, check_spec
@@ -34,6 +38,18 @@ class Desired:
     drift_check: float | None = None
     sizing: str = "off"
     sizing_max: Requests = field(default_factory=dict)
+    own_approval: Mode = "never"
+    #: That of the namespace. It is read only for a Stack that is free to run.
+    floor: Mode = "never"
+    plan_ttl: float = 0
+
+    @property
+    def approval(self) -> Mode:
+        return strictest(self.own_approval, self.floor)
+
+    @property
+    def plans_first(self) -> bool:
+        return self.approval != "never" and self.update_type in ("up", "destroy")
 
     @property
     def period(self) -> int:
@@ -95,6 +111,8 @@ def read_desired(stack: StackView) -> Desired:
         _seconds(extras.drift_check),
         extras.sizing,
         parse_requests(extras.sizing_max) if extras.sizing_max else {},
+        own_approval=extras.approval,
+        plan_ttl=parse_duration(extras.plan_ttl),
     )
 
 
@@ -103,6 +121,17 @@ def desired_or_error(stack: StackView) -> Desired | BadInput:
         return read_desired(stack)
     except BadInput as error:
         return error
+
+
+def floor_of(namespace: View) -> Mode:
+    """A label counts too, as one who sets a floor must not be left without. Raises BadInput."""
+    for key in (*namespace.annotations, *namespace.labels):
+        if key != names.APPROVAL and get_close_matches(key.lower(), [names.APPROVAL], cutoff=0.9):
+            raise BadInput(f"the Namespace {namespace.name} has {key}; did you mean {names.APPROVAL}?")
+    given = {each.get(names.APPROVAL, "never").strip().lower() for each in (namespace.annotations, namespace.labels)}
+    if given - set(MODES):
+        raise BadInput(f"{names.APPROVAL} of the Namespace {namespace.name}: must be one of {', '.join(MODES)}")
+    return strictest(*(mode for mode in MODES if mode in given))
 
 
 def published_key(kind: str, name: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ebbtide.common.errors import BadInput
 from ebbtide.controllers.stack import uninstall
-from ebbtide.controllers.stack.desired import Desired, desired_or_error
+from ebbtide.controllers.stack.desired import Desired, desired_or_error, floor_of
 from ebbtide.controllers.stack.inputs.read import read_inputs, read_record
 from ebbtide.controllers.stack.lifecycle import state_claim
 from ebbtide.controllers.stack.observed import Observed, Stacks, StateRivals
@@ -17,11 +17,13 @@ from ebbtide.controllers.stack.sources import revisions
 from ebbtide.controllers.stack.sources.lookup import Finder
 from ebbtide.kube.client import Kube
 from ebbtide.kube.errors import ApiError
-from ebbtide.kube.kinds import SECRET, is_name
+from ebbtide.kube.kinds import NAMESPACE, SECRET, is_name
 from ebbtide.kube.secrets import SecretView
+from ebbtide.kube.view import View
 from ebbtide.pods.specs import env_sources
 from ebbtide.resources import names
 from ebbtide.resources.kinds import UPDATE
+from ebbtide.resources.plan.view import PlanView
 from ebbtide.resources.stack.schema import CurrentUpdate
 from ebbtide.resources.stack.view import RECLAIMED, StackView
 from ebbtide.resources.update import runs
@@ -67,13 +69,17 @@ def _observe(context: Context[StackSettings], key: Key) -> Observed | None:
         sizing=recommend(stack, observed.desired, observed.workspace, observed.update, context.settings),
         state_record=_state_record(kube, stack) if stack.is_deleting else None,
         state_rivals=_state_rivals(context, stack, observed.update),
+        stack_plan=_stack_plan(kube, stack, observed.update),
+        notifies=context.settings.notify_url is not None,
     )
     if observed.update and not observed.update.is_complete:
         return observed
     desired, goes_as_it_is = observed.desired, stack.is_deleting and not stack.destroys_on_finalize
     if isinstance(desired, BadInput) or desired.suspended or goes_as_it_is:
         return replace(observed, inputs=read_record(kube, stack)) if stack.is_deleting else observed
-    return _for_next_run(context, observed, desired)
+    if isinstance(desired := _with_floor(kube, stack, desired), BadInput):
+        return replace(observed, desired=desired)
+    return _for_next_run(context, replace(observed, desired=desired), desired)
 
 
 def _uninstalled(kube: Kube, stack: StackView) -> Observed:
@@ -108,6 +114,25 @@ def _deleted_update(kube: Kube, stack: StackView, current: CurrentUpdate) -> Upd
 
 def _state_record(kube: Kube, stack: StackView) -> StateRecordView | None:
     return kube.read(StateRecordView, stack.namespace, names.state_record(stack.name))
+
+
+def _stack_plan(kube: Kube, stack: StackView, update: UpdateView | None) -> PlanView | None:
+    if update and update.is_plan and update.is_complete:
+        return kube.read(PlanView, stack.namespace, update.name)
+    return kube.read(PlanView, stack.namespace, saved.update) if (saved := stack.saved_plan) else None
+
+
+def _with_floor(kube: Kube, stack: StackView, desired: Desired) -> Desired | BadInput:
+    """Nothing runs while the floor is not known."""
+    try:
+        namespace = kube.request("GET", NAMESPACE.ref("", stack.namespace).path)
+        return replace(desired, floor=floor_of(View(namespace, NAMESPACE)))
+    except BadInput as error:
+        return error
+    except ApiError as error:
+        if error.code != 403:
+            raise
+        return BadInput(f"{names.APPROVAL} of the Namespace cannot be read; run `ebbtide install` again. {error}")
 
 
 def _state_rivals(context: Context[StackSettings], stack: StackView, update: UpdateView | None) -> StateRivals | None:

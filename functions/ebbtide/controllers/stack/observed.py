@@ -11,6 +11,7 @@ from ebbtide.controllers.stack.sizing import Sizing
 from ebbtide.controllers.stack.sources.revisions import Revision
 from ebbtide.kube.objects import Obj
 from ebbtide.kube.secrets import SecretView
+from ebbtide.resources.plan.view import PlanView
 from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.update.view import UpdateView
 from ebbtide.resources.workspace.state_record import StateRecordView
@@ -52,5 +53,9 @@ class Observed:
     #: Read only if the Stack is being deleted.
     state_record: StateRecordView | None = None
     state_rivals: StateRivals | None = None
+    #: That of the saved plan.
+    stack_plan: PlanView | None = None
+    #: Whether there is a sink for notifications.
+    notifies: bool = False
     #: Whether the Stack is deleted only because its CRD is. Little else is then read.
     uninstalled: bool = False

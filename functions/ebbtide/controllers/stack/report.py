@@ -1,5 +1,6 @@
 """What the commands and the status page say of a Stack: where it stands, and what happens to it next."""
 
+import json
 from typing import NamedTuple
 
 from pydantic.alias_generators import to_camel
@@ -11,20 +12,38 @@ from ebbtide.controllers.stack.lifecycle import schedule, steps
 from ebbtide.controllers.stack.lifecycle.schedule import DueRun
 from ebbtide.controllers.stack.lifecycle.steps import next_step
 from ebbtide.controllers.stack.observe import observe
+from ebbtide.controllers.stack.plans.answer import not_current
 from ebbtide.controllers.stack.settings import StackSettings
 from ebbtide.controllers.stack.sizing import advised
 from ebbtide.kube.conditions import Condition
 from ebbtide.kube.objects import Obj
 from ebbtide.resources import names
 from ebbtide.resources.kinds import UPDATE, WORKSPACE
+from ebbtide.resources.plan.document import DOCUMENT_FORM
+from ebbtide.resources.plan.view import PlanView
 from ebbtide.resources.stack.schema import LastUpdate
-from ebbtide.resources.stack.view import DRIFTED, RECLAIMED, SIZED, StackView
+from ebbtide.resources.stack.update_names import plan_id
+from ebbtide.resources.stack.view import AWAITING_APPROVAL, CANCELLED, DRIFTED, RECLAIMED, SIZED, StackView
 from ebbtide.resources.update import runs
+from ebbtide.resources.update.records import ACTIONS
 from ebbtide.runtime.controller import Context, Key
 
-__all__ = ["Forecast", "Summary", "Upcoming", "advised", "explain", "forecast", "summary", "upcoming"]
+__all__ = [
+    "Forecast",
+    "Summary",
+    "Upcoming",
+    "advised",
+    "explain",
+    "forecast",
+    "history",
+    "not_current",
+    "shown_plan",
+    "summary",
+    "upcoming",
+]
 
 _NOT_OBSERVED = "The functions have not seen this spec yet. If that lasts, check that `ebbtide serve` is running."
+_STATES = (CANCELLED, "Stalled", "Suspended", AWAITING_APPROVAL, "Reconciling", "Ready")
 _ONCE_READY = "as soon as the workspace is ready"
 _WAITS = {"WaitingForSlot": "when its turn comes", "PrerequisiteNotSatisfied": "after its prerequisites"}
 
@@ -86,6 +105,43 @@ def explain(stack: StackView, now: float) -> Obj:
     }
 
 
+def history(stack: StackView) -> list[Obj]:
+    """The JSON of `ebbtide history`, with the newest run first."""
+    return [
+        {
+            "update": run.update or None,
+            "type": run.type,
+            "endedAt": format_time(run.ended_at),
+            "commit": run.commit or None,
+            "cause": run.cause or None,
+            "changes": dict(zip(ACTIONS, run.counts, strict=False)) if run.counts else None,
+            "plan": run.plan or None,
+            "approver": run.by if run.by and run.result != runs.PLAN_REJECTED else None,
+            "rejectedBy": run.by if run.result == runs.PLAN_REJECTED else None,
+            "seconds": run.seconds,
+            "result": {runs.SUCCEEDED: "Succeeded", runs.FAILED: "Failed"}.get(run.result, run.result),
+        }
+        for run in stack.history.runs
+    ]
+
+
+def shown_plan(found: PlanView, stack: StackView | None = None) -> Obj | None:
+    """The JSON of `ebbtide plan`. `stack` holds the plan, unless it is a preview."""
+    if found.document is None:
+        return None
+    held, desired = (stack.held_plan, desired_or_error(stack)) if stack else (None, None)
+    expires = format_time(schedule.expiry(held, desired)) if held and isinstance(desired, Desired) else None
+    about = {
+        "id": found.name if found.is_preview else plan_id(found.name),
+        "type": held.type if held else "up",
+        "commit": (held.commit if held else found.commit) or None,
+        "expiresAt": expires,
+    }
+    return about | {
+        key: value for key, value in json.loads(DOCUMENT_FORM.encode(found.document)).items() if key != "format"
+    }
+
+
 def upcoming(stack: StackView, now: float) -> list[Upcoming]:
     match next_step(stack, desired_or_error(stack), None, now):
         case steps.AwaitRun(current):
@@ -98,6 +154,11 @@ def upcoming(stack: StackView, now: float) -> list[Upcoming]:
             return [Upcoming("Nothing runs until the spec is corrected.")]
         case steps.Suspended():
             return [Upcoming(f"Nothing happens until `ebbtide resume {stack.name}` removes {names.SUSPEND}.")]
+        case steps.AwaitApproval(desired, saved):
+            return [
+                Upcoming(f"{saved.type} runs after `ebbtide approve {stack.name} {saved.id}`: {saved.cause}."),
+                Upcoming("That plan expires, and a new one is made.", schedule.expiry(saved, desired)),
+            ]
         case steps.AwaitSource():
             return [Upcoming("Nothing runs until the source can be read.")]
         case steps.Run(desired, _, due) | steps.Failed(desired, due) | steps.Idle(desired, due):
@@ -117,11 +178,11 @@ def forecast(context: Context[StackSettings], key: Key) -> Forecast | None:
         return Forecast("destroy" if stack.is_deleting else "run", then.message)
     if then.state == "Ready" and any(write.ref.kind in (WORKSPACE, UPDATE) for write in writes):
         return Forecast("reclaim the workspace" if then.workspace == "Reclaiming" else "check for drift", then.message)
-    return Forecast("stall" if then.state == "Stalled" else "do nothing", then.message)
+    return Forecast("stall" if then.state in ("Stalled", CANCELLED) else "do nothing", then.message)
 
 
 def _state(stack: StackView) -> Condition:
-    for state in ("Stalled", "Suspended", "Reconciling", "Ready") if stack.is_observed else ():
+    for state in _STATES if stack.is_observed else ():
         if (found := stack.condition(state)) and found.status:
             return found
     return Condition("Pending", True, "NotObserved", _NOT_OBSERVED)

@@ -7,5 +7,7 @@ RETENTION = "history"
 POLL = "source"
 SLOTS = "slots"
 DEPENDENTS = "dependents"
+PLANS = "plans"
+NOTIFY = "notify"
 
 SLOT_TABLE = Wake(SLOTS, "", "all")

@@ -1,8 +1,9 @@
 """The changes that matter to each reconciler, and when it has work due without one."""
 
+from collections.abc import Callable
 from typing import Any
 
-from ebbtide.controllers.stack import retention, wakes
+from ebbtide.controllers.stack import plans, retention, wakes
 from ebbtide.controllers.stack.desired import desired_or_error, published_key
 from ebbtide.controllers.stack.lifecycle import schedule, steps
 from ebbtide.controllers.stack.lifecycle.steps import next_step
@@ -11,10 +12,12 @@ from ebbtide.controllers.stack.sources import poll, revisions
 from ebbtide.controllers.stack.sources.view import PublishedView
 from ebbtide.kube.conditions import Condition
 from ebbtide.kube.kinds import Kind
+from ebbtide.kube.view import View
 from ebbtide.resources import names
-from ebbtide.resources.kinds import FLUX_SOURCES, PROGRAM, STACK, UPDATE, WORKSPACE
+from ebbtide.resources.kinds import FLUX_SOURCES, PROGRAM, STACK, STACK_PLAN, UPDATE, WORKSPACE
+from ebbtide.resources.plan.view import PREVIEW_PREFIX, PlanView
 from ebbtide.resources.stack.update_names import stack_of_update
-from ebbtide.resources.stack.view import RECLAIMED, StackView
+from ebbtide.resources.stack.view import AWAITING_APPROVAL, DRIFTED, RECLAIMED, StackView
 from ebbtide.resources.update import runs
 from ebbtide.resources.update.view import UpdateView
 from ebbtide.resources.workspace.view import WorkspaceView
@@ -40,13 +43,20 @@ def _progress(update: UpdateView) -> object:
 
 def _stack_due(stack: StackView, now: float) -> float | None:
     """When to wake the Stack if no event or timer does. That is at once, unless its status shows it at rest."""
-    if not stack.is_observed or stack.is_deleting or names.STACK_FINALIZER not in stack.finalizers:
+    if (
+        not stack.is_observed
+        or stack.is_deleting
+        or stack.wants_cancel
+        or names.STACK_FINALIZER not in stack.finalizers
+    ):
         return now
     match next_step(stack, desired_or_error(stack), revisions.stored(stack), now):
         case steps.Invalid(problem):
             return None if stack.condition("Stalled") == Condition("Stalled", True, runs.SPEC_INVALID, problem) else now
         case steps.Suspended():
             return None if stack.holds("Suspended") else now
+        case steps.AwaitApproval(desired, saved) if stack.held_plan:
+            return schedule.expiry(saved, desired)
         case steps.Idle(desired, next_run, reclaim_at) if (
             stack.holds("Ready") and stack.source_key == desired.source_key
         ):
@@ -60,14 +70,27 @@ def _reclaim_due(workspace: WorkspaceView, now: float) -> float | None:
     return now if workspace.labels.get(names.RECLAIMABLE) else None
 
 
+def _preview(name: str, child: View | None) -> str | None:
+    return name if name.startswith(PREVIEW_PREFIX) else None
+
+
+def _of_preview(condition: str) -> Callable[[View], object]:
+    return lambda child: (child.owner(STACK_PLAN) and child.holds(condition)) or None
+
+
 def _published(kind: Kind) -> Watch[PublishedView]:
     return Watch(kind, PublishedView, lambda source: source.content, lambda name, _: published_key(kind.name, name))
 
 
 STACKS: list[Watch[Any]] = [
-    Watch(STACK, StackView, _requests, due=_stack_due),
+    Watch(STACK, StackView, _requests, due=_stack_due, counted=("Stalled", DRIFTED, AWAITING_APPROVAL)),
     Watch(WORKSPACE, WorkspaceView, _availability, due=_reclaim_due),
     Watch(UPDATE, UpdateView, _progress, owner=lambda name, _: stack_of_update(name)),
+]
+PLANS: list[Watch[Any]] = [
+    Watch(STACK_PLAN, PlanView, lambda found: found.spec or None, due=plans.due),
+    Watch(WORKSPACE, WorkspaceView, _of_preview("Stalled"), owner=_preview),
+    Watch(UPDATE, UpdateView, _of_preview("Complete"), owner=_preview),
 ]
 RETENTION = [Watch(UPDATE, UpdateView, _progress, due=retention.due)]
 POLLS: list[Watch[Any]] = [

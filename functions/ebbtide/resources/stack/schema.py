@@ -22,6 +22,7 @@ from ebbtide.resources.fields import (
     Url,
 )
 from ebbtide.resources.kinds import PROGRAM
+from ebbtide.resources.stack.records import Mode
 from ebbtide.resources.update.schema import RunAnnotations
 
 
@@ -243,6 +244,9 @@ class StackAnnotations(RunAnnotations):
     sizing_max: Annotated[str, checked_by(parse_requests)] | None = Field(default=None, alias=names.SIZING_MAX)
     poll_every: Period | None = Field(default=None, alias=names.POLL_EVERY)
     drift_check: Period | None = Field(default=None, alias=names.DRIFT_CHECK)
+    approval: Annotated[Mode, AnyCase] = Field(default="never", alias=names.APPROVAL)
+    plan_ttl: Period = Field(default="24h", alias=names.PLAN_TTL)
+    cancel: str | None = Field(default=None, alias=names.CANCEL)
 
     @model_validator(mode="after")
     def _none_misspelt(self) -> Self:

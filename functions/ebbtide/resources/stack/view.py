@@ -9,6 +9,7 @@ from ebbtide.kube.objects import Obj
 from ebbtide.kube.view import View
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK
+from ebbtide.resources.stack.records import HISTORY, HISTORY_FORM, PLAN_FORM, PLANNED, History, SavedPlan
 from ebbtide.resources.stack.schema import CurrentUpdate, LastUpdate
 from ebbtide.resources.update import records, runs
 from ebbtide.resources.update.records import Finding, StateClaim
@@ -21,6 +22,8 @@ DRIFT_CHECKED = "DriftChecked"
 SIZED = "Sized"
 #: The API server refused a write. The next attempt counts from its time.
 WRITE_REFUSED = "WriteRefused"
+AWAITING_APPROVAL = "AwaitingApproval"
+CANCELLED = "Cancelled"
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,23 @@ class StackView(View):
         """Of a last run that failed."""
         found = self.condition(runs.LAST_SUCCEEDED)
         return found.reason if found and not found.status else runs.FAILED
+
+    @cached_property
+    def saved_plan(self) -> SavedPlan | None:
+        return PLAN_FORM.read(found.message) if (found := self.condition(PLANNED)) else None
+
+    @property
+    def held_plan(self) -> SavedPlan | None:
+        """The plan that waits for a person, going by the status."""
+        return self.saved_plan if self.is_observed and self.holds(AWAITING_APPROVAL) else None
+
+    @property
+    def history(self) -> History:
+        return (HISTORY_FORM.read(found.message) if (found := self.condition(HISTORY)) else None) or History([])
+
+    @property
+    def wants_cancel(self) -> bool:
+        return names.CANCEL in self.annotations
 
     @property
     def outputs(self) -> Obj:

@@ -3,6 +3,8 @@
 An agent may write nothing but its Update's status, and the Pulumi operator's CRD prunes any field of ours from that.
 """
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ebbtide.common.codec import Line
@@ -11,11 +13,13 @@ from ebbtide.kube.objects import digest
 
 CLAIMED = "Claimed"
 USAGE = "Usage"
+CHANGES = "Changes"
 #: False while an Update asks for a state, and true once its Stack has it.
 STATE_CLAIMED = "StateClaimed"
 STATE_PARTS = "StateParts"
 #: Also a condition of the Update's Stack.
 NEEDS_ACCEPTANCE = "NeedsAcceptance"
+ACTIONS = ("create", "update", "replace", "delete")
 MAX_PARTS = 256
 _MAX_PART_SETS = 32
 
@@ -40,6 +44,33 @@ class Usage:
 
     def condition(self) -> Condition:
         return Condition(USAGE, True, "Measured", USAGE_FORM.encode(self))
+
+
+@dataclass(frozen=True)
+class Counts:
+    """How many resources a run changes, or a plan would."""
+
+    create: int = 0
+    update: int = 0
+    replace: int = 0
+    delete: int = 0
+    #: Imports, moves, outputs and the like.
+    other: int = 0
+
+    @classmethod
+    def of(cls, actions: Iterable[str]) -> "Counts":
+        return cls(**Counter(action if action in ACTIONS else "other" for action in actions))
+
+    @property
+    def is_destructive(self) -> bool:
+        return bool(self.replace or self.delete)
+
+    def condition(self) -> Condition:
+        return Condition(CHANGES, self != Counts(), "Counted", COUNTS_FORM.encode(self))
+
+    def __str__(self) -> str:
+        counted = [f"{count} to {action}" for action in ACTIONS if (count := getattr(self, action))]
+        return ", ".join(counted) or ("no resource changes" if self.other else "no changes")
 
 
 @dataclass(frozen=True)
@@ -89,6 +120,7 @@ CLAIM_FORM = Line(Claim, "v1 agent={agent} pod={pod_uid}")
 #: The message of `Progressing`. An Update that was claimed before there was a `Claimed` condition has only this.
 STORED_CLAIM_FORM = Line(Claim, "Claimed by agent {agent} of pod {pod_uid}.")
 USAGE_FORM = Line(Usage, "v1 memory={memory} cpu={cpu}m", cpu="[0-9]{1,9}")
+COUNTS_FORM = Line(Counts, "v1 create={create} update={update} replace={replace} delete={delete} other={other}")
 STATE_CLAIM_FORM = Line(StateClaim, "{key}", key="[0-9a-f]{32}")
 _PARTS_FORM = Line(PartsRequest, "{token}={count}", token="[0-9a-f]{10}", count="[0-9]{1,3}")
 

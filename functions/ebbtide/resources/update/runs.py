@@ -7,13 +7,18 @@ from ebbtide.kube.conditions import Condition
 SUCCEEDED = "UpdateSucceeded"
 FAILED = "UpdateFailed"
 ABORTED = "Aborted"
+#: It was dropped before it began, and counts as no attempt.
 CANCELED = "Canceled"
+#: A person stopped it.
+STOPPED = "Cancelled"
 CONFLICT = "UpdateConflict"
 DEADLINE_EXCEEDED = "DeadlineExceeded"
 DELETED = "UpdateDeleted"
 DELETES_EVERYTHING = "DeletesEverything"
 INVALID_TOKEN = "InvalidAccessToken"
 OUT_OF_MEMORY = "OutOfMemory"
+PLAN_OUTDATED = "PlanOutdated"
+PLAN_REJECTED = "PlanRejected"
 RESOURCES_UNTRACKED = "ResourcesUntracked"
 SOURCE_UNAVAILABLE = "SourceUnavailable"
 SPEC_INVALID = "SpecInvalid"
@@ -36,6 +41,7 @@ INHERITED_REMEDY = (
     "The Pulumi operator made that pod, and a run needs a new one. Copy the state to a remote backend or a persistent "
     "volume, then delete the Workspace."
 )
+OLD_AGENT = "The agent in the workspace's image is too old to save a plan. Rebuild the image."
 AT_RISK_REMEDY = "Copy it out and store it with `ebbtide state push`, then delete the pod."
 
 

@@ -11,7 +11,7 @@ from ebbtide.kube.view import View
 from ebbtide.resources import names
 from ebbtide.resources.kinds import UPDATE
 from ebbtide.resources.update import records, runs
-from ebbtide.resources.update.records import Claim, Finding, PartsRequest, StateClaim, Usage
+from ebbtide.resources.update.records import Claim, Counts, Finding, PartsRequest, StateClaim, Usage
 from ebbtide.resources.workspace.view import WorkspaceView
 
 
@@ -27,6 +27,29 @@ class UpdateView(View):
     @property
     def type(self) -> str:
         return str(self.spec.get("type", ""))
+
+    @property
+    def is_plan(self) -> bool:
+        """It is stored as a preview, so that an agent which knows nothing of approval changes nothing."""
+        return self.type == "preview" and self.annotations.get(names.PLANS) in ("up", "destroy", "preview")
+
+    @property
+    def operation(self) -> str:
+        """Its type or, if it only plans, the type that it plans."""
+        return self.annotations[names.PLANS] if self.is_plan else self.type
+
+    @property
+    def applies(self) -> str:
+        """The Update whose plan it applies, if any."""
+        return self.annotations.get(names.APPLIES, "")
+
+    @property
+    def approved_by(self) -> str:
+        return self.annotations.get(names.APPROVED_BY, "")
+
+    @property
+    def cause(self) -> str:
+        return self.annotations.get(names.CAUSE, "")
 
     @property
     def workspace_name(self) -> str:
@@ -109,6 +132,10 @@ class UpdateView(View):
     def usage(self) -> Usage | None:
         found = self.condition(records.USAGE)
         return records.USAGE_FORM.read(found.message) if found and found.status else None
+
+    @property
+    def counts(self) -> Counts | None:
+        return records.COUNTS_FORM.read(found.message) if (found := self.condition(records.CHANGES)) else None
 
     @property
     def asked_state(self) -> str | None:

@@ -2,10 +2,11 @@
 
 import json
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from ebbtide.agent.engines.engine import Job, Outcome
-from ebbtide.agent.engines.pulumi import cli, output, state
+from ebbtide.agent.engines.pulumi import cli, output, proposal, state
 from ebbtide.agent.engines.pulumi.cli import Command, config_commands, operation
 from ebbtide.agent.engines.pulumi.output import classified
 from ebbtide.agent.engines.pulumi.project import project_file, read_project
@@ -15,6 +16,7 @@ from ebbtide.agent.run.config import Value
 from ebbtide.agent.run.failure import RunFailed, invalid
 from ebbtide.kube.objects import compact
 from ebbtide.resources.update import runs
+from ebbtide.resources.update.records import Counts
 
 _DEFAULT_ENV = {
     "PULUMI_SKIP_UPDATE_CHECK": "true",
@@ -33,7 +35,8 @@ def run(job: Job) -> Outcome:
     commands.env = _DEFAULT_ENV | commands.env
     select, setup, dry_runs, main = _select(job), _setup(job), _dry_runs(job), operation(job.spec)
     version = commands.capture("pulumi", "version")
-    if too_old := cli.shortfall(version, [*(command.argv for command in (select, *setup)), *dry_runs.values(), main]):
+    needed = [*(command.argv for command in (select, *setup)), *dry_runs.values(), main]
+    if too_old := cli.shortfall(version, needed + [operation(job.spec, dry=True)] * job.spec.publishes_plan):
         raise too_old
     backend = state.locate(job, project)
     job.guard.recover()
@@ -50,15 +53,27 @@ def run(job: Job) -> Outcome:
                 if output.has_changes(shown := state.run(job, argv)):
                     message = f"{problem} Nothing was changed or stored. {output.summary(shown)}"
                     raise RunFailed(runs.UNEXPECTED_CHANGES, message)
-            if job.spec.type in ("up", "destroy"):
-                state.check(job, backend)
-            shown = state.operate(job, main)
-            summary, changes = _summarise(job, shown, version)
-            outputs = _outputs(job) if job.spec.type == "up" else {}
+            outcome = _operate(job, backend, version)
     except CommandFailed as error:
         raise classified(error) from None
-    info = {"name": project.name, "runtime": project.runtime}
-    return Outcome(summary, outputs, compact(projectInfo=info, permalink=output.permalink(shown)), changes)
+    return outcome._replace(fields=outcome.fields | {"projectInfo": {"name": project.name, "runtime": project.runtime}})
+
+
+def _operate(job: Job, backend: state.Backend, version: str) -> Outcome:
+    spec, found = job.spec, job.guard.found
+    assert found
+    previewed = cache(lambda: state.preview(job))
+    if spec.applies_plan:
+        job.plans.check(proposal.read(previewed(), found.identity, version))
+    if spec.type in ("up", "destroy"):
+        state.check(job, backend, previewed)
+    if spec.publishes_plan:
+        job.plans.publish(proposal.read(previewed(), found.identity, version))
+        return Outcome(f"Plan: {job.plans.counts}.", {}, {}, job.plans.counts != Counts())
+    shown = state.operate(job, operation(spec))
+    summary, changes = _summarise(job, shown, version)
+    outputs = _outputs(job) if spec.type == "up" else {}
+    return Outcome(summary, outputs, compact(permalink=output.permalink(shown)), changes, output.counts(shown))
 
 
 def _check_program(job: Job) -> None:
@@ -72,7 +87,7 @@ def _check_program(job: Job) -> None:
 def _select(job: Job) -> Command:
     stack, create = job.spec.stack_name, []
     # A stub may lack the project's backend. In a stack made elsewhere, a destroy would succeed and delete nothing.
-    if job.spec.may_create_stack and job.spec.has_program:
+    if job.spec.may_create_stack and job.spec.has_program and not job.spec.state_of:
         create = ["--create"]
     provider = [f"--secrets-provider={job.spec.secrets_provider}"] if job.spec.secrets_provider else []
     return Command(cli.pulumi("stack select", stack, *create, *provider))

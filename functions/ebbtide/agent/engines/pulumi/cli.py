@@ -16,6 +16,7 @@ _SINCE = (
     ("stack", "", 91, "Ebbtide"),
     ("config", "add", 95, "environment"),
     ("refresh", "--preview-only", 105, "a check for refresh changes"),
+    ("destroy", "--preview-only", 105, "the approval of a destroy"),
     ("destroy", "--continue-on-error", 112, "continueOnError"),
     ("up", "--continue-on-error", 114, "continueOnError"),
     # Earlier releases store the provider only in the stack's settings file, which a new pod does not have.
@@ -41,7 +42,7 @@ def pulumi(command: str, stack: str, *args: str) -> list[str]:
 
 
 def operation(spec: RunSpec, *, dry: bool = False) -> list[str]:
-    """With `dry`, an up or a refresh only shows what it would do."""
+    """With `dry`, it only shows what it would do."""
     kind = "preview" if dry and spec.type == "up" else spec.type
     refreshes = spec.refresh and kind != "refresh"
     switches = {
@@ -49,7 +50,7 @@ def operation(spec: RunSpec, *, dry: bool = False) -> list[str]:
         "--expect-no-changes": spec.expect_no_changes,
         "--target-dependents": spec.target_dependents and spec.target,
         "--continue-on-error": spec.continue_on_error and kind in ("up", "destroy"),
-        "--remove": spec.remove and kind == "destroy",
+        "--remove": spec.remove and kind == "destroy" and not dry,
         "--run-program": spec.run_program and (refreshes or kind in ("refresh", "destroy")),
     }
     flags = [] if kind == "preview" else ["--preview-only"] if dry else ["--yes", "--skip-preview"]

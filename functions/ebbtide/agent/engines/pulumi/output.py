@@ -5,6 +5,7 @@ import re
 from ebbtide.agent.run.commands import CommandFailed
 from ebbtide.agent.run.failure import RunFailed
 from ebbtide.resources.update import runs
+from ebbtide.resources.update.records import ACTIONS, Counts
 
 _KNOWN_ERRORS = {
     "the stack is currently locked by": (
@@ -46,6 +47,11 @@ def has_changes(preview: str) -> bool:
     if (counts := _counts(preview)) is None:
         raise RunFailed(runs.FAILED, "Pulumi printed no summary, so it is not known whether there are changes.")
     return any(re.search(r"\d to ", line) for line in counts)
+
+
+def counts(output: str) -> Counts:
+    found = re.findall(rf"(\d+) (?:to )?({'|'.join(ACTIONS)})d?\b", "\n".join(_counts(output) or ()))
+    return Counts(**{action: int(number) for number, action in found})
 
 
 def lost_creates(output: str) -> list[tuple[str, str]]:

@@ -4,7 +4,7 @@ import json
 import re
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
@@ -23,7 +23,7 @@ from ebbtide.agent.state.journal import Create, Journal, creates_of
 from ebbtide.agent.state.rules import Changes
 from ebbtide.agent.state.snapshot import Identity, Resource, Snapshot
 from ebbtide.common.errors import EbbtideError
-from ebbtide.kube.objects import digest
+from ebbtide.kube.objects import Obj, digest
 from ebbtide.pods import specs
 
 _LOCK = re.compile(r": created by .*@(\S*) \(pid (\d+)\) at (\S+)")
@@ -60,10 +60,11 @@ def logins(env: dict[str, str]) -> Path:
 
 @contextmanager
 def admitted(job: Job, backend: Backend, select: list[str]) -> Iterator[None]:
-    guard, changes_state = job.guard, job.spec.type != "preview"
+    guard, changes_state = job.guard, not job.spec.only_plans
     with storage.cluster_state_taken(job) if backend.is_on_pod else storage.own_backend(job):
         has_copy = backend.is_on_pod and bool(job.cluster_state.read())
-        job.commands.run(*select, *["--create"] * (has_copy and "--create" not in select))
+        may_create = has_copy or (backend.is_on_pod and bool(job.spec.state_of))
+        job.commands.run(*select, *["--create"] * (may_create and "--create" not in select))
         exported = _export(job)
         if has_copy and (copy := storage.to_restore(job, exported)):
             _import(job, exported := copy)
@@ -79,7 +80,7 @@ def admitted(job: Job, backend: Backend, select: list[str]) -> Iterator[None]:
             _finish(job, backend) if changes_state else guard.close(guard.found, is_orderly=True)
 
 
-def check(job: Job, backend: Backend) -> None:
+def check(job: Job, backend: Backend, previewed: Callable[[], list[Obj]]) -> None:
     """Pulumi writes each create in its state before it begins, so the journal needs them only if that can be lost."""
     found, known = job.guard.found, job.guard.known
     assert found
@@ -88,11 +89,12 @@ def check(job: Job, backend: Backend) -> None:
     skips_checkpoints = job.commands.env.get("PULUMI_SKIP_CHECKPOINTS", "").lower() in ("1", "true")
     may_be_lost = backend.is_on_pod or skips_checkpoints
     if job.spec.type == "up" and (found.resources or known.untracked or may_be_lost):
-        changes = _preview(job, with_creates=may_be_lost)
+        changes = _changes(previewed(), with_creates=may_be_lost)
     if not skips_checkpoints:
         job.guard.events().touch()
     job.guard.check(changes)
-    if found.pending:  # They are imported, or were accepted as never made. Pulumi would keep them for ever.
+    if found.pending and not job.spec.only_plans:
+        # They are imported, or were accepted as never made. Pulumi would keep them for ever.
         document = json.loads(_export(job))
         document["deployment"]["pending_operations"] = []
         _import(job, json.dumps(document).encode())
@@ -142,7 +144,7 @@ def _lost(job: Job, shown: list[tuple[str, str]]) -> list[Create]:
     """Pulumi prints no URN, but a preview has them."""
     planned: Sequence[Resource] = ()
     with job.commands.finishing(), suppress(EbbtideError):
-        planned = _preview(job, with_creates=True).creates if shown else ()
+        planned = _changes(preview(job), with_creates=True).creates if shown else ()
     lost = []
     for type_, name in shown:
         named = [each for each in planned if each.address.endswith(f"::{name}")]
@@ -166,13 +168,17 @@ def _finish(job: Job, backend: Backend) -> None:
         job.guard.close(snapshot.read(exported) if exported else None, is_orderly=False)
 
 
-def _preview(job: Job, *, with_creates: bool) -> Changes:
+def preview(job: Job) -> list[Obj]:
     argv = cli.operation(replace(job.spec, expect_no_changes=False, log_level=0), dry=True)
     try:
-        steps = json.loads(job.commands.capture(*argv, "--json", "--show-sames", limit=MAX_STATE)).get("steps") or []
+        shown = job.commands.capture(*argv, "--json", "--show-sames", limit=MAX_STATE)
     except CommandFailed:
         job.commands.run(*argv)  # For its errors as text.
         raise
+    return json.loads(shown).get("steps") or []
+
+
+def _changes(steps: list[Obj], *, with_creates: bool) -> Changes:
     by_op: dict[str, list[Resource]] = {}
     for step in steps:
         if snapshot.is_pulumi_resource(entry := step.get("newState") or step.get("oldState") or {}):

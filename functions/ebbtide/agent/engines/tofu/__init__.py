@@ -6,20 +6,23 @@ from contextlib import suppress
 from pathlib import Path
 
 from ebbtide.agent.engines.engine import Job, Outcome
-from ebbtide.agent.engines.tofu import events, expectations, plans, unsaved
+from ebbtide.agent.engines.tofu import events, expectations, plans, proposal, unsaved
 from ebbtide.agent.engines.tofu.backend import Backend, backend_ready, pull
 from ebbtide.agent.engines.tofu.cli import read_outputs, variables_file
 from ebbtide.agent.engines.tofu.values import nested
+from ebbtide.agent.plans.store import outdated
 from ebbtide.agent.run import undo
 from ebbtide.agent.run.commands import CommandFailed
 from ebbtide.agent.run.failure import RunFailed, invalid
 from ebbtide.agent.state.snapshot import Snapshot
 from ebbtide.common.errors import EbbtideError
 from ebbtide.git.credentials import SourceError
+from ebbtide.resources import names
 from ebbtide.resources.update import runs
 
 # OpenTofu passes over hidden files, and override files declare nothing.
 _CONFIGURATION = re.compile(r"(?!\.).+(?<!^override)(?<!_override)\.(?:tf|tofu)(?:\.json)?")
+_STALE = re.compile(r"\nError: (Saved plan is stale|Saved plan does not match the given state)")
 _BAD_ADDRESSES = {"Invalid target": "spec.target", "Invalid force-replace address": "spec.replace"}
 
 
@@ -44,11 +47,11 @@ def run(job: Job) -> Outcome:
     try:
         # What `init` adds to the lock file would bind the next commit to these providers, in a warm pod alone.
         with undo.preserving([job.project / ".terraform.lock.hcl"], job.cache), backend_ready(job) as backend:
-            summary, changes = _operate(job, backend)
-            outputs = read_outputs(job) if kind == "up" else {}
+            summary, plan = _operate(job, backend)
+            outputs = read_outputs(job) if kind == "up" and not job.spec.only_plans else {}
     except CommandFailed as error:
         raise _classified(error) from None
-    return Outcome(summary, outputs, {}, changes)
+    return Outcome(summary, outputs, {}, plan.has_changes, plan.counts)
 
 
 def _refuse_what_has_no_meaning(job: Job) -> None:
@@ -71,8 +74,8 @@ def _pass_arguments_to_plan(job: Job) -> None:
     env["TF_CLI_ARGS_plan"] = re.sub(r"(?<!\S)--?auto-approve\S*", "", given)
 
 
-def _operate(job: Job, backend: Backend) -> tuple[str, bool]:
-    """The summary, and whether a preview has found changes."""
+def _operate(job: Job, backend: Backend) -> tuple[str, plans.Plan]:
+    """Returns the summary too."""
     try:
         plan = _checked_plan(job, backend)
     except EbbtideError:
@@ -80,13 +83,13 @@ def _operate(job: Job, backend: Backend) -> tuple[str, bool]:
         raise
     if _only_plans(job):
         _finish(job, backend, job.guard.found, is_orderly=True)
-        return plan.summary, plan.has_changes
-    return _apply(job, backend, plan), False
+        return plan.summary, plan
+    return _apply(job, backend, plan), plan
 
 
 def _only_plans(job: Job) -> bool:
     """With no changes there is nothing to apply, and so none can slip in after the plan."""
-    return job.spec.type == "preview" or (job.spec.type == "up" and job.spec.expect_no_changes)
+    return job.spec.only_plans or (job.spec.type == "up" and job.spec.expect_no_changes)
 
 
 def _checked_plan(job: Job, backend: Backend) -> plans.Plan:
@@ -97,13 +100,30 @@ def _checked_plan(job: Job, backend: Backend) -> plans.Plan:
         guard.found = pull(job)
     plan = plans.make(job, can_save=not backend.is_hosted)
     expectations.check_plan(job, plan)
-    if _only_plans(job):
-        return plan
+    if job.spec.applies_plan:
+        file = _file(plan)
+        if approved := job.plans.check(proposal.read(job, file)):
+            job.commands.log.say("This plan has other values than the one that was saved, so that one is applied.")
+            file.write_bytes(approved)
+    if job.spec.type != "preview" and (job.spec.publishes_plan or not _only_plans(job)):
+        _check_with_guard(job, plan)
+    if job.spec.publishes_plan:
+        job.plans.publish(proposal.read(job, _file(plan)))
+    return plan
+
+
+def _file(plan: plans.Plan) -> Path:
+    if plan.file is None:
+        raise invalid(names.APPROVAL, "needs a plan that can be saved, which a `cloud` or `remote` backend has not")
+    return plan.file
+
+
+def _check_with_guard(job: Job, plan: plans.Plan) -> None:
+    guard = job.guard
     if guard.found and not guard.found.resources and pull(job).identity != guard.found.identity:
         raise RunFailed(runs.CONFLICT, "Something else wrote the empty state while it was being claimed.")
     if job.spec.type != "refresh":
         guard.check(plan.changes)
-    return plan
 
 
 def _apply(job: Job, backend: Backend, plan: plans.Plan) -> str:
@@ -138,4 +158,6 @@ def _classified(error: CommandFailed) -> RunFailed:
     for text, field in _BAD_ADDRESSES.items():
         if f'\nError: {text} "' in error.output:
             return invalid(field, f"must be the address of an OpenTofu resource. {error}")
+    if found := _STALE.search(error.output):
+        return outdated(f'OpenTofu says "{found[1]}"')
     return error

@@ -93,7 +93,7 @@ def _in_cluster(job: Job) -> Iterator[Backend]:
                 unsaved.store_left_over(job, state.push)
                 found = pull(job)
                 job.guard.admit(found, place, key_of(found.identity), in_cluster=True)
-                if first and job.spec.type != "preview":
+                if first and not job.spec.only_plans:
                     state.write(first)
                     job.commands.log.say(f"Moved the source's terraform.tfstate to {place}.")
                 if shipped.exists() and state.read():  # After a destroy, it would be taken for the first state.
@@ -113,7 +113,7 @@ def _own(job: Job, found: BackendConfig) -> Iterator[Backend]:
     place += f" (workspace {workspace})" * is_chosen
     with _copied(job, path) if path and is_on_pod else storage.own_backend(job):
         if is_chosen:
-            may_create = job.spec.may_create_stack and not backend.is_hosted
+            may_create = job.spec.may_create_stack and not backend.is_hosted and (is_on_pod or not job.spec.state_of)
             unlocking(job, lambda: workspace_command(job, "select", *["-or-create"] * may_create, workspace))
         unsaved.store_left_over(job, backend.push)
         state = pull(job)
@@ -127,7 +127,7 @@ def _own(job: Job, found: BackendConfig) -> Iterator[Backend]:
             storage.copy_to_cluster(job, _contents(path))
             job.pod_state.expect(job.cluster_state.ref.name, path)
         yield backend
-    if is_chosen and not backend.is_hosted and job.spec.type == "destroy" and job.spec.remove:
+    if is_chosen and not backend.is_hosted and job.spec.destroys and job.spec.remove:
         workspace_command(job, "select", "default")
         workspace_command(job, "delete", workspace)
 
@@ -159,7 +159,7 @@ def _rescue_local_state(job: Job) -> None:
 
 def _check_default_workspace(job: Job, place: str) -> None:
     """A project that comes from elsewhere has most often kept its state there."""
-    if job.guard.known or job.spec.type == "destroy":
+    if job.guard.known or job.spec.type == "destroy" or job.spec.state_of:
         return
     before, job.commands.env = job.commands.env, job.commands.env | {"TF_WORKSPACE": "default"}
     try:

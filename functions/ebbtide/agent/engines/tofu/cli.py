@@ -35,4 +35,5 @@ def parallelism(job: Job) -> list[str]:
 
 def scope(job: Job) -> list[str]:
     """The flags that every kind of plan takes. A user's text follows `=`, so it is never a flag."""
-    return parallelism(job) + [f"-target={address}" for address in job.spec.target]
+    unlocked = ["-lock=false"] if job.spec.state_of else []  # The Stack's own runs must not wait for a preview.
+    return parallelism(job) + unlocked + [f"-target={address}" for address in job.spec.target]

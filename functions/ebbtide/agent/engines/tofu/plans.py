@@ -11,6 +11,7 @@ from ebbtide.agent.engines.tofu.events import Events
 from ebbtide.agent.engines.tofu.locks import unlocking
 from ebbtide.agent.run.commands import CommandFailed
 from ebbtide.agent.state.rules import Changes
+from ebbtide.resources.update.records import Counts
 
 _MODES = {"refresh": ["-refresh-only"], "destroy": ["-destroy"]}
 # From the text, which a run on a remote server has too.
@@ -25,6 +26,7 @@ class Plan:
     has_changes: bool
     changes: Changes
     deleted: list[str]
+    counts: Counts
     #: None where the backend cannot save one.
     file: Path | None
 
@@ -49,7 +51,8 @@ def make(job: Job, *, can_save: bool) -> Plan:
     before = job.guard.found.identity.resources if job.guard.found else 0
     gone = [address for address, action in events.drifted.items() if action == "delete"]
     leaves = max(0, before - len(gone) - deletes) + adds + len(events.imports)
-    return Plan(summary, has_changes, Changes(deletes, leaves, events.creates, events.imports), deleted, file)
+    counted = Counts.of(action for action in events.planned.values() if action not in ("noop", "read"))
+    return Plan(summary, has_changes, Changes(deletes, leaves, events.creates, events.imports), deleted, counted, file)
 
 
 def drift(job: Job) -> list[str]:

@@ -15,6 +15,8 @@ Push = Callable[[Path], None]
 
 def store_left_over(job: Job, push: Push) -> None:
     """What an earlier run could not store."""
+    if job.spec.state_of:  # That is for the Stack's own runs.
+        return
     errored, ours, topic = _places(job)
     for left in (job.pod_state.remembered(topic), ours):  # The project's folder may have changed since, or the pod.
         if left and left.exists():

@@ -21,13 +21,13 @@ def record_check(stack: StackView, update: UpdateView, now: float) -> tuple[Stac
     drifted, message = found_by(update), f"preview {update.name}: {update.message}"
     checked = Condition(DRIFT_CHECKED, update.outcome == runs.SUCCEEDED, update.outcome, message)
     found = filter(None, [checked, drifted, update.condition(records.NEEDS_ACCEPTANCE)])
-    merged = stack.without_condition(DRIFT_CHECKED).conditions_with(found, now, drop=[records.NEEDS_ACCEPTANCE])
+    after = stack.without_condition(DRIFT_CHECKED).with_conditions(found, now, drop=[records.NEEDS_ACCEPTANCE])
     events = []
     if not checked.status:
         events.append(KubeEvent(stack, "DriftCheckFailed", message, warning=True))
     elif drifted and drifted.status and drifted != stack.condition(DRIFTED):
         events.append(KubeEvent(stack, "DriftDetected", message, warning=True))
-    return stack.with_status(stack.status | {"conditions": merged}), events
+    return after, events
 
 
 def still_ready(stack: StackView, checking: Decision) -> Decision:

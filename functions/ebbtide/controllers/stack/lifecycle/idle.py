@@ -7,9 +7,10 @@ from ebbtide.controllers.stack.decision import Decision, Standing, stalled
 from ebbtide.controllers.stack.lifecycle import schedule, steps
 from ebbtide.controllers.stack.observed import Observed
 from ebbtide.git.urls import is_commit
+from ebbtide.kube.conditions import Condition
 from ebbtide.resources import names
 from ebbtide.resources.stack.schema import LastUpdate
-from ebbtide.resources.stack.view import StackView
+from ebbtide.resources.stack.view import CANCELLED, StackView
 from ebbtide.resources.update import runs
 from ebbtide.runtime import plan
 from ebbtide.runtime.plan import KubeEvent, Plan
@@ -30,30 +31,37 @@ def in_sync(stack: StackView) -> Standing:
 
 
 def after_success(observed: Observed, step: steps.Idle) -> Decision:
-    """Retains or reclaims the workspace."""
-    stack, workspace, at = observed.stack, observed.workspace, step.reclaim_at
-    rest = Plan(requeue_at=step.next_run.at if step.next_run else None)
+    return wait(observed, in_sync(observed.stack), step.reclaim_at, step.next_run.at if step.next_run else None)
 
-    def ready(reason: str, message: str = "", then: Plan = rest) -> Decision:
-        return Decision(replace(in_sync(stack), keeping=(reason, message)), then=then)
+
+def wait(observed: Observed, standing: Standing, at: float | None, until: float | None) -> Decision:
+    """Retains the workspace, or reclaims it `at` that time."""
+    stack, workspace, rest = observed.stack, observed.workspace, Plan(requeue_at=until)
+
+    def keeping(reason: str, message: str = "", then: Plan = rest) -> Decision:
+        return Decision(replace(standing, keeping=(reason, message)), then=then)
 
     if workspace is None or workspace.is_deleting:
-        return Decision(in_sync(stack), then=rest)
+        return Decision(standing, then=rest)
     if at is None or not workspace.is_owned_by(stack):
-        return ready("Retained")
+        return keeping("Retained")
     if at > observed.now:
         timer = Plan(requeue_at=schedule.soonest(rest.requeue_at, at))
-        return ready("KeptWarm", f"The workspace is reclaimed at {format_time(at)}.", timer)
+        return keeping("KeptWarm", f"The workspace is reclaimed at {format_time(at)}.", timer)
     if workspace.assignment:
-        return ready("InUse", "The workspace is reclaimed once its run has ended.")
+        return keeping("InUse", "The workspace is reclaimed once its run has ended.")
     # An assignment changes the Workspace's version, so this delete cannot hit one that has become busy.
     reclaimed = KubeEvent(stack, "WorkspaceDeleted", "The workspace was reclaimed.")
-    return ready("Reclaiming", then=replace(rest, writes=[plan.delete(workspace)], events=[reclaimed]))
+    return keeping("Reclaiming", then=replace(rest, writes=[plan.delete(workspace)], events=[reclaimed]))
 
 
 def after_failure(stack: StackView, step: steps.Failed) -> Decision:
     last, reason = stack.last_update or LastUpdate(), stack.failure_reason
     failed = f"The {last.type} {last.name} failed"
+    if step.retry is None and reason in (runs.STOPPED, runs.PLAN_REJECTED):
+        message = f"{last.message} Nothing runs until something changes, or `ebbtide reconcile {stack.name}`."
+        cancelled = [Condition(CANCELLED, True, reason, message)] * (reason == runs.STOPPED)
+        return Decision(Standing("Stalled", reason, message, _DEBUGGING, conditions=cancelled))
     if step.retry is None:
         message = f"{failed}, and waits for a change or for `ebbtide reconcile`: {last.message}"
         return Decision(Standing("Stalled", reason, message, _DEBUGGING))

@@ -44,6 +44,8 @@ def _unmet(other: StackView | None, step: steps.Run) -> str | None:
     if other is None or other.is_deleting:
         return "does not exist" if other is None else "is being deleted"
     last, current = other.last_update, other.current_update
+    if other.held_plan:
+        return "waits for approval"
     if last is None or not other.is_unchanged_since(last):
         return "has yet to run"
     if current and not is_drift_check(current.name):

@@ -1,78 +1,159 @@
 """Records the result of a finished Update in its Stack's status."""
 
-from ebbtide.common.documents import parse_json
+from typing import NamedTuple
+
 from ebbtide.common.times import format_time
 from ebbtide.controllers.stack import wakes
+from ebbtide.controllers.stack.desired import Desired
 from ebbtide.controllers.stack.lifecycle import drift
 from ebbtide.controllers.stack.observed import Observed
+from ebbtide.controllers.stack.status.outputs import shown_outputs
 from ebbtide.kube.conditions import Condition
-from ebbtide.kube.objects import Obj, compact
+from ebbtide.kube.objects import compact, digest
 from ebbtide.kube.secrets import SecretView
-from ebbtide.resources import names
+from ebbtide.resources.stack.records import PLANNED, PastRun, SavedPlan
 from ebbtide.resources.stack.schema import CurrentUpdate
-from ebbtide.resources.stack.update_names import is_drift_check
+from ebbtide.resources.stack.update_names import is_drift_check, plan_id
 from ebbtide.resources.stack.view import DRIFTED, StackView
 from ebbtide.resources.update import records, runs
-from ebbtide.resources.update.records import StateClaim
+from ebbtide.resources.update.records import Counts, StateClaim
 from ebbtide.resources.update.view import UpdateView
 from ebbtide.runtime.hints import Wake
 from ebbtide.runtime.plan import KubeEvent, Plan
 
-# Every reader of the Stack pays for its status, so large outputs stay in their Secret.
-MAX_OUTPUT_BYTES = 128 * 1024
-_ABOUT_STATE = (runs.STATE_DURABLE, runs.STATE_ON_POD, runs.TRACKS_RESOURCES, records.NEEDS_ACCEPTANCE)
+_ABOUT_STATE = (runs.STATE_DURABLE, runs.STATE_ON_POD, runs.TRACKS_RESOURCES)
+
+
+class Unrun(NamedTuple):
+    """A run that a person stopped before it began."""
+
+    type: str
+    commit: str
+    cause: str
+    reason: str
+    message: str
+    by: str = ""
 
 
 def record(observed: Observed) -> tuple[StackView, Plan]:
     """The Stack with the result in its status, and the Events and markers that are due once that is written."""
-    stack, update = observed.stack, observed.update
+    stack, update, now = observed.stack, observed.update, observed.now
     if not ((current := stack.current_update) and update and update.is_complete):
         return stack, Plan()
     stack = stack.with_status({key: value for key, value in stack.status.items() if key != "currentUpdate"})
-    markers = [Wake(wakes.RETENTION, stack.namespace, current.name)]
-    if update.outcome == runs.SUCCEEDED:
-        markers.append(Wake(wakes.DEPENDENTS, stack.namespace, stack.name))
+    markers, events = [Wake(wakes.RETENTION, stack.namespace, current.name)], list[KubeEvent]()
     if update.outcome == runs.CANCELED:  # It never started, so it is no attempt.
         return stack, Plan(markers=markers)
+    if update.is_plan and update.outcome == runs.SUCCEEDED and update.counts is None:
+        update = update.with_status(update.status_complete(runs.SPEC_INVALID, runs.OLD_AGENT, now))
+    if update.outcome == runs.SUCCEEDED and not update.is_plan:
+        markers.append(Wake(wakes.DEPENDENTS, stack.namespace, stack.name))
     if is_drift_check(current.name):
-        stack, events = drift.record_check(stack, update, observed.now)
+        stack, events = drift.record_check(stack, update, now)
+    elif update.is_plan and update.outcome == runs.SUCCEEDED:
+        stack = stack.with_conditions([*_about_state(update), _saved(observed, current, update).condition()], now)
+    elif update.outcome == runs.PLAN_OUTDATED and update.approved_by:
+        # The new plan waits for a person, so it needs no backoff and no limit.
+        stack = _with_history(stack, _past(current, update, now), now)
+        events = [KubeEvent(stack, runs.PLAN_OUTDATED, update.message, warning=True)]
     else:
-        stack, events = _record_sync(stack, current, update, observed.outputs, observed.now)
+        stack, events = _record_sync(stack, current, update, observed.outputs, now)
     return stack, Plan(events=events, markers=markers)
+
+
+def record_unrun(stack: StackView, run: Unrun, now: float) -> StackView:
+    saved = stack.saved_plan
+    name = saved.update if saved else stack.latest_run
+    attempt = CurrentUpdate(
+        name=name, generation=stack.generation, reconcileRequest=stack.reconcile_request, commit=run.commit
+    )
+    past = PastRun("", run.type, run.commit, run.cause, run.reason, int(now), by=run.by)
+    if saved:
+        past = past._replace(counts=_listed(saved.counts), plan=saved.id)
+    return _with_history(_with_attempt(stack, attempt, run.type, run.reason, run.message, now), past, now)
+
+
+def _saved(observed: Observed, current: CurrentUpdate, update: UpdateView) -> SavedPlan:
+    return SavedPlan(
+        update=update.name,
+        type=update.operation,
+        cause=update.cause,
+        commit=current.commit,
+        generation=current.generation,
+        request=digest(current.reconcile_request),
+        made_at=update.ended_at + 1 if update.ended_at else observed.now,  # Timestamps drop the fraction of a second.
+        counts=update.counts or Counts(),
+        floor=observed.desired.floor if isinstance(observed.desired, Desired) else "never",
+    )
 
 
 def _record_sync(
     stack: StackView, current: CurrentUpdate, update: UpdateView, outputs: SecretView | None, now: float
 ) -> tuple[StackView, list[KubeEvent]]:
-    succeeded, previous = update.outcome == runs.SUCCEEDED, stack.last_update
-    state = "succeeded" if succeeded else "failed"
-    last = compact(
-        name=current.name,
-        generation=current.generation,
-        reconcileRequest=current.reconcile_request,
-        type=update.type,
-        state=state,
-        message=update.message,
-        permalink=update.permalink,
-        lastAttemptedCommit=current.commit,
-        lastSuccessfulCommit=current.commit if succeeded else previous and previous.last_successful_commit,
-        lastResyncTime=format_time(now),
-        failures=0 if succeeded else _failed_retries(stack, current),
+    succeeded = update.outcome == runs.SUCCEEDED
+    stack = _with_attempt(stack, current, update.operation, update.outcome, update.message, now, update.permalink)
+    found = filter(None, [drift.found_by(update), update.condition(records.NEEDS_ACCEPTANCE), *_about_state(update)])
+    stack = _with_history(
+        stack.with_conditions(found, now, drop=[DRIFTED] * succeeded), _past(current, update, now), now
     )
-    found = [
-        Condition(runs.LAST_SUCCEEDED, succeeded, update.outcome),
-        drift.found_by(update),
-        *map(update.condition, _ABOUT_STATE),
-        StateClaim(key).condition(granted=True) if (key := update.granted_state) else None,
-    ]
-    outdated = [records.NEEDS_ACCEPTANCE, *[DRIFTED] * succeeded]
-    merged = stack.conditions_with(filter(None, found), now, drop=outdated)
-    status = stack.status | compact(lastUpdate=last, projectInfo=update.project_info, conditions=merged)
+    status = stack.status | compact(projectInfo=update.project_info)
     if succeeded and outputs is not None:
-        status["outputs"] = _shown(outputs)
-    message = f"The {update.type} {current.name} {state}. {update.message}".strip()
-    event = KubeEvent(stack, "StackCreated" if succeeded else "StackUpdateFailure", message, warning=not succeeded)
+        status["outputs"] = shown_outputs(outputs)
+    message = f"The {update.operation} {current.name} {'succeeded' if succeeded else 'failed'}. {update.message}"
+    event = KubeEvent(stack, "StackCreated" if succeeded else "StackUpdateFailure", message.strip(), not succeeded)
     return stack.with_status(status), [event]
+
+
+def _with_attempt(
+    stack: StackView, run: CurrentUpdate, type_: str, reason: str, message: str, now: float, permalink: str = ""
+) -> StackView:
+    succeeded, previous = reason == runs.SUCCEEDED, stack.last_update
+    last = compact(
+        name=run.name,
+        generation=run.generation,
+        reconcileRequest=run.reconcile_request,
+        type=type_,
+        state="succeeded" if succeeded else "failed",
+        message=message,
+        permalink=permalink,
+        lastAttemptedCommit=run.commit,
+        lastSuccessfulCommit=run.commit if succeeded else previous and previous.last_successful_commit,
+        lastResyncTime=format_time(now),
+        failures=0 if succeeded else _failed_retries(stack, run),
+    )
+    ended = Condition(runs.LAST_SUCCEEDED, succeeded, reason)
+    stack = stack.with_status(stack.status | {"lastUpdate": last})
+    return stack.with_conditions([ended], now, drop=[records.NEEDS_ACCEPTANCE])
+
+
+def _with_history(stack: StackView, run: PastRun, now: float) -> StackView:
+    """Whatever plan there was is spent."""
+    return stack.with_conditions([stack.history.after(run)], now, drop=[PLANNED])
+
+
+def _past(current: CurrentUpdate, update: UpdateView, now: float) -> PastRun:
+    began, ended = update.started_at, update.ended_at or now
+    return PastRun(
+        current.name,
+        update.operation,
+        current.commit,
+        update.cause,
+        update.outcome,
+        int(ended),
+        seconds=round(ended - began) if began else None,
+        counts=_listed(update.counts) if update.counts else None,
+        plan=plan_id(update.applies),
+        by=update.approved_by,
+    )
+
+
+def _listed(counts: Counts) -> list[int]:
+    return [getattr(counts, action) for action in records.ACTIONS]
+
+
+def _about_state(update: UpdateView) -> list[Condition]:
+    claim = StateClaim(key).condition(granted=True) if (key := update.granted_state) else None
+    return list(filter(None, [*map(update.condition, _ABOUT_STATE), claim]))
 
 
 def _failed_retries(stack: StackView, failed: CurrentUpdate) -> int:
@@ -81,20 +162,3 @@ def _failed_retries(stack: StackView, failed: CurrentUpdate) -> int:
         return 0
     before = last.generation, last.reconcile_request, last.last_attempted_commit
     return last.failures + 1 if before == (failed.generation, failed.reconcile_request, failed.commit) else 0
-
-
-def _shown(secret: SecretView) -> Obj:
-    shown: Obj = {}
-    room, data = MAX_OUTPUT_BYTES, secret.data
-    try:
-        hidden = set(parse_json((secret.annotations.get(names.SECRET_OUTPUTS) or "[]").encode()))
-        for key in sorted(data, key=lambda key: len(data[key])):
-            if key in hidden:
-                shown[key] = "[secret]"
-            elif (room := room - len(data[key])) < 0:
-                shown[key] = f"[too large: see the Secret {secret.name}]"
-            elif (value := parse_json(data[key])) is not None:  # The API server would drop a null, at every write.
-                shown[key] = value
-    except (ValueError, TypeError):  # Someone edited the Secret, so which values are secret is unknown.
-        return dict.fromkeys(data, "[secret]")
-    return shown

@@ -7,13 +7,13 @@ from ebbtide.controllers.stack import render
 from ebbtide.controllers.stack.decision import Decision, Labels, Standing, stalled, working
 from ebbtide.controllers.stack.desired import Desired
 from ebbtide.controllers.stack.inputs import record
-from ebbtide.controllers.stack.lifecycle import destroy, drift, state_claim, steps
+from ebbtide.controllers.stack.lifecycle import cancel, destroy, drift, schedule, state_claim, steps
 from ebbtide.controllers.stack.observed import Observed
 from ebbtide.kube.kinds import SECRET
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
 from ebbtide.resources.stack.schema import CurrentUpdate
-from ebbtide.resources.stack.update_names import is_drift_check, new_update_name
+from ebbtide.resources.stack.update_names import is_drift_check, is_plan, new_update_name
 from ebbtide.resources.update import runs
 from ebbtide.resources.update.view import UpdateView
 from ebbtide.resources.workspace.view import WorkspaceView
@@ -68,12 +68,12 @@ def _prepare(observed: Observed, step: steps.Run) -> Decision:
 def _begin(observed: Observed, step: steps.Run, workspace: WorkspaceView) -> Decision:
     """The status names the Update before it is made, so of two invocations only one can make it."""
     stack = observed.stack
-    name = new_update_name(stack, drift_check=step.due.drift_check)
+    name = new_update_name(stack, step.purpose)
     current = CurrentUpdate(
         name=name, generation=stack.generation, reconcileRequest=stack.reconcile_request, commit=step.revision
     )
-    update, writes = _new_update(observed, step.desired, name, workspace)
-    detected = KubeEvent(stack, "StackUpdateDetected", f"Starting {update.type} {name}: {step.due.why}.")
+    update, writes = _new_update(observed, step.desired, current, workspace)
+    detected = KubeEvent(stack, "StackUpdateDetected", f"Starting {_what(update)} {name}: {step.due.why}.")
     return replace(_under_way(update, current), then=Plan(writes, [detected]))
 
 
@@ -81,9 +81,14 @@ def _follow(observed: Observed, current: CurrentUpdate) -> Decision:
     """A run that has started is always awaited. One that has not is dropped once it is outdated."""
     stack, desired, update, workspace = observed.stack, observed.desired, observed.update, observed.workspace
     if update and update.is_running:
-        return state_claim.answer(observed, update, _under_way(update, current))
-    unchanged = stack.is_unchanged_since(current)
-    if unchanged and isinstance(desired, Desired) and not desired.suspended and workspace and not workspace.is_deleting:
+        answer = cancel.interrupt if stack.wants_cancel else state_claim.answer
+        return answer(observed, update, _under_way(update, current))
+    if (
+        isinstance(desired, Desired)
+        and _is_wanted(observed, desired, current)
+        and workspace
+        and not workspace.is_deleting
+    ):
         if update and update.fits(workspace):
             decision = _unready(workspace) or _under_way(update, current)
             # Under a cap, a stalled Stack gives its slot back, and the Update would later run without one.
@@ -91,7 +96,7 @@ def _follow(observed: Observed, current: CurrentUpdate) -> Decision:
                 return replace(decision, standing=replace(decision.standing, current_update=current))
         wanted = observed.sizing.applied_to(desired.workspace_at(current.commit, observed.artifact))
         if update is None and children.is_current(wanted, workspace):
-            update, writes = _new_update(observed, desired, current.name, workspace)
+            update, writes = _new_update(observed, desired, current, workspace)
             return replace(_under_way(update, current), first=writes)
     dropping = "Dropping a run that is outdated before it began."
     if update is None:
@@ -101,15 +106,30 @@ def _follow(observed: Observed, current: CurrentUpdate) -> Decision:
     return replace(working(dropping, current), then=Plan(plan.set_status(update, canceled), again=True))
 
 
+def _is_wanted(observed: Observed, desired: Desired, current: CurrentUpdate) -> bool:
+    stack, saved = observed.stack, observed.stack.saved_plan
+    if desired.suspended or stack.wants_cancel or not stack.is_unchanged_since(current):
+        return False
+    if saved:
+        return not saved.is_held_under(desired.approval) and observed.now < schedule.expiry(saved, desired)
+    return not desired.plans_first or is_plan(current.name) or is_drift_check(current.name)
+
+
 def _new_update(
-    observed: Observed, desired: Desired, name: str, workspace: WorkspaceView
+    observed: Observed, desired: Desired, current: CurrentUpdate, workspace: WorkspaceView
 ) -> tuple[UpdateView, list[Write]]:
-    body = render.update(observed.stack, desired.spec, name, workspace)
+    saved, due = observed.stack.saved_plan, schedule.next_run(observed.stack, desired, current.commit)
+    cause = saved.cause if saved else due.why if due else ""
+    body = render.update(observed.stack, desired.spec, current.name, workspace, cause, desired.plan_ttl)
     return UpdateView(body), [*record.keep(observed.stack, desired, observed.inputs), plan.create(UPDATE, body)]
 
 
 def _under_way(update: UpdateView, current: CurrentUpdate) -> Decision:
-    return working(f"Running {update.type} {update.name}.", current)
+    return working(f"Running {_what(update)} {update.name}.", current)
+
+
+def _what(update: UpdateView) -> str:
+    return "plan" if update.is_plan else update.type
 
 
 def _obstacle(observed: Observed, desired: Desired) -> Decision | None:

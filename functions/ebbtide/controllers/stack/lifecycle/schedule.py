@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from ebbtide import takeover
 from ebbtide.controllers.stack.desired import Desired
+from ebbtide.kube.objects import digest
+from ebbtide.resources.stack.records import SavedPlan
 from ebbtide.resources.stack.schema import LastUpdate, StackSpec
 from ebbtide.resources.stack.view import DRIFT_CHECKED, StackView
 from ebbtide.resources.update import runs
@@ -13,6 +15,7 @@ _LONGEST_CONFLICT_WAIT = 300
 _NEED_A_PERSON = (
     *(runs.SPEC_INVALID, runs.VERSION_TOO_LOW, runs.DELETED, runs.DELETES_EVERYTHING, runs.RESOURCES_UNTRACKED),
     *(runs.STATE_AT_RISK, runs.STATE_LOST, runs.STATE_MISMATCH, runs.STATE_MOVED, runs.STATE_SHARED),
+    *(runs.STOPPED, runs.PLAN_REJECTED),
 )
 
 
@@ -30,6 +33,16 @@ def next_run(stack: StackView, desired: Desired, revision: str | None) -> DueRun
     if why := _change(stack, last, revision):
         return DueRun(0, why)
     return _periodic(stack, desired) if stack.has_succeeded else _retry(stack, desired.spec, last.failures)
+
+
+def is_current(plan: SavedPlan, stack: StackView, desired: Desired, revision: str | None, now: float) -> bool:
+    """As far as the Stack shows. The agent checks the inputs, the state and the versions before it applies."""
+    is_same = (plan.generation, plan.request) == (stack.generation, digest(stack.reconcile_request))
+    return is_same and revision in (None, plan.commit) and now < expiry(plan, desired)
+
+
+def expiry(plan: SavedPlan, desired: Desired) -> float:
+    return plan.made_at + desired.plan_ttl
 
 
 def reclaim_time(stack: StackView, desired: Desired) -> float | None:

@@ -7,7 +7,9 @@ from ebbtide.controllers.stack.desired import Desired
 from ebbtide.controllers.stack.lifecycle import schedule
 from ebbtide.controllers.stack.lifecycle.schedule import DueRun
 from ebbtide.controllers.stack.sources.revisions import Revision, Unavailable
+from ebbtide.resources.stack.records import SavedPlan
 from ebbtide.resources.stack.schema import CurrentUpdate
+from ebbtide.resources.stack.update_names import Purpose
 from ebbtide.resources.stack.view import StackView
 
 
@@ -42,11 +44,25 @@ class AwaitSource:
 
 @dataclass(frozen=True)
 class Run:
-    """A sync, a check for drift or the destroy is due."""
+    """A sync, a check for drift or the destroy is due. Under an approval mode, it is a plan and then its apply."""
 
     desired: Desired
     revision: str
     due: DueRun
+    #: The plan that it applies.
+    plan: SavedPlan | None = None
+
+    @property
+    def purpose(self) -> Purpose:
+        if self.due.drift_check:
+            return "drift"
+        return "plan" if self.desired.plans_first and self.plan is None else ""
+
+
+@dataclass(frozen=True)
+class AwaitApproval:
+    desired: Desired
+    plan: SavedPlan
 
 
 @dataclass(frozen=True)
@@ -67,7 +83,7 @@ class Idle:
 
 
 #: The steps of a Stack that is free to run.
-Attempting = AwaitSource | Run | Failed | Idle
+Attempting = AwaitSource | Run | AwaitApproval | Failed | Idle
 Step = AwaitRun | Release | Invalid | Suspended | Attempting
 
 
@@ -83,6 +99,9 @@ def next_step(stack: StackView, desired: Desired | BadInput, revision: Revision 
         return Suspended()
     if isinstance(revision, Unavailable):
         return AwaitSource(revision.problem)
+    if (plan := stack.saved_plan) and schedule.is_current(plan, stack, desired, revision, now):
+        is_held = plan.is_held_under(desired.approval)
+        return AwaitApproval(desired, plan) if is_held else Run(desired, plan.commit, DueRun(0, plan.cause), plan)
     due = schedule.next_run(stack, desired, revision)
     if due and due.at <= now:
         return Run(desired, revision or "", due)

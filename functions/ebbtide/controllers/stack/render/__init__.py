@@ -1,6 +1,7 @@
 """The objects that a Stack's spec stands for."""
 
 from ebbtide.controllers.stack.render.metadata import child_labels
+from ebbtide.controllers.stack.render.previews import preview_update, preview_workspace
 from ebbtide.controllers.stack.render.updates import update, update_spec
 from ebbtide.controllers.stack.render.workspaces import for_existing_stacks, inline_secrets, is_as_wanted, workspace
 
@@ -9,6 +10,8 @@ __all__ = [
     "for_existing_stacks",
     "inline_secrets",
     "is_as_wanted",
+    "preview_update",
+    "preview_workspace",
     "update",
     "update_spec",
     "workspace",

@@ -1,19 +1,21 @@
 """A Stack's Updates."""
 
 from ebbtide.common.errors import BadInput
+from ebbtide.common.times import LONGEST, parse_duration
 from ebbtide.controllers.stack.render.metadata import child_metadata
 from ebbtide.kube.merge import merge
 from ebbtide.kube.objects import Obj, compact
 from ebbtide.resources import names
 from ebbtide.resources.kinds import UPDATE
 from ebbtide.resources.stack.schema import StackSpec
-from ebbtide.resources.stack.update_names import is_drift_check
+from ebbtide.resources.stack.update_names import is_drift_check, is_plan
 from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.update import runs
 from ebbtide.resources.update.schema import UpdateSpec
 from ebbtide.resources.workspace.view import WorkspaceView
 
 UPDATE_TTL = "24h"
+_APPLY_WITHIN = 3600
 _DRIFT_CHECK = "drift"
 # One template serves Updates of every type.
 _NOT_FOR = {
@@ -25,21 +27,30 @@ _NOT_FOR = {
 }
 
 
-def update(stack: StackView, spec: StackSpec, name: str, runs_in: WorkspaceView) -> Obj:
+def update(stack: StackView, spec: StackSpec, name: str, runs_in: WorkspaceView, cause: str, plan_ttl: float) -> Obj:
+    """It applies the Stack's saved plan, if there is one."""
+    asked, saved = update_spec(stack, spec, drift_check=is_drift_check(name)), stack.saved_plan
     guards_refresh = spec.expect_no_refresh_changes and not stack.is_deleting and not is_drift_check(name)
     annotations = {
         names.PINNED_TO: runs_in.pin,
-        names.EXPECTS_STATE: "true" if _expects_state(stack) else None,
+        names.EXPECTS_STATE: "true" if expects_state(stack) else None,
         names.CLAIMED_STATE: stack.granted_state,
         names.ACCEPT: stack.annotations.get(names.ACCEPT),
         names.EXPECTS_NO_REFRESH_CHANGES: "true" if guards_refresh else None,
+        names.CAUSE: cause,
+        names.PLANS: asked["type"] if is_plan(name) else None,
+        names.APPLIES: saved and saved.update,
+        names.APPROVED_BY: saved and saved.approved_by,
     }
+    if is_plan(name):  # The plan goes with its Update.
+        kept = max(parse_duration(asked.get("ttlAfterCompleted") or UPDATE_TTL), plan_ttl + _APPLY_WITHIN)
+        asked |= {"type": "preview", "ttlAfterCompleted": f"{round(min(kept, LONGEST))}s"}
     labels = {names.PENDING_ON: runs_in.name}
     metadata = child_metadata(stack, spec.update_template, labels=labels, annotations=annotations)
     # With the Stack as second owner, the history outlives a reclaimed workspace.
     owners = [runs_in.owner_reference(), stack.owner_reference(controller=False)]
     metadata |= {"name": name, "ownerReferences": owners, "finalizers": [names.STACK_FINALIZER]}
-    return UPDATE.new(metadata, spec=update_spec(stack, spec, drift_check=is_drift_check(name)))
+    return UPDATE.new(metadata, spec=asked)
 
 
 def update_spec(stack: StackView, spec: StackSpec, *, drift_check: bool = False) -> Obj:
@@ -63,6 +74,6 @@ def update_spec(stack: StackView, spec: StackSpec, *, drift_check: bool = False)
     return {key: value for key, value in merged.items() if key not in unfit}
 
 
-def _expects_state(stack: StackView) -> bool:
+def expects_state(stack: StackView) -> bool:
     """The agent goes by its record. This is for when that is lost too, or the Stack ran before there was one."""
     return stack.holds(runs.TRACKS_RESOURCES) or stack.holds(runs.STATE_ON_POD)

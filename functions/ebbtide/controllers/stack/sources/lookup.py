@@ -8,6 +8,7 @@ from ebbtide.controllers.stack.settings import StackSettings
 from ebbtide.controllers.stack.sources.revisions import Revision, Unavailable
 from ebbtide.controllers.stack.sources.view import PublishedView
 from ebbtide.git.credentials import Credentials, SourceError, read_credentials
+from ebbtide.git.urls import is_commit
 from ebbtide.kube.discovery import UnknownKind, find_kind
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.objects import Obj
@@ -55,6 +56,8 @@ class Finder:
 
         auth = git.auth.model_dump(by_alias=True) if git.auth else None
         credentials, ref = read_credentials(self._context.kube, namespace, auth), git.ref or "HEAD"
+        if is_commit(ref):
+            return Found(ref)
         if (question := (git.url, ref, credentials)) not in self._answers:
             try:
                 commit, tag = Remote(git.url, credentials, self._context.settings.git_timeout).look_up(ref)

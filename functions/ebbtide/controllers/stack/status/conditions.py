@@ -5,13 +5,18 @@ from ebbtide.controllers.stack.observed import Observed
 from ebbtide.kube.conditions import Condition
 from ebbtide.kube.objects import Obj, compact
 from ebbtide.resources.kinds import WORKSPACE
-from ebbtide.resources.stack.view import RECLAIMED, SIZED, WRITE_REFUSED, StackView
+from ebbtide.resources.stack.view import AWAITING_APPROVAL, CANCELLED, RECLAIMED, SIZED, WRITE_REFUSED, StackView
 from ebbtide.resources.update import runs
 from ebbtide.runtime.plan import KubeEvent
 
-_NOT_READY = {"Reconciling": "NotReadyInProgress", "Stalled": "NotReadyStalled", "Suspended": "NotReadySuspended"}
+_NOT_READY = {
+    "Reconciling": "NotReadyInProgress",
+    "Stalled": "NotReadyStalled",
+    "Suspended": "NotReadySuspended",
+    AWAITING_APPROVAL: AWAITING_APPROVAL,
+}
 #: These are removed when they do not hold.
-_PASSING = (*_NOT_READY, SIZED, WRITE_REFUSED)
+_PASSING = (*_NOT_READY, CANCELLED, SIZED, WRITE_REFUSED)
 
 
 def status_for(observed: Observed, decision: Decision) -> Obj:
@@ -29,13 +34,21 @@ def status_for(observed: Observed, decision: Decision) -> Obj:
     return compact(**status)
 
 
-def warnings(stack: StackView, status: Obj) -> list[KubeEvent]:
-    """For a stall that is new in `status`."""
-    stall = stack.with_status(status).condition("Stalled")
-    if stall is None or stall == stack.condition("Stalled"):
-        return []
-    reason = "StackConfigInvalid" if stall.reason == runs.SPEC_INVALID else stall.reason
-    return [KubeEvent(stack, reason, stall.message, warning=True)]
+def events(before: StackView, after: StackView) -> list[KubeEvent]:
+    """For a stall or a held plan that is new."""
+    found = []
+    if stall := began(before, after, "Stalled"):
+        reason = "StackConfigInvalid" if stall.reason == runs.SPEC_INVALID else stall.reason
+        found.append(KubeEvent(before, reason, stall.message, warning=True))
+    if held := began(before, after, AWAITING_APPROVAL):
+        found.append(KubeEvent(before, AWAITING_APPROVAL, held.message))
+    return found
+
+
+def began(before: StackView, after: StackView, type_: str) -> Condition | None:
+    """The condition, if it holds now and did not say the same before."""
+    found = after.condition(type_)
+    return found if found and found.status and found != before.condition(type_) else None
 
 
 def _states(standing: Standing) -> list[Condition]:
