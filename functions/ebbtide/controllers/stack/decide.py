@@ -38,7 +38,7 @@ def decide(observed: Observed) -> Plan:
     observed, of_result = _record(observed)
 
     def refused(write: Write, error: ApiError) -> Plan:
-        decision = refusal.stall(stack, write, error, observed.now)
+        decision = refusal.stall(observed.stack, write, error, observed.now)
         frees_slot = observed.has_slot and write.ref.kind != STACK
         return _plan(stored, observed, decision, metadata.keep(observed, decision) if frees_slot else Plan(), of_result)
 
