@@ -9,7 +9,8 @@ from ebbtide.agent.run.interrupt import Interrupt
 from ebbtide.kube.kinds import SECRET, STATEFUL_SET
 from ebbtide.kube.objects import secret_data
 from ebbtide.resources import names
-from ebbtide.resources.kinds import UPDATE, WORKSPACE
+from ebbtide.resources.kinds import STACK_PLAN, UPDATE, WORKSPACE
+from ebbtide.resources.plan.view import PlanView
 from ebbtide.resources.update import records, runs
 from ebbtide.resources.update.view import UpdateView
 from ebbtide.resources.workspace.view import WorkspaceView
@@ -35,10 +36,12 @@ class Bench:
     def run(self, type_="up", reason=runs.SUCCEEDED, annotations=None, **spec):
         self.name = f"app-{uuid.uuid4().hex[:8]}"
         state = names.state_secret("app", spec.get("stackName", "dev"))
-        results = names.log_secret(self.name), names.outputs_secret(self.name)
+        results = names.log_secret(self.name), names.outputs_secret(self.name), names.plan_secret(self.name)
         for secret in (state, names.state_history(state), names.state_record("app"), *results):
             if not self.world.get(SECRET, secret):
                 self.world.create(SECRET, secret)
+        if names.PLANS in (annotations or {}):
+            self.world.create(STACK_PLAN, self.name)
         where = {"namespace": self.world.namespace}
         workspace = WORKSPACE.new(where | {"name": "app"}, spec=self.workspace | {"stacks": [self.stack]})
         spec = {"workspaceName": "app", "stackName": "dev", "type": type_} | spec
@@ -46,6 +49,17 @@ class Bench:
         result = execute(self.world.kube, WorkspaceView(workspace), UpdateView(update), self.workdir, Interrupt())
         assert result.reason == reason, f"{result.message}\n{self.log()}"
         return result
+
+    def plan(self, type_="up", **more):
+        """Returns the annotations that apply it, and the plan as people see it."""
+        self.run("preview", annotations={names.PLANS: type_}, **more)
+        approved = {names.APPLIES: self.name, names.APPROVED_BY: "alice"}
+        return approved, PlanView(self.world.get(STACK_PLAN, self.name)).document
+
+    def set_env(self, **env):
+        (container,) = self.world.get(STATEFUL_SET, "app-workspace")["spec"]["template"]["spec"]["containers"]
+        container["env"] += [{"name": name, "value": value} for name, value in env.items()]
+        self.world.patch(STATEFUL_SET, "app-workspace", spec={"template": {"spec": {"containers": [container]}}})
 
     def configure(self, **values):
         self.stack["config"] = [{"key": key, "value": value} for key, value in values.items()]

@@ -21,9 +21,11 @@ def log():
 @pytest.fixture
 def tofu_bench(bare, programs):
     plugins = tools.fetch(["terraform-provider-local 2.*"]).with_name("plugins")
-    return Bench(
+    bench = Bench(
         bare,
         PATH=f"{programs}{os.pathsep}{os.defpath}",
         PULUMI_ENV=str(bare.folder / ".env"),
         TF_CLI_ARGS_init=f"-plugin-dir={plugins}",
     )
+    bench.plugins = plugins
+    return bench

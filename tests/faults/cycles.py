@@ -154,6 +154,28 @@ def drift(run):
     yield Goal(lambda: in_sync(run) and not holds(run, "Drifted"))
 
 
+@cycle(**STACKS)
+def approval(run):
+    """A create applies by itself, one replacement is rejected and the next approved, each in a new pod."""
+    add_stack(run, annotations={names.APPROVAL: "destructive"}, workspaceReclaimPolicy="Delete")
+    yield Goal(lambda: reclaimed(run))
+    run.patch(STACK, "app", spec={"config": {"word": "bad"}})
+    yield Goal(lambda: holds(run, "Stalled"), may_hurry=True)
+    run.patch(STACK, "app", spec={"config": {"word": "two"}})
+    yield Goal(lambda: reclaimed(run, word="two"))
+
+
+@cycle(**STACKS)
+def second_thoughts(run):
+    """A spec changes as soon as its plan is approved. That plan is rejected, and the destroy approved."""
+    add_stack(run, annotations={names.APPROVAL: "always"}, destroyOnFinalize=True)
+    yield Goal(lambda: run.rules.approved)
+    run.patch(STACK, "app", spec={"config": {"word": "bad"}})
+    yield Goal(lambda: holds(run, "Stalled"), may_hurry=True)
+    run.remove(STACK, "app")
+    yield Goal(lambda: not run.mirror.all(STACK) and not run.node.cloud)
+
+
 @cycle(**STACKS, is_admitted=True)
 def defaults(run):
     """A Stack's Workspace and pod pass the webhook, and its run is measured."""

@@ -6,7 +6,7 @@ import re
 from ebbtide.kube.kinds import NODE, SECRET, STATEFUL_SET
 from ebbtide.kube.objects import finalizers, label
 from ebbtide.resources import names
-from ebbtide.resources.kinds import CHECKPOINT, POD_METRICS, UPDATE, WORKSPACE
+from ebbtide.resources.kinds import CHECKPOINT, POD_METRICS, STACK_PLAN, UPDATE, WORKSPACE
 from ebbtide.resources.update.view import UpdateView
 from tests.faults.rules import samples_in
 
@@ -19,7 +19,7 @@ _VARYING = {
     *(names.ACCEPT, names.RECONCILE_REQUEST, "reconcileRequest", "observedReconcileRequest"),
     "holders",  # The slot table may go on listing a request that is gone, which holds no slot.
 }
-_UPDATE_NAME = re.compile(r"-(drift)?[0-9a-f]{10}\b")
+_UPDATE_NAME = re.compile(r"-(drift|plan)?[0-9a-f]{10}\b")
 
 
 def end_state(run):
@@ -37,7 +37,7 @@ def end_state(run):
             state[name] = obj["spec"]
         elif kind == WORKSPACE and run.cycle.is_admitted:  # A webhook that fails is skipped. The pod must not tell.
             state[name] = obj["status"]
-        elif kind not in (NODE, POD_METRICS) and not (kind == SECRET and UPDATE.owner_of(obj)):
+        elif kind not in (NODE, POD_METRICS, STACK_PLAN) and not (kind == SECRET and UPDATE.owner_of(obj)):
             state[name] = obj
     return {_UPDATE_NAME.sub("-*", line).replace(run.namespace, "*") for line in _lines("", state)}
 

@@ -22,6 +22,7 @@ from ebbtide.resources.kinds import (
     SCRATCH_POLICY,
     SCRATCH_PRESSURE,
     STACK,
+    STACK_PLAN,
     UPDATE,
     VPA,
     WORKSPACE,
@@ -35,7 +36,7 @@ from tests.support.world import Site
 
 #: Owners come before what they own, and the Node before its pods.
 KINDS = (
-    *(STACK, WORKSPACE, UPDATE, kinds.NODE, kinds.STATEFUL_SET, kinds.POD, kinds.SECRET),
+    *(STACK, WORKSPACE, UPDATE, STACK_PLAN, kinds.NODE, kinds.STATEFUL_SET, kinds.POD, kinds.SECRET),
     *(kinds.SERVICE, kinds.SERVICE_ACCOUNT, kinds.ROLE, kinds.ROLE_BINDING, CONFIG_MAP),
     *(CLEANUP_POLICY, SCRATCH_POLICY, SCRATCH_PRESSURE, VPA, CHECKPOINT, POD_METRICS, DEPLOYMENT),
 )

@@ -1,6 +1,7 @@
 """What must hold at every moment, whatever the faults."""
 
 import gzip
+import json
 
 from ebbtide.agent.state.snapshot import has_resources
 from ebbtide.kube.kinds import CONFIG_MAP, POD, SECRET, STATEFUL_SET
@@ -38,6 +39,8 @@ class Rules:
         self._run, self._mirror = run, run.mirror
         #: Pods that no function may remove, and how many ConfigMaps cleanup may.
         self.innocent, self.deletes_left = set(), float("inf")
+        #: The changes that a person has seen and approved.
+        self.approved = set()
 
     def check_change(self, change):
         """For what a function or an agent has caused."""
@@ -57,6 +60,15 @@ class Rules:
         if update["spec"]["type"] == "up":
             for first in dig(self._mirror.get(STACK, workspace), "spec", "prerequisites") or ():
                 require(first["name"] in self._run.node.cloud, "prerequisites run first", workspace)
+
+    def check_approved(self, name, steps):
+        """Just before the engine takes these steps."""
+        mode = dig(self._mirror.get(STACK, name), "metadata", "annotations", names.APPROVAL)
+        for step in steps:
+            change = step.action, *(json.dumps(each.after) for each in step.differences)
+            is_held = mode == "always" or (mode == "destructive" and step.action != "create")
+            if is_held and change not in self.approved:
+                self._run.fail("nothing unapproved is applied", change)
 
     def check_queue(self, queue):
         require(queue.depth() <= MOST_MARKERS, "markers stay bounded", [entry.body for entry in queue.entries()][-3:])

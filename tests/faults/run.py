@@ -16,6 +16,7 @@ from ebbtide.resources.kinds import (
     SCRATCH_POLICY,
     SCRATCH_PRESSURE,
     STACK,
+    STACK_PLAN,
     UPDATE,
     VPA,
     WORKSPACE,
@@ -35,6 +36,7 @@ _PATIENCE, _REST, _OUTAGE, _LAG = 1500, 61, 30, 20
 _MOST_TURNS = 20_000
 _SWEPT = (
     STACK,
+    STACK_PLAN,
     WORKSPACE,
     UPDATE,
     NODE,

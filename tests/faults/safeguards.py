@@ -1,12 +1,15 @@
 """Safeguards to take out, which shows that the harness finds the bugs that they prevent."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from types import SimpleNamespace
 from typing import NamedTuple
 from unittest.mock import patch
 
 from ebbtide.agent import loop
+from ebbtide.agent.plans.saved import Saved
 from ebbtide.agent.state import journal
+from ebbtide.controllers.stack.lifecycle import schedule
 from ebbtide.kube import client
 from ebbtide.runtime import apply, resync
 from tests.faults.schedules import at_each
@@ -42,6 +45,13 @@ def _no_journal():
     return patch.object(journal, "untracked", lambda creates, tracked: [])
 
 
+def _approval_outlasts_a_change():
+    parts = ExitStack()
+    parts.enter_context(patch.object(schedule, "is_current", lambda *_: True))
+    parts.enter_context(patch.object(Saved, "outdated_by", lambda *_, **__: None))
+    return parts
+
+
 def _no_resync():
     return patch.object(resync, "step", lambda *_: ())
 
@@ -60,5 +70,8 @@ SAFEGUARDS = {
         _one_id_for_all_agents, "destroy", "crash-after", "write secrets by agent", "no Update runs twice"
     ),
     "journal": Safeguard(_no_journal, "destroy", "crash-before", "write secrets by agent", "nothing is made twice"),
+    "plan-binding": Safeguard(
+        _approval_outlasts_a_change, "second_thoughts", "stall", "write workspaces", "nothing unapproved is applied"
+    ),
     "sweep": Safeguard(_no_resync, "cleanup", "drop", "event", "the life cycle goes on"),
 }

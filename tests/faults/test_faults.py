@@ -43,6 +43,7 @@ def test_the_first_seeds_reach_the_fault_free_end_state(player, cycle, count):
         ("prerequisites", Fault("drop", "marker dependents", 1)),
         ("polls", Fault("freeze", "write stacks PATCH", 3)),
         ("drift", Fault("crash-before", "write updates POST", 2)),
+        ("approval", Fault("crash-after", "write updates POST", 4)),
         ("pressure", Fault("overtake", "write workspaces DELETE", 1)),
         ("defaults", Fault("500", "admit", 1)),
     ],

@@ -115,3 +115,26 @@ def test_a_create_that_was_cut_short_is_not_repeated_and_its_lock_is_released(be
     bench.run(annotations=accepting(refusal))
     assert ("Releasing the lock" in bench.log()) == (victim == "engine")
     assert "2 unchanged" in bench.run().message
+
+
+def test_an_approved_preview_is_applied_only_while_a_new_one_is_the_same(bench):
+    note, outside = bench.world.folder / "note", bench.world.folder / "outside"
+    program = (bench.project / "__main__.py").read_text()
+    (bench.project / "__main__.py").write_text(program.replace('"unset"', f"Path('{outside}').read_text()"))
+    bench.configure(path=str(note))
+    outside.write_text("seen")
+    approved, shown = bench.plan()
+    ((action, attributes),) = [(each.action, [one.after for one in each.attributes]) for each in shown.changes]
+    assert (action, attributes, note.exists()) == ("create", [f'"{note}"', '"seen"'], False)
+    outside.write_text("unseen")
+    assert "::note" in bench.run(reason=runs.PLAN_OUTDATED, annotations=approved).message
+    outside.write_text("seen")
+    shutil.rmtree(bench.world.folder / "state")  # As in a new pod.
+    bench.run(annotations=approved)
+    assert note.read_text() == "seen"
+
+    approved, shown = bench.plan("destroy")
+    assert (shown.summary, note.exists()) == ("Plan: 1 to delete.", True)
+    shutil.rmtree(bench.world.folder / "state")
+    bench.run("destroy", annotations=approved)
+    assert not note.exists()
