@@ -30,6 +30,9 @@ spec:
     - name: Stalled
       type: string
       jsonPath: .status.conditions[?(@.type=="Stalled")].reason
+    - name: Held
+      type: string
+      jsonPath: .status.conditions[?(@.type=="AwaitingApproval")].reason
     - name: Workspace
       type: string
       jsonPath: .status.conditions[?(@.type=="WorkspaceReclaimed")].reason
@@ -746,6 +749,9 @@ spec:
     - name: Stalled
       type: string
       jsonPath: .status.conditions[?(@.type=="Stalled")].reason
+    - name: Held
+      type: string
+      jsonPath: .status.conditions[?(@.type=="AwaitingApproval")].reason
     - name: Workspace
       type: string
       jsonPath: .status.conditions[?(@.type=="WorkspaceReclaimed")].reason
@@ -2052,6 +2058,105 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: stackplans.ebbtide.dev
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+spec:
+  group: ebbtide.dev
+  scope: Namespaced
+  names:
+    kind: StackPlan
+    plural: stackplans
+    singular: stackplan
+    categories:
+    - ebbtide
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Summary
+      type: string
+      jsonPath: .status.plan.summary
+    - name: Decision
+      type: string
+      jsonPath: .spec.decision
+    - name: By
+      type: string
+      jsonPath: .spec.by
+    - name: Accepted
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Accepted")].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              decision:
+                type: string
+                enum:
+                - Approve
+                - Reject
+                description: For a plan that a Stack holds. It cannot be changed.
+              by:
+                type: string
+                description: Who decides. The API server accepts only the user name of whoever sets it.
+              preview:
+                type: object
+                required:
+                - stack
+                - ref
+                properties:
+                  stack:
+                    type: string
+                    description: The Stack whose configuration and state are used.
+                  ref:
+                    type: string
+                    description: A branch, tag or commit of that Stack's repository.
+                description: Asks for a plan of another revision, which is never applied. Such a StackPlan is deleted after
+                  an hour.
+          status:
+            type: object
+            properties:
+              conditions:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                    observedGeneration:
+                      type: integer
+              commit:
+                type: string
+                description: What the `ref` of a preview stood for.
+              plan:
+                type: object
+                description: The `summary`, the `changes` to resources with their attributes, and `other` changes. Secrets
+                  are masked.
+                x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: cleanuppolicies.ebbtide.dev
   labels:
     app.kubernetes.io/managed-by: ebbtide
@@ -2730,3 +2835,43 @@ spec:
               histories:
                 type: string
                 description: 'JSON text: for each container''s name, its usage history, which states its own version.'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: ebbtide-plan-decisions
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ebbtide.dev
+      apiVersions:
+      - '*'
+      resources:
+      - stackplans
+      scope: '*'
+      operations:
+      - CREATE
+      - UPDATE
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+  validations:
+  - expression: '!(oldObject != null && oldObject.?spec.?decision.hasValue()) || object.?spec == oldObject.?spec'
+    message: a decision cannot be changed; `ebbtide cancel` stops a run
+  - expression: (oldObject != null && oldObject.?spec.?decision.hasValue()) || !object.?spec.?decision.hasValue() || object.spec.?by.orValue('')
+      == request.userInfo.username
+    messageExpression: '''spec.by must be your user name, '' + request.userInfo.username'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: ebbtide-plan-decisions
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+spec:
+  policyName: ebbtide-plan-decisions
+  validationActions:
+  - Deny

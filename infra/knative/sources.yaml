@@ -16,6 +16,8 @@ spec:
     kind: Update
   - apiVersion: pulumi.com/v1
     kind: Program
+  - apiVersion: ebbtide.dev/v1alpha1
+    kind: StackPlan
   - apiVersion: apps/v1
     kind: StatefulSet
     selector:

@@ -23,6 +23,8 @@ spec:
         kind: OCIRepository
     - exact:
         kind: Bucket
+    - exact:
+        kind: StackPlan
   subscriber:
     ref:
       apiVersion: serving.knative.dev/v1

@@ -56,6 +56,20 @@ rules:
   verbs:
   - update
 - apiGroups:
+  - ebbtide.dev
+  resources:
+  - stackplans/status
+  verbs:
+  - update
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - stackplans
+  verbs:
+  - get
+  - list
+  - delete
+- apiGroups:
   - ''
   resources:
   - secrets
@@ -64,6 +78,12 @@ rules:
   - create
   - patch
   - delete
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - get
 - apiGroups:
   - ''
   resources:
@@ -209,6 +229,18 @@ rules:
   - configmaps
   verbs:
   - get
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - stackplans
+  verbs:
+  - create
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - stackplans/status
+  verbs:
+  - patch
 - apiGroups:
   - ''
   resources:
@@ -383,6 +415,14 @@ rules:
   - source.toolkit.fluxcd.io
   resources:
   - buckets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - stackplans
   verbs:
   - get
   - list

@@ -126,6 +126,20 @@ rules:
   verbs:
   - update
 - apiGroups:
+  - ebbtide.dev
+  resources:
+  - stackplans/status
+  verbs:
+  - update
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - stackplans
+  verbs:
+  - get
+  - list
+  - delete
+- apiGroups:
   - ''
   resources:
   - secrets
@@ -134,6 +148,12 @@ rules:
   - create
   - patch
   - delete
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - get
 - apiGroups:
   - ''
   resources:
@@ -316,6 +336,18 @@ rules:
   - configmaps
   verbs:
   - get
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - stackplans
+  verbs:
+  - create
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - stackplans/status
+  verbs:
+  - patch
 - apiGroups:
   - ''
   resources:
@@ -773,6 +805,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - ebbtide.dev
+  resources:
+  - stackplans
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - apps
   resources:
   - statefulsets
@@ -920,3 +960,44 @@ subjects:
 - apiGroup: rbac.authorization.k8s.io
   kind: Group
   name: ebbtide:cleanup
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ebbtide-approver
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+rules:
+- apiGroups:
+  - pulumi.com
+  resources:
+  - stacks
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - stackplans
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ebbtide-previewer
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+rules:
+- apiGroups:
+  - ebbtide.dev
+  resources:
+  - stackplans
+  verbs:
+  - create
+  - get
+  - delete

@@ -14,9 +14,11 @@ from ebbtide.resources.kinds import (
     SCRATCH_POLICY,
     SCRATCH_PRESSURE,
     STACK,
+    STACK_PLAN,
     UPDATE,
     WORKSPACE,
 )
+from ebbtide.resources.plan import schema as plan
 from ebbtide.resources.program import schema as program
 from ebbtide.resources.scratch import schema as scratch
 from ebbtide.resources.sizing import schema as sizing
@@ -29,6 +31,7 @@ _KINDS: list[tuple[kinds.Kind, str, dict[str, type[Model]]]] = [
     (STACK, "stacks.md", {"spec": stack.StackSpec, "status": stack.StackStatus}),
     (WORKSPACE, "workspaces.md", {"spec": workspace.WorkspaceSpec, "status": workspace.WorkspaceStatus}),
     (UPDATE, "engines.md", {"spec": update.UpdateSpec, "status": update.UpdateStatus}),
+    (STACK_PLAN, "approval.md", {"spec": plan.PlanSpec, "status": plan.PlanStatus}),
     (PROGRAM, "sources.md#programs", {"program": program.ProgramBody, "status": program.ProgramStatus}),
     (CLEANUP_POLICY, "cleanup.md", {"spec": cleanup.CleanupSpec, "status": cleanup.CleanupStatus}),
     (SCRATCH_POLICY, "scratch.md", {"spec": scratch.ScratchSpec, "status": scratch.ScratchStatus}),

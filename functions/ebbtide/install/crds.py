@@ -14,9 +14,11 @@ from ebbtide.resources.kinds import (
     SCRATCH_POLICY,
     SCRATCH_PRESSURE,
     STACK,
+    STACK_PLAN,
     UPDATE,
     WORKSPACE,
 )
+from ebbtide.resources.plan.schema import PlanSpec, PlanStatus
 from ebbtide.resources.program.schema import ProgramBody, ProgramStatus
 from ebbtide.resources.scratch.schema import PressureSpec, PressureStatus, ScratchSpec, ScratchStatus
 from ebbtide.resources.sizing.schema import CheckpointSpec
@@ -25,7 +27,7 @@ from ebbtide.resources.update.schema import UpdateSpec, UpdateStatus
 from ebbtide.resources.workspace.schema import WorkspaceSpec, WorkspaceStatus
 
 #: Those that we define.
-KINDS = (STACK, PROGRAM, WORKSPACE, UPDATE, CLEANUP_POLICY, SCRATCH_POLICY, SCRATCH_PRESSURE, CHECKPOINT)
+KINDS = (STACK, PROGRAM, WORKSPACE, UPDATE, STACK_PLAN, CLEANUP_POLICY, SCRATCH_POLICY, SCRATCH_PRESSURE, CHECKPOINT)
 _OPEN = {"x-kubernetes-preserve-unknown-fields": True}
 _COUNTS = ("scanned", "matched", "deleted")
 
@@ -35,6 +37,7 @@ def definitions() -> list[Obj]:
         _column("Ready", _condition("Ready", "status")),
         _column("Reconciling", _condition("Reconciling", "reason")),
         _column("Stalled", _condition("Stalled", "reason")),
+        _column("Held", _condition("AwaitingApproval", "reason")),
         _column("Workspace", _condition("WorkspaceReclaimed", "reason")),
         _column("Last Update", ".status.lastUpdate.state"),
         _column("Last Commit", ".status.lastUpdate.lastAttemptedCommit", wide=True),
@@ -52,6 +55,12 @@ def definitions() -> list[Obj]:
         _column("Progressing", _condition("Progressing", "status")),
         _column("Result", _condition("Failed", "reason")),
         _column("Message", ".status.message", wide=True),
+    ]
+    plan = [
+        _column("Summary", ".status.plan.summary"),
+        _column("Decision", ".spec.decision"),
+        _column("By", ".spec.by"),
+        _column("Accepted", _condition("Accepted", "status")),
     ]
     cleanup = [
         _column("Ready", _condition("Ready", "status")),
@@ -77,6 +86,7 @@ def definitions() -> list[Obj]:
         _definition(PROGRAM, _of(ProgramBody), _of(ProgramStatus), [], body="program"),
         _definition(WORKSPACE, _of(WorkspaceSpec), _of(WorkspaceStatus), workspace),
         _definition(UPDATE, _of(UpdateSpec), _of(UpdateStatus), update),
+        _definition(STACK_PLAN, _of(PlanSpec), _of(PlanStatus), plan),
         _policy(CLEANUP_POLICY, CleanupSpec, CleanupStatus, cleanup, narrowing.CLEANUP),
         _policy(SCRATCH_POLICY, ScratchSpec, ScratchStatus, scratch, narrowing.SCRATCH),
         _definition(SCRATCH_PRESSURE, _of(PressureSpec), _of(PressureStatus), pressure),

@@ -1,7 +1,7 @@
 """What `ebbtide install` applies. Each object is labelled as ours."""
 
 from ebbtide.controllers import registry
-from ebbtide.install import crds, rbac, webhooks
+from ebbtide.install import approval, crds, rbac, webhooks
 from ebbtide.install.common import HOME, NAME, Manifests
 from ebbtide.kube.kinds import CRD, WEBHOOK
 from ebbtide.kube.merge import merge
@@ -11,11 +11,11 @@ __all__ = ["HOME", "NAME", "access", "access_within", "definitions", "webhook"]
 
 
 def definitions() -> Manifests:
-    return _labelled([(CRD, definition) for definition in crds.definitions()])
+    return _labelled([*((CRD, definition) for definition in crds.definitions()), *approval.policy()])
 
 
 def access(namespace: str = HOME) -> Manifests:
-    return _labelled(rbac.cluster_wide(namespace))
+    return _labelled([*rbac.cluster_wide(namespace), *approval.roles()])
 
 
 def access_within(namespace: str) -> Manifests:

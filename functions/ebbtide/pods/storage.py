@@ -13,7 +13,6 @@ from ebbtide.resources import names
 from ebbtide.resources.workspace.view import WorkspaceView
 
 RESOURCE = "ephemeral-storage"
-_WORKSPACE_VOLUME = "share"
 
 
 def stored_bytes(quantity: object, rounded: Callable[[Fraction], int] = math.ceil) -> int:
@@ -102,9 +101,9 @@ def with_scratch_size(spec: Obj, workspace: WorkspaceView, default: object) -> O
         size = parse_size((default or 0) if stated is None else stated)
     except BadInput as error:
         raise BadInput(f"metadata.annotations.{names.SCRATCH_SIZE}: {error}") from None
-    if not size or (given := _on_disk(spec).get(_WORKSPACE_VOLUME)) is None:
+    if not size or (given := _on_disk(spec).get(names.WORK_VOLUME)) is None:
         return spec
-    volume = {"name": _WORKSPACE_VOLUME, "emptyDir": {"sizeLimit": bytes_quantity(size)} | given}
+    volume = {"name": names.WORK_VOLUME, "emptyDir": {"sizeLimit": bytes_quantity(size)} | given}
     return covered(merge(spec, {"volumes": [volume]}))
 
 

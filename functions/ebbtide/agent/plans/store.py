@@ -37,7 +37,7 @@ class PlanStore:
     counts: Counts | None = None
 
     def publish(self, proposal: Proposal) -> None:
-        if self.update.operation != "preview":
+        if self.update.saves_plan:
             self._save(Saved.of(proposal, self.inputs))
         shown = json.loads(DOCUMENT_FORM.encode(masking.document(proposal, self.log)))
         ref = STACK_PLAN.ref(self.update.namespace, self.update.name)

@@ -105,7 +105,7 @@ class RunSpec:
             pulumi_only=workspace.annotations.get(names.PULUMI_ONLY, ""),
             publishes_plan=update.is_plan,
             applies_plan=bool(update.applies),
-            state_of=workspace.annotations.get(names.STATE_OF, ""),
+            state_of=workspace.state_of,
         )
 
     @property

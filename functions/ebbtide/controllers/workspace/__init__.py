@@ -16,7 +16,7 @@ from ebbtide.kube.kinds import (
     STATEFUL_SET,
 )
 from ebbtide.kube.rbac import MANAGE, WATCH, allow
-from ebbtide.resources.kinds import PROGRAM, STACK, UPDATE, WORKSPACE
+from ebbtide.resources.kinds import PROGRAM, STACK, STACK_PLAN, UPDATE, WORKSPACE
 from ebbtide.runtime.controller import Context, Controller, Key, Reconciler
 from ebbtide.runtime.plan import Plan
 
@@ -35,6 +35,8 @@ CONTROLLER = Controller(
         *(allow(kind, "update", part="status") for kind in (WORKSPACE, UPDATE)),
         *(allow(kind, *MANAGE) for kind in (STATEFUL_SET, SECRET, SERVICE, SERVICE_ACCOUNT, ROLE, ROLE_BINDING)),
         *(allow(kind, "get") for kind in (STACK, PROGRAM, CONFIG_MAP)),
+        allow(STACK_PLAN, "create"),
+        allow(STACK_PLAN, "patch", part="status"),
         allow(POD, "get", "delete"),
         allow(POD, "update", part="resize"),
         allow(EVENT, "create", "list"),

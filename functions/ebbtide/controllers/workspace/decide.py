@@ -104,7 +104,7 @@ def _converge(observed: Observed, workspace: WorkspaceView, template: Template, 
         upcoming = assignment.next_run(observed, workspace)
         resize = resizing.step(observed, workspace, idle, run_is_next=upcoming is not None)
         if upcoming and not resize.holds_back:
-            run, secrets = upcoming, rbac.create_secrets(workspace, upcoming)
+            run, secrets = upcoming, rbac.create_blanks(workspace, upcoming)
     if run:
         secrets += rbac.create_parts(workspace, run, observed.children.role)
     writes = [

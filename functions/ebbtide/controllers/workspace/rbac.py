@@ -14,13 +14,14 @@ from ebbtide.kube.kinds import ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT, STAT
 from ebbtide.kube.objects import Obj, compact
 from ebbtide.kube.view import View
 from ebbtide.resources import names
-from ebbtide.resources.kinds import PROGRAM, UPDATE, WORKSPACE
+from ebbtide.resources.kinds import PROGRAM, STACK_PLAN, UPDATE, WORKSPACE
 from ebbtide.resources.program import programs
 from ebbtide.resources.update.view import UpdateView
 from ebbtide.resources.workspace.view import WorkspaceView
 from ebbtide.runtime import plan
 from ebbtide.runtime.plan import Write
 
+_READ_ONLY = ("get",)
 _WRITE_ONLY = ("patch",)
 _READ_WRITE = ("get", "patch", "delete")
 
@@ -28,7 +29,8 @@ _READ_WRITE = ("get", "patch", "delete")
 class _Secret(NamedTuple):
     name: str
     verbs: Sequence[str]
-    owner: View
+    #: None for one that is not made here.
+    owner: View | None
 
 
 def manifests(workspace: WorkspaceView, template: Template, run: UpdateView | None) -> dict[Kind, Obj]:
@@ -50,9 +52,11 @@ def manifests(workspace: WorkspaceView, template: Template, run: UpdateView | No
     return own_account | {ROLE: ROLE.new(metadata, rules=rules), ROLE_BINDING: binding}
 
 
-def create_secrets(workspace: WorkspaceView, run: UpdateView) -> list[Write]:
-    """Those that the run needs from its start."""
-    return _create(workspace, _secrets(workspace, run))
+def create_blanks(workspace: WorkspaceView, run: UpdateView) -> list[Write]:
+    """What the run needs from its start."""
+    metadata = {"name": run.name, "namespace": run.namespace, "ownerReferences": [run.owner_reference()]}
+    stack_plan = [plan.create(STACK_PLAN, STACK_PLAN.new(metadata))] if run.saves_plan else []
+    return [*_create(workspace, _secrets(workspace, run)), *stack_plan]
 
 
 def create_parts(workspace: WorkspaceView, run: UpdateView, role: RoleView | None) -> list[Write]:
@@ -62,24 +66,31 @@ def create_parts(workspace: WorkspaceView, run: UpdateView, role: RoleView | Non
 
 
 def _secrets(workspace: WorkspaceView, run: UpdateView) -> list[_Secret]:
-    state = names.state_secret(workspace.name, run.stack_name)
+    state = names.state_secret(workspace.state_of or workspace.name, run.stack_name)
     return [
         _Secret(names.log_secret(run.name), _WRITE_ONLY, run),
         *([_Secret(names.outputs_secret(run.name), _WRITE_ONLY, run)] if run.type == "up" else []),
+        *([_Secret(names.plan_secret(run.name), _WRITE_ONLY, run)] if run.saves_plan else []),
+        *([_Secret(names.plan_secret(run.applies), _READ_ONLY, None)] if run.applies else []),
         # These serve many runs, so the Workspace owns them, until an agent that fills them sets them free.
-        _Secret(state, _READ_WRITE, workspace),
-        _Secret(names.state_history(state), _READ_WRITE, workspace),
+        _of_state(workspace, state, workspace),
+        _of_state(workspace, names.state_history(state), workspace),
         _Secret(names.state_record(workspace.name), _READ_WRITE, workspace),
     ]
 
 
 def _parts(workspace: WorkspaceView, run: UpdateView) -> list[_Secret]:
-    state = names.state_secret(workspace.name, run.stack_name)
+    state = names.state_secret(workspace.state_of or workspace.name, run.stack_name)
     return [
-        _Secret(name, _READ_WRITE, run)
+        _of_state(workspace, name, run)
         for asked in run.asked_parts
         for name in names.state_parts(state, asked.token, asked.count)
     ]
+
+
+def _of_state(workspace: WorkspaceView, name: str, owner: View) -> _Secret:
+    """The preview of another revision may only read."""
+    return _Secret(name, _READ_ONLY, None) if workspace.state_of else _Secret(name, _READ_WRITE, owner)
 
 
 def _inputs(workspace: WorkspaceView, template: Template) -> set[tuple[Kind, str]]:
@@ -96,6 +107,7 @@ def _run_rules(workspace: WorkspaceView, template: Template, run: UpdateView) ->
         _rule(STATEFUL_SET, ["get"], workspace.child_name),
         _rule(UPDATE, ["get"], run.name),
         _rule(UPDATE, ["update"], run.name) | {"resources": [f"{UPDATE.plural}/status"]},
+        *[_rule(STACK_PLAN, ["patch"], run.name) | {"resources": [f"{STACK_PLAN.plural}/status"]}] * run.is_plan,
         *(_rule(SECRET, verbs, *(secret.name for secret in secrets)) for verbs, secrets in by_verbs),
         *(_rule(kind, ["get"], name) for kind, name in sorted(_inputs(workspace, template), key=str)),
     ]
@@ -106,13 +118,13 @@ def _rule(kind: Kind, verbs: Sequence[str], *objects: str) -> Obj:
 
 
 def _create(workspace: WorkspaceView, secrets: Iterable[_Secret]) -> list[Write]:
-    def blank(secret: _Secret) -> Obj:
+    def blank(name: str, owner: View) -> Obj:
         metadata = {
-            "name": secret.name,
+            "name": name,
             "namespace": workspace.namespace,
             "labels": {names.WORKSPACE_LABEL: workspace.name},
-            "ownerReferences": [secret.owner.owner_reference()],
+            "ownerReferences": [owner.owner_reference()],
         }
         return SECRET.new(metadata, type="Opaque")
 
-    return [plan.create(SECRET, blank(secret)) for secret in secrets]
+    return [plan.create(SECRET, blank(secret.name, secret.owner)) for secret in secrets if secret.owner]

@@ -39,6 +39,11 @@ class UpdateView(View):
         return self.annotations[names.PLANS] if self.is_plan else self.type
 
     @property
+    def saves_plan(self) -> bool:
+        """Whether a later run may apply its plan."""
+        return self.is_plan and self.operation != "preview"
+
+    @property
     def applies(self) -> str:
         """The Update whose plan it applies, if any."""
         return self.annotations.get(names.APPLIES, "")

@@ -69,6 +69,11 @@ class WorkspaceView(View):
         return ASSIGNMENT_FORM.read(self.annotations.get(names.ASSIGNMENT))
 
     @property
+    def state_of(self) -> str:
+        """For the preview of another revision: the Stack whose state it reads."""
+        return self.annotations.get(names.STATE_OF, "")
+
+    @property
     def pod_with_state(self) -> str | None:
         """The UID of a pod that has the only copy of some state."""
         return self.annotations.get(names.STATE_ON_POD)

@@ -132,9 +132,9 @@ def test_an_agent_that_only_previews_stalls_the_stack():
     ("spec", "more", "reclaimed"), [({}, {}, False), (DELETE, {}, True), ({}, {names.RETAIN_FOR: "1h"}, True)]
 )
 def test_a_held_stack_gives_up_its_slot_and_a_pod_that_may_be_reclaimed(spec, more, reclaimed):
-    stored = with_plan(spec, ALWAYS | more, labels={names.TICKET: "1"})
+    stored = with_plan(spec, ALWAYS | more, labels={names.SLOT_REQUEST: "1"})
     plan = decide(observed := observing(stored, stack_plan=stack_plan(), has_slot=True))
-    assert body_of(plan, "patch Stack")["metadata"]["labels"][names.TICKET] is None
+    assert body_of(plan, "patch Stack")["metadata"]["labels"][names.SLOT_REQUEST] is None
     assert (RECLAIM in steps(plan), plan.requeue_at) == (reclaimed, NOW + 86400)
     assert "AwaitingApproval" in [event.reason for event in plan.events]
     assert watches.STACKS[0].due(after(observed), NOW) == NOW + 86400

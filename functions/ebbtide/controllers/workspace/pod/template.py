@@ -19,7 +19,7 @@ _RESTRICTED_CONTAINER = {
     "allowPrivilegeEscalation": False,
     "capabilities": {"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]},
 }
-_SHARE = {"name": "share", "mountPath": "/share"}
+_SHARE = {"name": names.WORK_VOLUME, "mountPath": "/share"}
 _ENV_FILE = {"name": "PULUMI_ENV", "value": "/share/.env"}
 _DOWNWARD_ENV = [
     {"name": "POD_NAMESPACE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}},
