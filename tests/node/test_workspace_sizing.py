@@ -6,6 +6,7 @@ from ebbtide.pods import specs
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, WORKSPACE
 from ebbtide.resources.update import runs
+from ebbtide.resources.update.view import UpdateView
 
 MIB = 2**20
 IDLE = {"cpu": "100m", "memory": "64Mi"}
@@ -45,7 +46,7 @@ def test_requests_rise_for_a_run_fall_after_it_and_rise_further_after_a_kill(rea
     retried = held_run(
         real, "test -e /share/died || { touch /share/died; exec dd if=/dev/zero of=/dev/null bs=1G count=1; }"
     )
-    assert runs.OUT_OF_MEMORY in map(runs.outcome, real.finished())
+    assert runs.OUT_OF_MEMORY in [UpdateView(update).outcome for update in real.finished()]
     assert retried["memory"] == "700Mi"
     assert real.pod()["metadata"]["uid"] == first_pod
 

@@ -11,7 +11,7 @@ from ebbtide.kube.kinds import NAMESPACE, POD, SERVICE_ACCOUNT
 from ebbtide.kube.merge import merge
 from ebbtide.resources import names
 from ebbtide.resources.kinds import UPDATE
-from ebbtide.resources.update import runs
+from ebbtide.resources.update.view import UpdateView
 from tests.support.node import images
 from tests.support.world import World
 
@@ -34,7 +34,8 @@ class PodWorld(World):
 
     def finished(self):
         """The complete Updates, oldest first."""
-        return sorted(filter(runs.is_complete, self.all(UPDATE)), key=lambda update: update["status"]["startTime"])
+        complete = [update for update in self.all(UPDATE) if UpdateView(update).is_complete]
+        return sorted(complete, key=lambda update: update["status"]["startTime"])
 
     def plain_pod(self, name, script="sleep inf", metadata=None, spec=None, **container):
         """A busybox pod with the one container `main`. `spec` is merged in."""
