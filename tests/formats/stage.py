@@ -1,4 +1,4 @@
-"""Where a scene is played. This runs on the code of any release, so it uses only what the first one had."""
+"""Where a scene is played."""
 
 import importlib
 import json

@@ -27,7 +27,6 @@ from ebbtide.kube.client import Connection, Kube
 from ebbtide.kube.kinds import SECRET
 from ebbtide.resources.cleanup.schema import CleanupSpec
 from ebbtide.runtime import admission, events
-from ebbtide.runtime.controller import Context
 from tests.controllers.scratch.builders import node
 from tests.controllers.stack.builders import desired_of
 from tests.support import builders
@@ -148,7 +147,7 @@ def answering(start, size, *, zipped=False):
 def kubelet_answer(size, **how):
     with answering(b'{"node": {"nodeName": "n"}}', size, **how) as url:
         kube = Kube(Connection(url, urllib3.PoolManager(), lambda: None), qps=10, burst=10, timeout=200)
-        return kubelet.summary(Context(kube, AllSettings(kubelet_access="proxy", kubelet_timeout=200)), node())
+        return kubelet.summary(kube, AllSettings(kubelet_access="proxy", kubelet_timeout=200), node())
 
 
 def prometheus_answer(size, **how):
