@@ -130,3 +130,29 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, policy: builds}
             exp_annotations: {summary: Nodes of the ScratchPolicy builds stay short of local storage. See `ebbtide scratch report`.}
+
+  - name: Stacks that wait for a person
+    interval: 1m
+    input_series:
+      - {series: 'ebbtide_objects{kind="Stack", condition="Stalled"}', values: 1x260}
+      - {series: 'ebbtide_objects{kind="Stack", condition="Drifted"}', values: 1x260}
+      - {series: 'ebbtide_objects{kind="Stack", condition="AwaitingApproval"}', values: 1x260}
+    alert_rule_test:
+      - {alertname: EbbtideStacksStalled, eval_time: 14m}
+      - alertname: EbbtideStacksStalled
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: Some Stacks need a person. See `ebbtide get -A`.}
+      - {alertname: EbbtideStacksDrifted, eval_time: 50m}
+      - alertname: EbbtideStacksDrifted
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: Some Stacks have drifted. See `ebbtide get -A`.}
+      - {alertname: EbbtidePlansHeld, eval_time: 230m}
+      - alertname: EbbtidePlansHeld
+        eval_time: 250m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: Some plans have waited for approval for hours. See `ebbtide get -A`.}

@@ -76,3 +76,24 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Nodes of the ScratchPolicy {{ $labels.policy }} stay short of local storage. See `ebbtide scratch report`.
+
+      - alert: EbbtideStacksStalled
+        expr: max(ebbtide_objects{kind="Stack", condition="Stalled"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Some Stacks need a person. See `ebbtide get -A`.
+
+      - alert: EbbtideStacksDrifted
+        expr: max(ebbtide_objects{kind="Stack", condition="Drifted"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Some Stacks have drifted. See `ebbtide get -A`.
+
+      - alert: EbbtidePlansHeld
+        expr: max(ebbtide_objects{kind="Stack", condition="AwaitingApproval"}) > 0
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: Some plans have waited for approval for hours. See `ebbtide get -A`.

@@ -100,7 +100,7 @@ def test_each_panel_says_by_itself_what_it_lacks(bare, proxy, host):
     scene.stack(bare, "app")
     page = host(bare.site.account_of("ebbtide-stack"), watch_namespace=None, concerns="stack,workspace,scratch")
     assert "/app Ready" in page.shows("stacks", "cannot watch", f"q={bare.namespace}")
-    page.shows("sweeps", "does not run the cleanup concern")
+    page.shows("sweeps", "does not run the cleanup controller")
     assert 'cannot list resource "nodes"' in page.shows("nodes", "account lacks a right")
     page.shows("live", "reservation unknown")
     page.shows("markers", "The queue is empty")

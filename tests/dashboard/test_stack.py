@@ -6,10 +6,20 @@ import time
 from ebbtide.dashboard.stack import log, timeline
 from ebbtide.kube.kinds import SECRET
 from ebbtide.kube.objects import encode_data
-from ebbtide.resources.kinds import UPDATE
+from ebbtide.resources import names
+from ebbtide.resources.kinds import STACK, UPDATE
 from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.update import runs
 from tests.dashboard import scene
+
+REPLACED = """
+variable "word" {}
+variable "token" {}
+resource "terraform_data" "it" {
+  input            = var.token
+  triggers_replace = var.word
+}
+"""
 
 
 def test_a_real_run_shows_with_its_timeline_log_and_saving(live):
@@ -53,3 +63,21 @@ def test_a_last_run_stays_in_the_timeline_once_its_update_has_expired():
     for updates, run in (([update], "app-1"), ([], "")):
         shown = [(each.title, each.state, each.run) for each in timeline.merged(milestones, updates)]
         assert shown == [("Workspace reclaimed", "", ""), ("up", "Failed", run), ("Stack created", "", "")]
+
+
+def test_a_held_plan_shows_with_its_secrets_masked_and_then_who_approved_it(live):
+    source = {"commit": live.repository.commit({"main.tf": REPLACED}), "config": {"folder": None, "word": "one"}}
+    token = {"token": live.secret("token", token="hunter2")}
+    live.stack(annotations={names.APPROVAL: "destructive"}, secretsRef=token, **source)
+    live.ended()
+    live.secret("token", token="hunter3")
+    live.patch(STACK, spec={"config": {"word": "<b>two</b>"}})
+    with scene.hosting(live.site.account, live.folder, watch_namespace=live.namespace) as page:
+        page.shows("stacks", "AwaitingApproval")
+        shown = page.shows("plan", "terraform_data.it replace", query := f"stack={live.namespace}/app")
+        assert 'triggers_replace = "one" → "<b>two</b>" forces replacement' in shown
+        assert "input = (sensitive) → (sensitive)" in shown
+        assert "hunter" not in page.get(f"/?{query}").data.decode()
+        live.cli(*re.search(r"ebbtide (approve \S+ \S+)", shown)[1].split())
+        page.shows("timeline", "Approved by admin.", query)
+        assert page.text("plan", query) == ""

@@ -41,6 +41,8 @@ def test_the_demo_shows_each_controller_at_work(scratch, proxy):
     assert ["reclaimed", "Ready", "Reclaimed"] in rows
     assert ["retained", "Ready", "Retained"] in rows
     assert "0 added, 0 changed, 0 destroyed" in said
+    assert "triggers_replace = 16 -> 17  # forces replacement" in said
+    assert re.search(r"up +Succeeded +\w+ +±1 +admin ", said)
     assert "Scanned 26, matched 24, deleted 24." in said
     (cpu,) = (line.split() for line in said.splitlines() if line.split()[:3] == ["default/shop", "web", "cpu"])
     assert cpu[3:6] == ["2", "1000m", "40m-299m"]

@@ -1,18 +1,21 @@
 """Stacks, their Workspaces and their runs, as earlier releases left them."""
 
+import gzip
 import json
 import time
 
+from ebbtide.agent.plans.saved import SAVED_FORM
 from ebbtide.controllers.stack import wakes
 from ebbtide.controllers.stack.sources import revisions
 from ebbtide.hosts import replay
 from ebbtide.kube import conditions
-from ebbtide.kube.kinds import CONFIG_MAP, POD
+from ebbtide.kube.kinds import CONFIG_MAP, POD, SECRET
 from ebbtide.kube.objects import annotation, is_deleting, label
+from ebbtide.kube.secrets import SecretView
 from ebbtide.recommender.history import History
 from ebbtide.recommender.tuning import Tuning
 from ebbtide.resources import names
-from ebbtide.resources.kinds import PROGRAM, STACK, UPDATE, WORKSPACE
+from ebbtide.resources.kinds import PROGRAM, STACK, STACK_PLAN, UPDATE, WORKSPACE
 from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.update import runs
 from ebbtide.resources.update.records import Usage
@@ -147,6 +150,23 @@ def test_the_slot_stays_with_its_holder_and_then_passes_on_in_order(upgrade, sam
     assert label(upgrade.get(STACK, "dependent"), names.WAITS_FOR) is None
     assert holders() == ["queued"]
     assert upgrade.get(WORKSPACE, "queued")
+
+
+@each_sample("approval")
+def test_a_held_plan_is_shown_and_can_be_approved_and_the_history_is_whole(upgrade, sample):
+    upgrade.check_whole(upgrade.restore())
+    upgrade.start()
+    look_at(upgrade, "app")
+    held = StackView(upgrade.get(STACK)).held_plan
+    assert held == StackView(sample.find(STACK, "app")).held_plan
+    assert 'triggers_replace = "echo made" -> "echo again"' in upgrade.cli("plan", "app").stdout
+    [run] = json.loads(upgrade.cli("history", "app", "-o", "json").stdout)["runs"]
+    assert (run["approver"], run["changes"]["create"]) == ("admin", 2)
+    packed = SecretView(upgrade.get(SECRET, names.plan_secret(held.update))).data["plan"]
+    assert SAVED_FORM.decode(gzip.decompress(packed)).steps["terraform_data.command"][0] == "replace"
+    upgrade.patch(STACK_PLAN, held.update, spec={"decision": "Approve", "by": "admin"})
+    look_at(upgrade, "app")
+    assert StackView(upgrade.get(STACK)).saved_plan.approved_by == "admin"
 
 
 @each_sample("polls")

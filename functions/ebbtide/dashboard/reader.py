@@ -29,7 +29,7 @@ class Reader:
         """What a panel says in place of its content, if the host does not run its controller."""
         if controller in self._controllers:
             return None
-        return Reading(None, f"This host does not run the {controller} concern.")
+        return Reading(None, f"This host does not run the {controller} controller.")
 
     def stack(self, ref: Ref) -> StackView:
         """It waits for the API server, so call it from a look-up."""

@@ -3,12 +3,12 @@
 from ebbtide.controllers.stack.report import Summary
 
 #: Those that may need a person come first.
-STACK_STATES = ("Stalled", "Retrying", "Reconciling", "Pending", "Suspended", "Ready")
+STACK_STATES = ("Stalled", "AwaitingApproval", "Retrying", "Cancelled", "Reconciling", "Pending", "Suspended", "Ready")
 #: By CSS class.
 _TONES = {
     "good": ("Ready", "Succeeded"),
     "busy": ("Reconciling", "Running", "Starting", "Sweeping"),
-    "wary": ("Retrying", "Overcommitted"),
+    "wary": ("AwaitingApproval", "Retrying", "Cancelled", "Overcommitted"),
     "bad": ("Stalled", "Failed", "Pressure"),
 }
 

@@ -75,7 +75,7 @@ def _path(steps: Steps) -> str:
 
 def _fitting(changes: list[Change]) -> tuple[list[Change], bool]:
     """Room goes to addresses before attributes, and to what destroys before the rest."""
-    by_danger = sorted(changes, key=lambda each: (each.action not in ("delete", "replace"), each.address))
+    by_danger = sorted(changes, key=lambda each: (not each.destroys, each.address))
     room = MAX_BYTES
     listed = [each for each in by_danger if (room := room - _size(each.address)) >= 0]
     whole = [each for each in listed if (room := room - _size(*(vars(one) for one in each.attributes))) >= 0]

@@ -4,7 +4,7 @@ from ebbtide.dashboard import plots
 from ebbtide.dashboard.query import Query
 from ebbtide.dashboard.reader import Reader
 from ebbtide.dashboard.reading import Reading
-from ebbtide.dashboard.stack import details, log, timeline
+from ebbtide.dashboard.stack import details, log, plan, timeline
 from ebbtide.kube.kinds import Ref
 
 
@@ -18,6 +18,7 @@ def read(reader: Reader, ref: Ref, query: Query) -> dict[str, object]:
         "ref": ref,
         "run": run,
         "details": found,
+        "plan": plan.read(reader, ref, stack.held_plan, query) if stack.held_plan else None,
         "timeline": timeline.read(reader, ref, stack.milestones, query),
         "log": log.read(reader, ref, run, query) if run else Reading(),
         "plots": plots.read_of_stack(reader, ref, query) if stack.is_sized else Reading(),

@@ -35,6 +35,8 @@ class Details(NamedTuple):
     fields: dict[str, str]
     upcoming: list[Upcoming]
     latest_run: str
+    #: The Update whose plan waits for approval.
+    held_plan: str | None
     milestones: Milestones
     is_sized: bool
 
@@ -50,6 +52,7 @@ def _details(stack: StackView) -> Details:
         fields={title: explained[key] for title, key in _FIELDS.items() if explained[key]},
         upcoming=report.upcoming(stack, now),
         latest_run=stack.latest_run,
+        held_plan=stack.held_plan.update if stack.held_plan else None,
         milestones=Milestones.of(stack),
         is_sized=plots.is_sized(stack),
     )

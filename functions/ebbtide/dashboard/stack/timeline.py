@@ -9,6 +9,7 @@ from ebbtide.dashboard.reading import Reading
 from ebbtide.kube.client import Kube
 from ebbtide.kube.kinds import Ref
 from ebbtide.resources import names
+from ebbtide.resources.stack.records import PastRun
 from ebbtide.resources.stack.update_names import is_drift_check
 from ebbtide.resources.stack.view import RECLAIMED, StackView
 from ebbtide.resources.update import runs
@@ -16,6 +17,12 @@ from ebbtide.resources.update.view import UpdateView
 
 MOST_RUNS = 30
 _MAX_AGE = 1
+_STATES = {
+    runs.SUCCEEDED: "Succeeded",
+    runs.CANCELED: "Dropped",
+    runs.STOPPED: "Cancelled",
+    runs.PLAN_REJECTED: "Rejected",
+}
 
 
 class Entry(NamedTuple):
@@ -38,8 +45,8 @@ class Milestones(NamedTuple):
 
     @classmethod
     def of(cls, stack: StackView) -> Self:
-        recorded, after_runs = {}, []
-        if (last := stack.last_update) and stack.last_ended_at:
+        recorded, after_runs = {run.update or str(run.ended_at): _past(run) for run in stack.history.runs}, []
+        if (last := stack.last_update) and stack.last_ended_at and not recorded:
             recorded[last.name] = Entry(stack.last_ended_at, last.type or "run", last.state.title(), last.message)
         workspace = stack.condition(RECLAIMED)
         if workspace and workspace.reason == "Reclaimed" and (reclaimed_at := stack.changed_at(RECLAIMED)):
@@ -57,7 +64,7 @@ def read(reader: Reader, stack: Ref, milestones: Milestones, query: Query) -> Re
 def merged(milestones: Milestones, updates: list[Entry]) -> list[Entry]:
     """Both the Updates and the result have the newest first."""
     existing = {each.run for each in updates}
-    expired = [entry for name, entry in milestones.runs.items() if name not in existing]
+    expired = [entry for name, entry in reversed(milestones.runs.items()) if name not in existing]
     return _newest_first([milestones.created, *expired, *reversed(updates), *milestones.after_runs])
 
 
@@ -66,13 +73,18 @@ def _fetch_runs(kube: Kube, stack: Ref) -> list[Entry]:
     return _newest_first(list(map(_entry, updates)))[:MOST_RUNS]
 
 
+def _past(run: PastRun) -> Entry:
+    decided = f"{'Rejected' if run.result == runs.PLAN_REJECTED else 'Approved'} by {run.by}." if run.by else ""
+    return Entry(run.ended_at, run.type, _STATES.get(run.result, "Failed"), decided, seconds=run.seconds)
+
+
 def _entry(update: UpdateView) -> Entry:
     started, ended = update.started_at, update.ended_at
     return Entry(
         at=ended or started or update.created_at,
-        title="drift check" if is_drift_check(update.name) else update.type or "run",
+        title="drift check" if is_drift_check(update.name) else "plan" if update.is_plan else update.type or "run",
         state=_state(update),
-        message=update.message,
+        message=f"Approved by {update.approved_by}. {update.message}" if update.approved_by else update.message,
         run=update.name,
         seconds=ended - started if started and ended else None,
     )
@@ -80,7 +92,7 @@ def _entry(update: UpdateView) -> Entry:
 
 def _state(update: UpdateView) -> str:
     if update.is_complete:
-        return {runs.SUCCEEDED: "Succeeded", runs.CANCELED: "Canceled"}.get(update.outcome, "Failed")
+        return _STATES.get(update.outcome, "Failed")
     return "Running" if update.is_running else "Pending"
 
 

@@ -17,7 +17,7 @@ def sync(demo: Demo) -> None:
     demo.heading("Two Stacks run OpenTofu from a git repository. One keeps its workspace, and one does not.")
     for example in demo.examples("stacks/*.yaml"):
         demo.kube.create(STACK, in_namespace(example))
-    stacks = _wait_until_idle(demo)
+    stacks = wait_until_idle(demo)
     demo.say(f"\n{demo.tabulate_stacks(list(map(summary, stacks.values())))}\n")
     for name, stack in stacks.items():
         demo.say(f"   Outputs of {name}: {json.dumps(stack.outputs)}")
@@ -30,13 +30,13 @@ def sync_again(demo: Demo) -> None:
     demo.heading("The reclaimed Stack runs again, in a new workspace. Its state has outlived the old one.")
     request = {"metadata": {"annotations": {names.RECONCILE_REQUEST: "demo"}}}
     before = StackView(demo.kube.patch(STACK.ref(NAMESPACE, "reclaimed"), request))
-    after = _wait_until_idle(demo)[before.name]
+    after = wait_until_idle(demo)[before.name]
     if after.outputs != before.outputs:
         raise EbbtideError(f"the outputs changed from {before.outputs} to {after.outputs}")
     demo.say(f"\n   {(after.last_update or LastUpdate()).message} The outputs are the same.")
 
 
-def _wait_until_idle(demo: Demo) -> dict[str, StackView]:
+def wait_until_idle(demo: Demo) -> dict[str, StackView]:
     """Tells of each change on the way, and gives the Stacks by name."""
 
     def all_idle() -> dict[str, StackView] | None:

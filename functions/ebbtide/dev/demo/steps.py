@@ -1,5 +1,7 @@
 """What every step of the demo works with."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -42,6 +44,14 @@ class Demo:
         if self._last_said.get(name) != text:
             self._last_said[name] = text
             self.say(f"   {name:<10} {text}")
+
+    def run(self, *arguments: str) -> str:
+        """What the `ebbtide` command prints."""
+        command = [sys.executable, "-m", "ebbtide", *arguments, f"--kubeconfig={self.emulator.cluster.kubeconfig}"]
+        ended = subprocess.run(command, capture_output=True, text=True, check=False)
+        if ended.returncode:
+            raise EbbtideError(f"ebbtide {arguments[0]} failed: {ended.stderr.strip()}")
+        return ended.stdout.rstrip()
 
     def examples(self, pattern: str) -> list[Obj]:
         """The objects in those files below `examples/`."""

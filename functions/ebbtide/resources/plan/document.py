@@ -23,6 +23,10 @@ class Change:
     action: str
     attributes: list[Attribute] = field(default_factory=list)
 
+    @property
+    def destroys(self) -> bool:
+        return self.action in ("delete", "replace")
+
 
 @dataclass(frozen=True)
 class Document:

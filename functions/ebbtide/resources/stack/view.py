@@ -81,6 +81,8 @@ class StackView(View):
     @property
     def latest_run(self) -> str:
         """The name of the Update in progress, or else of the last."""
+        if self.saved_plan and not self.current_update:
+            return self.saved_plan.update
         return run.name if (run := self.current_update or self.last_update) else ""
 
     @property

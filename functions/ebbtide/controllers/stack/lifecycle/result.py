@@ -63,9 +63,8 @@ def record(observed: Observed) -> tuple[StackView, Plan]:
 
 def record_unrun(stack: StackView, run: Unrun, now: float) -> StackView:
     saved = stack.saved_plan
-    name = saved.update if saved else stack.latest_run
     attempt = CurrentUpdate(
-        name=name, generation=stack.generation, reconcileRequest=stack.reconcile_request, commit=run.commit
+        name=stack.latest_run, generation=stack.generation, reconcileRequest=stack.reconcile_request, commit=run.commit
     )
     past = PastRun("", run.type, run.commit, run.cause, run.reason, int(now), by=run.by)
     if saved:
