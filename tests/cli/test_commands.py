@@ -77,7 +77,11 @@ def test_a_replay_decides_by_the_settings_that_serve_has(bare):
 
 def test_install_can_leave_out_the_rights():
     printed = yaml.safe_load_all(ebbtide("install", "--print", "--crds-only").stdout)
-    assert {obj["kind"] for obj in printed} == {CRD.name}
+    assert {obj["kind"] for obj in printed} == {
+        CRD.name,
+        "ValidatingAdmissionPolicy",
+        "ValidatingAdmissionPolicyBinding",
+    }
 
 
 def test_install_changes_nothing_twice_and_leaves_a_foreign_crd_alone(bare):

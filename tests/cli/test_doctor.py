@@ -46,7 +46,7 @@ def test_a_missing_crd_dead_letters_and_silence_are_named(bare, proxy, keep):
     proxy.intercept = lambda request: Answer(404) if request.path.startswith("/apis/ebbtide.dev") else None
     time.sleep(1.5)
     found = faults(proxy.kubeconfig, f"--url={server.url}", f"--queue={url}", "--sweep-interval=0.1")
-    assert "cleanuppolicies.ebbtide.dev is not installed" in found["CRDs"]
+    assert "stackplans.ebbtide.dev is not installed" in found["CRDs"]
     assert "1 dead letter" in found["queue"]
     assert "timer" in found["last event"]
     assert f"Stack/{bare.namespace}/app" in found["unseen objects"]

@@ -8,6 +8,7 @@ from unittest.mock import patch
 
 from ebbtide.common.times import format_time, parse_time
 from ebbtide.git.urls import branch_key
+from ebbtide.hosts.http import app
 from ebbtide.kube import conditions
 from ebbtide.kube.kinds import CONFIG_MAP, NODE, POD, SERVICE_ACCOUNT
 from ebbtide.kube.objects import dig, is_observed
@@ -22,7 +23,6 @@ from ebbtide.resources.kinds import (
     VPA,
     WORKSPACE,
 )
-from ebbtide.runtime import admission
 from tests.controllers.scratch import builders
 from tests.controllers.sizing import fleet
 from tests.faults.rules import samples_in
@@ -192,9 +192,9 @@ def defaults(run):
     def requests():
         return run.mirror.get(POD, "app" + names.POD_SUFFIX)["spec"]["containers"][0]["resources"]["requests"]
 
-    real = admission.review
+    real = app.parse_json
     until(lambda: run.lab.webhook and is_called())
-    run.parts.enter_context(patch.object(admission, "review", review))
+    run.parts.enter_context(patch.object(app, "parse_json", review))
     add_stack(run, annotations={names.SIZING: "recommend"})
     yield Goal(lambda: in_sync(run) and holds(run, "Sized") and requests() == run.functions.settings.default_requests)
 

@@ -48,7 +48,9 @@ REQUESTS = {
 
 @contextmanager
 def connected():
-    app = create_app(lambda: None, Events(print, print, print, gate=lambda token: False), admit=lambda review: review)
+    app = create_app(
+        lambda: None, Events(print, print, print, gate=lambda token: False), admit={"/admit": lambda review: review}
+    )
     with (
         server.listening(app, AllSettings(port=0, workers=1), takes_events=True) as url,
         socket.create_connection(("127.0.0.1", urlsplit(url).port)) as connection,

@@ -5,12 +5,19 @@ import shutil
 
 import pytest
 
+from ebbtide.agent.run.channel import Channel
+from ebbtide.agent.state import parts
 from ebbtide.kube.kinds import SECRET
 from ebbtide.resources import names
 from ebbtide.resources.plan.document import SENSITIVE, UNKNOWN, Attribute
 from ebbtide.resources.update import runs
 
 FILE = """
+terraform {
+  required_providers {
+    local = { source = "registry.terraform.io/hashicorp/local" }
+  }
+}
 variable "path" {}
 variable "word" { default = "one" }
 resource "local_file" "note" {
@@ -108,3 +115,18 @@ def test_planning_a_destroy_destroys_nothing(bench):
     assert (shown.summary, bench.note.exists(), json.dumps(bench.state())) == ("Plan: 1 to delete.", True, state)
     bench.run("destroy", annotations=approved)
     assert not bench.note.exists()
+
+
+def test_a_plan_that_is_too_large_for_one_secret_is_applied_from_its_parts(bench, monkeypatch):
+    def provide(channel, state, sets):
+        for name in (name for token, count in sets.items() for name in names.state_parts(state.name, token, count)):
+            if not bench.world.get(SECRET, name):
+                bench.world.create(SECRET, name)
+
+    monkeypatch.setattr(parts, "SIZE", 2000)
+    monkeypatch.setattr(Channel, "request_parts", provide)
+    approved, _ = bench.plan()
+    assert list(bench.world.get(SECRET, names.plan_secret(approved[names.APPLIES]))["data"]) == ["parts"]
+    bench.note.with_suffix(".outside").write_text("unseen")
+    bench.run(annotations=approved)
+    assert bench.note.read_text() == "one seen"

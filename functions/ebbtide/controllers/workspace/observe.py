@@ -32,7 +32,7 @@ def observe(context: Context[WorkspaceSettings], key: Key) -> Observed:
     assigned = workspace.assignment.update if workspace and workspace.assignment else None
     updates = _updates(kube, key, assigned)
     is_gone = assigned and all(update.name != assigned for update in updates)
-    state_record = kube.read(StateRecordView, namespace, names.state_record(name)) if is_gone else None
+    state_record = _record_of_deleted(kube, key, assigned) if assigned and is_gone else None
     # The pod after the Updates: a claim by a pod that this read does not show is then a dead pod's.
     pod = kube.read(PodView, namespace, name + names.POD_SUFFIX)
     wanted = _wanted_by_stack(kube, key, updates)
@@ -63,6 +63,13 @@ def _updates(kube: Kube, key: Key, assigned: str | None) -> list[UpdateView]:
     if assigned and is_name(assigned) and all(update.name != assigned for update in updates):
         updates += filter(None, [kube.read(UpdateView, key.namespace, assigned)])
     return sorted(updates, key=lambda update: (update.created_at, update.name))
+
+
+def _record_of_deleted(kube: Kube, key: Key, update: str) -> StateRecordView | None:
+    """A run loses its rights only once it has ended. Without them, its agent could never say so."""
+    role = kube.read(RoleView, key.namespace, key.name + names.CHILD_SUFFIX)
+    has_rights = role is not None and update in role.object_names
+    return kube.read(StateRecordView, key.namespace, names.state_record(key.name)) if has_rights else None
 
 
 def _wanted_by_stack(kube: Kube, key: Key, updates: list[UpdateView]) -> str | None:

@@ -3,7 +3,7 @@
 import json
 
 from ebbtide.install import manifests
-from ebbtide.kube.errors import ApiError
+from ebbtide.kube import conditions
 from ebbtide.kube.kinds import CONFIG_MAP, NAMESPACE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, STACK_PLAN, UPDATE, WORKSPACE
@@ -94,17 +94,13 @@ def test_a_namespaces_floor_holds_and_approving_is_a_right_of_its_own(live):
     assert (live.runs(), as_json(live, "history", "app")["runs"][0]["approver"]) == (["one"], user)
 
 
-def test_a_new_input_voids_an_approval_and_a_rejected_plan_stays_unapplied(live):
+def test_a_new_input_voids_a_held_plan_and_a_rejected_plan_stays_unapplied(live):
     live.stack(annotations=ALWAYS, config={"word": None}, secretsRef={"word": live.secret("word", word="hush-one")})
     first = held(live)
     assert "hush" not in json.dumps([live.all(STACK_PLAN), live.get(STACK)])
     live.secret("word", word="hush-two")
-    try:
-        live.cli("approve", "app", first.id)
-    except AssertionError as refused:  # The change may have been noticed first.
-        assert "is not a plan that waits" in str(refused)  # noqa: PT017
-    second = held(live, other_than=first) if held(live).id == first.id else held(live)
-    assert second.id != first.id
+    second = held(live, other_than=first)
+    assert f"The current plan is {second.id}" in live.cli("approve", "app", first.id, code=2).stderr
     live.cli("reject", "app", second.id)
     assert "rejected" in live.condition("Stalled", "PlanRejected").message
     assert live.runs() == []
@@ -117,11 +113,9 @@ def test_an_old_plan_gives_way_to_a_new_one_and_a_late_decision_names_that(live)
     live.until(lambda: len(live.all(STACK_PLAN)) > 1)
     live.annotate(names.PLAN_TTL, None)
     held(live, other_than=first)
-    try:
-        live.patch(STACK_PLAN, first.update, spec={"decision": "Approve", "by": "?"})
-    except ApiError as error:
-        live.patch(STACK_PLAN, first.update, spec={"decision": "Approve", "by": str(error).split()[-1]})
-    assert "nothing was done" in live.condition("Accepted", "NotCurrent", first.update, STACK_PLAN).message
+    live.patch(STACK_PLAN, first.update, spec={"decision": "Approve", "by": "admin"})
+    answer = live.until(lambda: conditions.find(live.get(STACK_PLAN, first.update), "Accepted"))
+    assert (answer.reason, "nothing was done" in answer.message) == ("NotCurrent", True)
     assert live.runs() == []
 
 
