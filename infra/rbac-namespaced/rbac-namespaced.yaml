@@ -74,6 +74,7 @@ rules:
   resources:
   - secrets
   verbs:
+  - list
   - get
   - create
   - patch
@@ -81,13 +82,16 @@ rules:
 - apiGroups:
   - ''
   resources:
-  - namespaces
+  - configmaps
   verbs:
   - get
+  - list
+  - create
+  - patch
 - apiGroups:
   - ''
   resources:
-  - configmaps
+  - namespaces
   verbs:
   - get
 - apiGroups:
@@ -114,15 +118,6 @@ rules:
   - buckets
   verbs:
   - get
-- apiGroups:
-  - ''
-  resources:
-  - configmaps
-  verbs:
-  - create
-  - patch
-  resourceNames:
-  - ebbtide-run-slots
 - apiGroups:
   - ''
   resources:

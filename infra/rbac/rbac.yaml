@@ -144,6 +144,7 @@ rules:
   resources:
   - secrets
   verbs:
+  - list
   - get
   - create
   - patch
@@ -151,13 +152,16 @@ rules:
 - apiGroups:
   - ''
   resources:
-  - namespaces
+  - configmaps
   verbs:
   - get
+  - list
+  - create
+  - patch
 - apiGroups:
   - ''
   resources:
-  - configmaps
+  - namespaces
   verbs:
   - get
 - apiGroups:
@@ -184,15 +188,6 @@ rules:
   - buckets
   verbs:
   - get
-- apiGroups:
-  - ''
-  resources:
-  - configmaps
-  verbs:
-  - create
-  - patch
-  resourceNames:
-  - ebbtide-run-slots
 - apiGroups:
   - apiextensions.k8s.io
   resources:

@@ -2,13 +2,13 @@
 
 import json
 import os
-import re
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
 from ebbtide.agent import sources
+from ebbtide.agent.engines import tofu
 from ebbtide.agent.engines.choice import choose_engine
 from ebbtide.agent.engines.engine import Job
 from ebbtide.agent.plans.store import PlanStore
@@ -22,7 +22,8 @@ from ebbtide.agent.run.interrupt import Interrupt
 from ebbtide.agent.run.log import RunLog
 from ebbtide.agent.run.result import Result
 from ebbtide.agent.run.spec import RunSpec
-from ebbtide.agent.sources.spec import GitSource, ProgramSource, source_of
+from ebbtide.agent.sources import modules
+from ebbtide.agent.sources.spec import GitSource, ProgramSource, Source, source_of
 from ebbtide.agent.state.borrowed import BorrowedState
 from ebbtide.agent.state.guard import Guard
 from ebbtide.agent.state.location import Location
@@ -31,15 +32,16 @@ from ebbtide.agent.state.record import Record
 from ebbtide.agent.state.store import ClusterState
 from ebbtide.common import logs
 from ebbtide.common.errors import EbbtideError
-from ebbtide.git.credentials import SourceError, read_credentials
+from ebbtide.git.credentials import Credentials, SourceError, read_credentials
 from ebbtide.kube.client import Kube
 from ebbtide.kube.conditions import Condition
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import SECRET, STATEFUL_SET, Kind, Ref
 from ebbtide.kube.objects import Obj, digest, encode_data
 from ebbtide.pods import environment, specs
-from ebbtide.resources import names
+from ebbtide.resources import names, outputs
 from ebbtide.resources.kinds import PROGRAM, STACK
+from ebbtide.resources.outputs import Shape
 from ebbtide.resources.update import runs
 from ebbtide.resources.update.view import UpdateView
 from ebbtide.resources.workspace.view import WorkspaceView
@@ -88,13 +90,18 @@ class _Run:
         spec = RunSpec.of(self._workspace, self._update)
         spec.check()
         deadline = time.monotonic() + spec.deadline if spec.deadline else None
-        env, inputs = self._environment(specs.main_container(pod_spec))
+        env, taken = self._environment(specs.main_container(pod_spec))
         (cache := self._workdir / "cache").mkdir(exist_ok=True)
         undo.restore(cache)
-        project = self._prepare_source()
+        source = source_of(self._workspace.spec)
+        credentials = self._credentials(source)
+        project = self._prepare_source(source, credentials)
         engine, guard = choose_engine(spec, project), self._guard(cache, spec)
-        values = config.resolve(spec.config, env, project, self.log)
-        plans = PlanStore(self._kube, self._update, guard.cluster_state.parts, self.log, digest(inputs, values))
+        values = config.resolve(spec.config, env, project, self.log, taken.outputs)
+        if isinstance(source, GitSource):
+            self._report_files(source, spec, env, values, is_traceable=engine is tofu)
+        inputs = digest(sorted(taken.taken), values, spec.var_files, spec.backend_config)
+        plans = PlanStore(self._kube, self._update, guard.cluster_state.parts, self.log, inputs)
         with tempfile.TemporaryDirectory(dir=self._workdir) as temp:
             engine_env = {key: value for key, value in env.items() if not key.startswith("EBBTIDE_")}
             job = Job(
@@ -108,6 +115,7 @@ class _Run:
                 guard=guard,
                 plans=plans,
                 pod_state=self._pod_state,
+                git_access=partial(modules.git_environment, source, credentials, Path(temp), engine_env, self.log),
                 declare_backend=partial(self._declare_backend, guard.cluster_state.ref.name, pod_spec),
             )
             try:
@@ -123,14 +131,27 @@ class _Run:
             return outcome.summary, outcome.fields
         return outcome.summary, outcome.fields | {"outputs": self._store(outcome.outputs)}
 
-    def _prepare_source(self) -> Path:
-        source, program = source_of(self._workspace.spec), None
+    def _credentials(self, source: Source | None) -> Credentials:
         auth = source.auth if isinstance(source, GitSource) else None
         credentials = retry(lambda: read_credentials(self._kube, self._update.namespace, auth))
         self.log.hide(filter(None, [credentials.password, credentials.private_key]))
+        return credentials
+
+    def _prepare_source(self, source: Source | None, credentials: Credentials) -> Path:
+        program = None
         if isinstance(source, ProgramSource):
             program = retry(partial(self._kube.get, self._ref(PROGRAM, source.name)))
         return sources.prepare(source, self._workdir, credentials, program)
+
+    def _report_files(
+        self, source: GitSource, spec: RunSpec, env: dict[str, str], values: dict[str, Value], *, is_traceable: bool
+    ) -> None:
+        """A Pulumi program can import from anywhere, so only a person can say what it uses."""
+        settings = [text for name, text in env.items() if name.startswith("TF_")]
+        settings += [config.as_text(each.value) for each in values.values() if not each.secret]
+        mentioned = self.log.redact("\n".join(settings))
+        if (is_traceable or spec.globs) and (files := sources.files_used(source, self._workdir, spec, mentioned)):
+            self.conditions.append(files.condition())
 
     def _guard(self, cache: Path, spec: RunSpec) -> Guard:
         workspace, update = self._workspace, self._update
@@ -142,30 +163,31 @@ class _Run:
         state = store(self._kube, ref, update.name, partial(self._channel.request_parts, ref))
         return Guard(update, record, state, cache, self.log, self._channel.claim_state)
 
-    def _environment(self, container: Obj) -> tuple[dict[str, str], list[tuple[str, str]]]:
+    def _environment(self, container: Obj) -> tuple[dict[str, str], environment.Environment]:
         """Read afresh, so that a rotated Secret reaches the next run in the same pod. With what it took from those."""
         current = retry(lambda: environment.resolve(self._kube, self._update.namespace, container, os.environ))
         self.log.hide(current.secrets)
         env = environment.without_stale(os.environ, container) | current.values
         added = env_file.variables(env)
         self.log.hide(added.values())  # The file is there for credentials.
-        return env | added, sorted(current.taken)
+        return env | added, current
 
     def _declare_backend(self, secret: str, pod_spec: Obj, backend: str | None, path: Path | None) -> bool:
         on_pod = path is not None and not specs.outlives_pod(str(path), pod_spec)
-        self.conditions = [Location(backend or "", secret if on_pod or not backend else "").condition()]
+        self.conditions.append(Location(backend or "", secret if on_pod or not backend else "").condition())
         return on_pod
 
-    def _store(self, outputs: dict[str, Value]) -> str:
+    def _store(self, found: dict[str, Value]) -> str:
         """An output that repeats a secret is one, whatever the project says."""
-        keys = {name: re.sub(r"[^-._a-zA-Z0-9]", "_", name) for name in outputs}
-        data = {keys[name]: json.dumps(output.value, ensure_ascii=False) for name, output in outputs.items()}
-        hidden = {keys[name] for name, output in outputs.items() if output.secret}
-        hidden |= {key for key, text in data.items() if self.log.redact(text) != text}
+        texts = {name: json.dumps(output.value, ensure_ascii=False) for name, output in found.items()}
+        shapes = {
+            name: Shape(True, found[name].secret or self.log.redact(text) != text) for name, text in texts.items()
+        }
+        hidden = sorted(outputs.key_of(name) for name, shape in shapes.items() if shape.is_sensitive)
         ref = self._ref(SECRET, names.outputs_secret(self._update.name))
         patch = {
-            "metadata": {"annotations": {names.SECRET_OUTPUTS: json.dumps(sorted(hidden))}},
-            "data": encode_data({key: text.encode() for key, text in data.items()}),
+            "metadata": {"annotations": {names.SECRET_OUTPUTS: json.dumps(hidden)} | outputs.index(shapes)},
+            "data": encode_data({outputs.key_of(name): text.encode() for name, text in texts.items()}),
             "immutable": True,
         }
         try:

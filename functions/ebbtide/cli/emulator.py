@@ -13,7 +13,7 @@ import click
 from ebbtide.cli import options, scratch
 from ebbtide.cli.operate.hosts import SERVING
 from ebbtide.cli.recommend import report, sources
-from ebbtide.cli.stacks.commands import overview
+from ebbtide.cli.stacks.listing import overview
 from ebbtide.common import logs
 from ebbtide.controllers.scratch.report import gather
 from ebbtide.controllers.scratch.settings import ScratchSettings

@@ -17,7 +17,8 @@ _CLEANUP_SECONDS = 5
 #: The commands under each heading of the help.
 SECTIONS = {
     "Try it": ("demo", "dev"),
-    "Stacks": ("get", "explain", "logs", "history", "reconcile", "cancel", "suspend", "resume", "forecast"),
+    "Stacks": ("create", "get", "explain", "logs", "outputs", "history", "forecast"),
+    "Runs": ("reconcile", "cancel", "suspend", "resume"),
     "Approval": ("plan", "approve", "reject"),
     "State": ("accept", "state", "unlock"),
     "Any workload": ("gc", "recommend", "scratch"),
@@ -26,7 +27,10 @@ SECTIONS = {
 #: The commands of each module.
 _MODULES = {
     "emulator": ("demo", "dev"),
-    "stacks.commands": ("get", "explain", "reconcile", "suspend", "resume"),
+    "stacks.create": ("create",),
+    "stacks.listing": ("get",),
+    "stacks.outputs": ("outputs",),
+    "stacks.commands": ("explain", "reconcile", "suspend", "resume"),
     "stacks.plans": ("plan", "approve", "reject"),
     "stacks.runs": ("cancel", "history"),
     "stacks.logs": ("logs",),

@@ -16,6 +16,10 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _NARROWEST_LAST_COLUMN = 40
 
 
+class Verbatim(str):
+    """A cell of ours whose spaces stay as they are."""
+
+
 def plain(text: str) -> str:
     """Text from the cluster must not be able to steer the terminal."""
     return _CONTROL.sub("", text)
@@ -41,16 +45,21 @@ def as_yaml(documents: Iterable[object]) -> str:
     return yaml.safe_dump_all(json.loads(json.dumps(list(documents))), sort_keys=False, width=120)
 
 
-def columns(rows: Iterable[Sequence[object]]) -> str:
+def columns(rows: Iterable[Sequence[object]], at_least: Sequence[int] = ()) -> str:
     """Aligned like kubectl's tables. On a terminal the last column wraps; in a pipe, a row is one line."""
-    cells = [[" ".join(plain("-" if cell is None else str(cell)).split()) for cell in row] for row in rows]
+    cells = [list(map(_cell, row)) for row in rows]
     widths = [max(map(len, column)) + 3 for column in zip(*cells, strict=True)][:-1]
+    widths[: len(at_least)] = (max(width, least + 3) for width, least in zip(widths, at_least, strict=False))
     room = shutil.get_terminal_size().columns - sum(widths) if sys.stdout.isatty() else 0
     lines = []
     for *first, last in cells:
         parts = textwrap.wrap(last, room, break_long_words=False) if room >= _NARROWEST_LAST_COLUMN else [last]
         lines.append("".join(map(str.ljust, first, widths)) + ("\n" + " " * sum(widths)).join(parts))
     return "\n".join(line.rstrip() for line in lines)
+
+
+def _cell(value: object) -> str:
+    return value if isinstance(value, Verbatim) else " ".join(plain("-" if value is None else str(value)).split())
 
 
 def relative(timestamp: str | None) -> str | None:

@@ -47,6 +47,9 @@ class Container:
         own = environment.resolve(self._kube, pod.namespace, pod.main_container, pod.downward_variables).values
         for part in ("home", "share", "tmp", "account"):
             (self._folder / part).mkdir(exist_ok=True)
+        if claim := pod.provider_cache:  # A folder beside the pods stands in for the volume.
+            (cache := self._folder.parent / "claims" / pod.namespace / claim).mkdir(parents=True, exist_ok=True)
+            own["EBBTIDE_PROVIDER_CACHE"] = str(cache)
         self.renew_token(pod)
         if connection.ca_file:
             shutil.copy(connection.ca_file, self._account / "ca.crt")

@@ -22,7 +22,7 @@ def served(folder: Path) -> Iterator[Path]:
     with resources.as_file(resources.files("ebbtide_examples") / "README.md") as readme:
         shutil.copytree(readme.parent, folder, ignore=shutil.ignore_patterns("__pycache__"))
     with Repo.init(str(folder), default_branch=b"main") as repo:
-        porcelain.add(repo, [path for path in folder.glob("projects/**/*") if path.is_file()])
+        porcelain.add(repo, [path for pattern in ("**/*.tf", "**/*.tfvars") for path in folder.glob(pattern)])
         repo.get_worktree().commit(b"Add the examples", _AUTHOR, _AUTHOR, no_verify=True, sign=False)
         repositories: dict[bytes, Any] = {b"/examples": repo}
         with TCPGitServer(DictBackend(repositories), "127.0.0.1", 0) as server:

@@ -6,6 +6,7 @@ from ebbtide.kube.kinds import POD, Kind
 from ebbtide.kube.objects import Obj, dig
 from ebbtide.kube.view import View
 from ebbtide.pods import specs
+from ebbtide.resources import names
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,12 @@ class PodView(View):
             each["name"]: dig(each, "valueFrom", "fieldRef", "fieldPath") for each in self.main_container.get("env", ())
         }
         return {name: str(dig(self.raw, *path.split(".")) or "") for name, path in paths.items() if path}
+
+    @property
+    def provider_cache(self) -> str | None:
+        """The name of the claim."""
+        volumes = (each for each in self.raw["spec"].get("volumes", ()) if each["name"] == names.PROVIDERS_VOLUME)
+        return next((dig(each, "persistentVolumeClaim", "claimName") for each in volumes), None)
 
     def shows(self, state: Obj, last_state: Obj, *, ready: bool) -> bool:
         """Whether its status says this of its container."""

@@ -1,4 +1,4 @@
-"""Signing in as a GitHub App: its key buys a token that can only read one repository."""
+"""Signing in as a GitHub App: its key buys a token that can only read."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from dulwich.client import default_urllib3_manager
 
 from ebbtide.common.errors import root_cause
 from ebbtide.git.credentials import GitHubApp, SourceError
-from ebbtide.kube.objects import dig
+from ebbtide.kube.objects import compact, dig
 
 # A token lasts an hour.
 REUSE_SECONDS = 1800
@@ -32,6 +32,7 @@ def api_of(origin: str) -> str:
 
 
 def token(origin: str, path: str, app: GitHubApp, private_key: str, timeout: float) -> str:
+    """For the repository at `path`. With none, it is for all on which the App is installed."""
     repository = unquote(path).rstrip("/").rpartition("/")[2].removesuffix(".git")
     return _exchange(api_of(origin), repository, app, private_key, timeout)
 
@@ -52,7 +53,7 @@ def _exchange(api: str, repository: str, app: GitHubApp, private_key: str, timeo
         with pool.request(
             "POST",
             f"{api}/app/installations/{app.installation_id}/access_tokens",
-            json={"repositories": [repository], "permissions": {"contents": "read"}},
+            json=compact(repositories=repository and [repository], permissions={"contents": "read"}),
             headers={**_HEADERS, "Authorization": f"Bearer {proof}"},
             retries=False,
             redirect=False,

@@ -1,11 +1,13 @@
 """Looking up and fetching revisions. No URL or ref ever reaches a command line here."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import urllib3
 from dulwich import client as transports
 from dulwich.errors import NotGitRepository
+from dulwich.object_store import ObjectStoreGraphWalker
 from dulwich.objects import ObjectID
 from dulwich.repo import Repo
 
@@ -13,7 +15,12 @@ from ebbtide.common.errors import root_cause
 from ebbtide.common.network import is_loopback
 from ebbtide.git import github
 from ebbtide.git.credentials import Credentials, SourceError
+from ebbtide.git.packs import Pack
 from ebbtide.git.urls import is_commit, parse_url
+from ebbtide.kube.objects import Obj
+
+# It warns of each server that cannot leave files out.
+logging.getLogger("dulwich.client").setLevel(logging.ERROR)
 
 
 class Remote:
@@ -49,6 +56,14 @@ class Remote:
         if wanted not in repo.object_store:
             raise SourceError(f"{self._name} has no commit {commit}")
 
+    def fetch_trees(self, commit: str) -> tuple[bytes, dict[bytes, bytes]]:
+        """Its folders alone, from a server that can leave files out. See `Pack.trees`."""
+        wanted, pack, nothing = ObjectID(commit.encode()), Pack(), ObjectStoreGraphWalker([], lambda _: [])
+        with self._session() as (client, path):
+            options: Obj = {"depth": 1, "filter_spec": b"blob:none", "ref_prefix": [b"HEAD"]}
+            client.fetch_pack(path, lambda refs, depth=None: [wanted], nothing, pack.add, **options)
+            return pack.trees(commit)
+
     @contextmanager
     def _session(self) -> Iterator[tuple[transports.GitClient, str]]:
         url = self._url
@@ -82,8 +97,7 @@ class Remote:
             raise SourceError("an SSH key needs an ssh:// or USER@HOST:PATH URL")
         if (secret.password or secret.github_app) and url.scheme == "http" and not is_loopback(url.host):
             raise SourceError("credentials are not sent over plain http; use https")
-        host = f"[{url.host}]" if ":" in url.host else url.host
-        base = f"{url.scheme}://{host}{f':{url.port}' if url.port else ''}"
+        base = url.origin
         if secret.github_app:
             self._token = github.token(base, url.path, secret.github_app, secret.private_key or "", self._timeout)
             secret = Credentials("x-access-token", self._token)

@@ -27,6 +27,12 @@ class GitUrl(NamedTuple):
     port: int | None
     path: str
 
+    @property
+    def origin(self) -> str:
+        """Without the user."""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{self.scheme}://{host}{f':{self.port}' if self.port else ''}"
+
 
 def parse_url(text: str) -> GitUrl:
     """The message never repeats the URL, which may hold a password."""

@@ -78,8 +78,12 @@ def is_name(text: str) -> bool:
     return _NAME.fullmatch(text) is not None
 
 
+def is_namespace(text: str) -> bool:
+    return _NAMESPACE.fullmatch(text) is not None
+
+
 def check_namespace(text: str) -> str:
-    if not _NAMESPACE.fullmatch(text):
+    if not is_namespace(text):
         raise BadInput(f"{text[:80]!r} is not a valid namespace")
     return text
 

@@ -44,7 +44,7 @@ class Watcher:
             except Exception as error:
                 # Only a lost connection leaves the version usable. A restored etcd, for one, may never reach it.
                 if not isinstance(error, ApiError) or error.code not in (0, 429):
-                    self._version = ""
+                    self.start_over()
                 if isinstance(error, ApiError) and error.code == 404 and self.kind.optional:
                     self.on_contact()
                     stop.wait(self.seconds)
@@ -60,6 +60,10 @@ class Watcher:
         if not self._version:
             self._list()
         self._watch(stop)
+
+    def start_over(self) -> None:
+        """The next watch begins with a list."""
+        self._version = ""
 
     def known(self, key: Key) -> object:
         """During `on_change`, the fingerprint from before the change."""

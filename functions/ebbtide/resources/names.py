@@ -31,6 +31,16 @@ APPROVAL = "ebbtide.dev/approval"
 PLAN_TTL = "ebbtide.dev/plan-ttl"
 #: Annotation on a Stack or Workspace: stops a Stack's run, and is then removed. On a Workspace, it names the Update.
 CANCEL = "ebbtide.dev/cancel"
+#: Annotation on a Stack or Workspace: globs, with commas, for more files whose change runs the Stack.
+PATHS = "ebbtide.dev/paths"
+#: Annotation on a Stack or Workspace: OpenTofu's variable files, with commas, from the project's folder.
+VAR_FILES = "ebbtide.dev/var-files"
+#: Annotation on a Stack or Workspace: files and `KEY=VALUE` pairs, with commas, for OpenTofu's `-backend-config`.
+BACKEND_CONFIG = "ebbtide.dev/backend-config"
+#: Annotation on a Stack or Workspace: a PersistentVolumeClaim in which OpenTofu keeps the providers that it fetches.
+PROVIDER_CACHE = "ebbtide.dev/provider-cache"
+#: Annotation on a Secret or ConfigMap: with `"true"`, its changes start no run and void no plan.
+IGNORE_CHANGES = "ebbtide.dev/ignore-changes"
 #: Label on a Namespace: with `enabled`, the webhook gives its pods default requests.
 DEFAULTS_OPT_IN = "ebbtide.dev/defaults"
 #: Label on a Namespace: with `enabled`, the webhook counts its pods' emptyDirs.
@@ -109,6 +119,12 @@ POD_SIZE = "ebbtide.dev/pod-size"
 SLOT_REQUEST = "ebbtide.dev/ticket"
 #: Label on a Stack: the prerequisite that it is waiting for.
 WAITS_FOR = "ebbtide.dev/waits-for"
+#: Label on a Stack: with a Stack's name after the slash, that it comes after that one.
+AFTER = "after.ebbtide.dev/"
+#: Annotation on the Secrets and ConfigMaps of outputs: their names, and which are JSON or sensitive.
+OUTPUTS = "ebbtide.dev/outputs"
+#: Annotation on a workspace's pod: stands for the values that it mounts, so that new ones get a new pod.
+MOUNTED = "ebbtide.dev/mounted"
 #: Annotation on a Workspace: the requests that the webhook added, as opposed to yours.
 DEFAULTED = "ebbtide.dev/defaulted"
 #: Annotation on the Secrets of states, plans, records and logs, and the slot table: the version of their format.
@@ -121,11 +137,13 @@ SECRET_OUTPUTS = "pulumi.com/secrets"
 MANAGED_BY = "app.kubernetes.io/managed-by"
 
 #: The annotations of a Stack that its Workspace gets too.
-PASSED_TO_WORKSPACE = (ENGINE, DEADLINE, SCRATCH_SIZE)
+PASSED_TO_WORKSPACE = (ENGINE, DEADLINE, SCRATCH_SIZE, PATHS, VAR_FILES, BACKEND_CONFIG, PROVIDER_CACHE)
 SLOT_TABLE = "ebbtide-run-slots"
 STATE_PREFIX = "tfstate-default-"
 WORK_VOLUME = "share"
 MAIN_CONTAINER = "pulumi"
+OUTPUTS_SUFFIX = "-outputs"
+PROVIDERS_VOLUME = "providers"
 CHILD_SUFFIX = "-workspace"
 POD_SUFFIX = "-workspace-0"
 # A StatefulSet's name must fit a label together with its revision hash.
@@ -160,6 +178,10 @@ def inline_secrets(stack: str) -> str:
 
 def inputs_secret(stack: str) -> str:
     return f"{stack}-stack-inputs"
+
+
+def digest_key(stack: str) -> str:
+    return f"{stack}-stack-key"
 
 
 def outputs_secret(update: str) -> str:

@@ -2,9 +2,8 @@
 
 import gzip
 import json
+import os
 import socket
-from base64 import b64encode
-from urllib.parse import urlsplit
 
 import pytest
 
@@ -127,19 +126,16 @@ def test_half_a_write_does_not_replace_the_state(bare, log):
     state = stored_state(bare, STATE)
     state.take()
     state.write(b'{"serial": 1}')
-    with (
-        serving(state, log) as env,
-        socket.create_connection(("127.0.0.1", urlsplit(env["TF_HTTP_ADDRESS"]).port)) as tcp,
-    ):
-        key = b64encode(f"{env['TF_HTTP_USERNAME']}:{env['TF_HTTP_PASSWORD']}".encode())
-        tcp.sendall(b'POST / HTTP/1.1\r\nAuthorization: Basic %s\r\nContent-Length: 13\r\n\r\n{"seri' % key)
-        tcp.shutdown(socket.SHUT_WR)
-        assert b" 400 " in tcp.recv(100)
+    with serving(state, log, bare.folder / "s", "dev"), socket.socket(socket.AF_UNIX) as engine:
+        engine.connect(f"/proc/self/fd/{os.open(bare.folder, os.O_RDONLY)}/s")
+        engine.sendall(b'PUT /v1/txn HTTP/1.1\r\nContent-Length: 99\r\n\r\n[{"KV": {"Index": 0, "Value": "H4sI')
+        engine.shutdown(socket.SHUT_WR)
+        assert b" 400 " in engine.recv(100)
     assert state.read() == b'{"serial": 1}'
 
 
 def test_stray_variables_do_not_redirect_the_state(bench):
-    (bench.world.folder / ".env").write_text("TF_HTTP_UPDATE_METHOD=PUT\nTF_WORKSPACE=\n")
+    (bench.world.folder / ".env").write_text("CONSUL_HTTP_ADDR=127.0.0.1:9\nCONSUL_HTTP_SSL=true\nTF_WORKSPACE=\n")
     bench.run()
     states = bench.world.folder / "states"
     backend = {"terraform": {"backend": {"local": {"workspace_dir": str(states)}}}}

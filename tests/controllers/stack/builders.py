@@ -29,7 +29,7 @@ def observing(stored, *, busy=False, revision=OLD, prerequisites=None, **more):
         more = {"workspace": _ready(desired.workspace_at(OLD, more.get("artifact")), busy)} | more
     views = {name: _VIEWS[name](each) if name in _VIEWS and each else each for name, each in more.items()}
     others = {name: each and StackView(each) for name, each in (prerequisites or {}).items()}
-    return Observed(NOW, stack, desired, revision=revision, prerequisites=others, **views)
+    return Observed(NOW, stack, desired, revision=revision, upstream=others, **views)
 
 
 def _ready(wanted, busy):

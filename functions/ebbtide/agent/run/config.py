@@ -9,6 +9,7 @@ from ebbtide.agent.run.log import RunLog
 from ebbtide.agent.run.spec import ConfigItem, ValueFrom
 from ebbtide.agent.run.text_file import read_text
 from ebbtide.common.errors import BadInput
+from ebbtide.resources.outputs import Shape
 
 
 class Value(NamedTuple):
@@ -22,21 +23,25 @@ class Value(NamedTuple):
     private: bool = False
 
 
-def resolve(items: Iterable[ConfigItem], env: Mapping[str, str], project: Path, log: RunLog) -> dict[str, Value]:
-    """Also hides the secrets among them from the log."""
+def resolve(
+    items: Iterable[ConfigItem], env: Mapping[str, str], project: Path, log: RunLog, outputs: Mapping[str, Shape] = {}
+) -> dict[str, Value]:
+    """Also hides the secrets among them from the log. An output of a Stack says itself whether it is one."""
     config = {}
     for item in items:
-        value, private, hidden = item.value, False, item.secret
+        value, private, secret, hidden = item.value, False, item.secret, item.secret
         if source := item.value_from:
+            is_json, secret = outputs.get(source.env) or (False, item.secret)
             try:
                 text = _read(source, env, project)
-                value = _parse(text) if source.is_json else text
+                value = _parse(text) if source.is_json or is_json else text
             except (BadInput, OSError) as error:
                 raise BadInput(f"the config key {item.key}: {error}") from None
-            private, hidden = log.redact(text) != text, item.secret or log.is_secret(text)
+            # As text on standard input, every release of Pulumi takes a list or a map.
+            private, hidden = is_json or log.redact(text) != text, secret or log.is_secret(text)
         if hidden:
             log.hide_parts(as_text(value))
-        config[item.key] = Value(value, item.secret, item.path, private)
+        config[item.key] = Value(value, secret, item.path, private)
     return config
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 from ebbtide.agent.run.failure import invalid
 from ebbtide.common.times import parse_duration
 from ebbtide.kube.objects import Obj
-from ebbtide.resources import names
+from ebbtide.resources import names, options
 from ebbtide.resources.update.view import UpdateView
 from ebbtide.resources.workspace.view import WorkspaceView
 
@@ -64,6 +64,10 @@ class RunSpec:
     #: In seconds. Zero means none.
     deadline: float = 0
     expects_no_refresh_changes: bool = False
+    var_files: Sequence[str] = ()
+    backend_config: Sequence[str] = ()
+    #: As they were typed.
+    globs: Sequence[str] = ()
     #: The fields of the Stack that only Pulumi can honour, in words.
     pulumi_only: str = ""
     #: Whether it stops once it has published its plan.
@@ -102,6 +106,9 @@ class RunSpec:
             engine=option(names.ENGINE).strip().lower(),
             deadline=parse_duration(option(names.DEADLINE) or "0"),
             expects_no_refresh_changes=update.annotations.get(names.EXPECTS_NO_REFRESH_CHANGES) == "true",
+            var_files=options.entries(option(names.VAR_FILES)),
+            backend_config=options.backend_config(option(names.BACKEND_CONFIG)),
+            globs=options.entries(option(names.PATHS)),
             pulumi_only=workspace.annotations.get(names.PULUMI_ONLY, ""),
             publishes_plan=update.is_plan,
             applies_plan=bool(update.applies),
@@ -112,6 +119,10 @@ class RunSpec:
     def short_stack_name(self) -> str:
         """Without Pulumi's organisation and project."""
         return self.stack_name.rpartition("/")[2]
+
+    @property
+    def named_files(self) -> dict[str, str]:
+        return options.named_files(self.var_files, self.backend_config)
 
     @property
     def only_plans(self) -> bool:

@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
-from ebbtide.agent.sources import git, local, tree
+from ebbtide.agent.run.spec import RunSpec
+from ebbtide.agent.sources import git, local, tree, uses
 from ebbtide.agent.sources.spec import FluxSource, GitSource, LocalSource, ProgramSource, ProjectInfoSource, Source
+from ebbtide.git import globs
 from ebbtide.git.credentials import Credentials, SourceError
 from ebbtide.git.urls import check_folder
 from ebbtide.kube.objects import Obj
+from ebbtide.resources.update.records import Files
 
 
 def prepare(source: Source | None, workdir: Path, credentials: Credentials, program: Obj | None = None) -> Path:
@@ -15,7 +18,8 @@ def prepare(source: Source | None, workdir: Path, credentials: Credentials, prog
     if isinstance(source, GitSource):
         folder = check_folder(source.folder)
         with tree.replacing(root, keep_history=True) as files:
-            git.check_out(source, root, credentials, files)
+            lacking = git.check_out(source, root, credentials, files)
+        _check_submodules(lacking, root, folder)
         return _project(root, folder, "the repository", f" at {source.ref}")
     # These two are imported when needed, so that an agent with another source stays small.
     if isinstance(source, ProgramSource | ProjectInfoSource):
@@ -37,6 +41,24 @@ def prepare(source: Source | None, workdir: Path, credentials: Credentials, prog
             "there is no source: give projectRepo, fluxSource, programRef or workspaceTemplate.spec.local"
         )
     return workdir / "workspace"
+
+
+def files_used(source: GitSource, workdir: Path, spec: RunSpec, mentioned: str) -> Files | None:
+    """None if any file may matter. `mentioned` is text that may name more, such as the config."""
+    root, folder = workdir / "source", check_folder(source.folder)
+    if (paths := uses.paths(root, folder, spec.named_files, mentioned)) == uses.EVERYTHING:
+        return None
+    given = [globs.from_root(each, folder) for each in spec.globs]
+    commit, digest = git.digest_at_head(root, paths, given)
+    return Files(commit, paths, given, digest)
+
+
+def _check_submodules(lacking: dict[str, str], root: Path, folder: str) -> None:
+    """One that the project does not use may stay away."""
+    used = [Path(each) for each in uses.paths(root, folder)] if lacking else []
+    for path, why in lacking.items():
+        if any(each.is_relative_to(path) or Path(path).is_relative_to(each) for each in used):
+            raise SourceError(f"cannot fetch the submodule {path}: {why}")
 
 
 def _project(root: Path, folder: str, source: str, revision: str = "") -> Path:

@@ -42,8 +42,13 @@ class ClusterState:
 
     def read(self) -> bytes:
         """Empty before the first write. A missing Secret is an error: taking it for empty would redo everything."""
-        packed = self._packed(self._secret())
-        return gzip.decompress(packed) if packed else b""
+        return gzip.decompress(packed) if (packed := self.read_packed()) else b""
+
+    def read_packed(self) -> bytes:
+        return self._packed(self._secret())
+
+    def is_empty(self) -> bool:
+        return self._secret().is_empty
 
     def history(self) -> History:
         return History.of(retry(lambda: self._kube.read(SecretView, self.ref.namespace, self.history_ref.name)))

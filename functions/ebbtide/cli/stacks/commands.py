@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections.abc import Iterable
 from datetime import UTC, datetime
 
 import click
@@ -13,49 +12,10 @@ from ebbtide.common.documents import located
 from ebbtide.common.errors import EbbtideError
 from ebbtide.common.times import parse_duration
 from ebbtide.controllers.stack import report as stacks_report
-from ebbtide.controllers.stack.report import Summary
 from ebbtide.kube.objects import Obj
 from ebbtide.kube.settings import ClusterSettings
 from ebbtide.resources import names
 from ebbtide.resources.stack.view import AWAITING_APPROVAL, StackView
-
-
-@click.command()
-@click.argument("stacks", nargs=-1, metavar="[NAME]...")
-@options.namespace
-@click.option("-A", "--all-namespaces", is_flag=True, help="List the Stacks of every namespace.")
-@options.output
-@options.with_settings(*options.CLUSTER)
-def get(
-    settings: ClusterSettings, stacks: tuple[str, ...], namespace: str | None, all_namespaces: bool, output: str
-) -> None:
-    """List Stacks, with their state and that of their workspaces."""
-    kube, namespace = lookup.connect(settings, namespace)
-    if stacks[:1] == ("stacks",) or (stacks[:1] == ("stack",) and stacks[1:]):  # The word is a habit from kubectl.
-        stacks = stacks[1:]
-    found: Iterable[StackView] = (lookup.existing(kube, lookup.stack_ref(name, namespace)) for name in stacks)
-    if not stacks:
-        found = kube.read_all(StackView, "" if all_namespaces else namespace)
-    rows = [stacks_report.summary(stack) for stack in found]
-    nothing = "There are no Stacks" + ("." if all_namespaces else f" in the namespace {namespace}.")
-    data = {"stacks": [row.as_json() for row in rows]}
-    report(output, data, lambda: overview(rows, with_namespace=all_namespaces) if rows else nothing)
-
-
-def overview(summaries: list[Summary], *, with_namespace: bool) -> str:
-    rows: list[list[object]] = [["NAMESPACE", "NAME", "STATE", "WORKSPACE", "LAST RUN", "MESSAGE"]]
-    rows += [
-        [
-            row.namespace,
-            row.name,
-            row.state + (", drifted" if row.drift else ""),
-            row.workspace,
-            relative(row.last_run),
-            row.message.partition("\n\n")[0],
-        ]
-        for row in summaries
-    ]
-    return columns(row if with_namespace else row[1:] for row in rows)
 
 
 @click.command()

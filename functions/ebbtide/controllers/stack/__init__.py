@@ -1,7 +1,8 @@
 """`stack`: runs a Stack when it is due, and retains or reclaims its workspace."""
 
-from ebbtide.controllers.stack import dependents, plans, retention, wakes, watches
+from ebbtide.controllers.stack import graph, plans, retention, wakes, watches
 from ebbtide.controllers.stack.decide import decide
+from ebbtide.controllers.stack.inputs import poll as inputs_poll
 from ebbtide.controllers.stack.inputs.read import drop_leftover
 from ebbtide.controllers.stack.notifications import send
 from ebbtide.controllers.stack.observe import observe
@@ -10,7 +11,6 @@ from ebbtide.controllers.stack.slots import table
 from ebbtide.controllers.stack.sources import poll
 from ebbtide.kube.kinds import CONFIG_MAP, CRD, EVENT, NAMESPACE, SECRET
 from ebbtide.kube.rbac import MANAGE, allow
-from ebbtide.resources import names
 from ebbtide.resources.kinds import FLUX_SOURCES, PROGRAM, STACK, STACK_PLAN, UPDATE, WORKSPACE
 from ebbtide.runtime.controller import BatchJob, Context, Controller, Key, Reconciler
 from ebbtide.runtime.plan import Plan
@@ -29,9 +29,9 @@ CONTROLLER = Controller(
         *(allow(kind, "list", *MANAGE) for kind in (WORKSPACE, UPDATE)),
         *(allow(kind, "update", part="status") for kind in (STACK, UPDATE, STACK_PLAN)),
         allow(STACK_PLAN, "get", "list", "delete"),
-        allow(SECRET, *MANAGE),
-        *(allow(kind, "get") for kind in (NAMESPACE, CONFIG_MAP, PROGRAM, *FLUX_SOURCES)),
-        allow(CONFIG_MAP, "create", "patch", names=[names.SLOT_TABLE]),
+        allow(SECRET, "list", *MANAGE),
+        allow(CONFIG_MAP, "get", "list", "create", "patch"),
+        *(allow(kind, "get") for kind in (NAMESPACE, PROGRAM, *FLUX_SOURCES)),
         allow(CRD, "get", names=[f"{STACK.plural}.{STACK.group}"]),
         allow(EVENT, "create"),
     ],
@@ -40,7 +40,9 @@ CONTROLLER = Controller(
         Reconciler(wakes.RETENTION, UPDATE, retention.reconcile, watches.RETENTION),
         Reconciler(wakes.POLL, None, poll.reconcile, watches.POLLS),
         Reconciler(wakes.SLOTS, None, table.reconcile, watches.SLOTS),
-        Reconciler(wakes.DEPENDENTS, STACK, dependents.reconcile),
+        Reconciler(wakes.DEPENDENTS, STACK, graph.wake_waiting),
+        Reconciler(wakes.CONSUMERS, STACK, graph.wake_consumers),
+        Reconciler(wakes.INPUTS, None, inputs_poll.reconcile, watches.INPUTS),
         Reconciler(wakes.PLANS, STACK_PLAN, plans.reconcile, watches.PLANS),
     ],
     jobs=[

@@ -2,12 +2,17 @@
 
 from dataclasses import replace
 
+from ebbtide.common.errors import BadInput
+from ebbtide.controllers.stack import wakes
 from ebbtide.controllers.stack.decision import RETRY_STALLED, Decision, Labels, stalled, working
+from ebbtide.controllers.stack.inputs import changes
 from ebbtide.controllers.stack.lifecycle import (
     approval,
     cancel,
     destroy,
+    files,
     idle,
+    missing_output,
     prerequisites,
     refusal,
     result,
@@ -17,13 +22,15 @@ from ebbtide.controllers.stack.lifecycle import (
 from ebbtide.controllers.stack.lifecycle.steps import next_step
 from ebbtide.controllers.stack.notifications import changes as notifications
 from ebbtide.controllers.stack.observed import Observed
+from ebbtide.controllers.stack.outputs import publish
 from ebbtide.controllers.stack.status import conditions, metadata
 from ebbtide.kube.errors import ApiError
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK
-from ebbtide.resources.stack.view import StackView
+from ebbtide.resources.stack.view import AWAITING_APPROVAL, StackView
 from ebbtide.resources.update import runs
 from ebbtide.runtime import plan
+from ebbtide.runtime.hints import Wake
 from ebbtide.runtime.plan import Plan, Write
 
 _GIVE_UP = " To delete the Stack and leave its resources, set spec.destroyOnFinalize to false."
@@ -35,9 +42,12 @@ def decide(observed: Observed) -> Plan:
         return Plan()
     if observed.uninstalled:  # A run in progress is held by its Workspace.
         return destroy.release(observed)
-    observed, of_result = _record(observed)
+    unrecorded, (observed, of_result) = observed, _record(observed)
 
     def refused(write: Write, error: ApiError) -> Plan:
+        if write in of_result.writes:  # Without its outputs or the key of its inputs, nothing is recorded.
+            decision = refusal.stall(stored, write, error, observed.now, keeps_run=True)
+            return _plan(stored, unrecorded, decision, Plan(), Plan())
         decision = refusal.stall(observed.stack, write, error, observed.now)
         frees_slot = observed.has_slot and write.ref.kind != STACK
         return _plan(stored, observed, decision, metadata.keep(observed, decision) if frees_slot else Plan(), of_result)
@@ -47,13 +57,26 @@ def decide(observed: Observed) -> Plan:
 
 
 def _record(observed: Observed) -> tuple[Observed, Plan]:
-    """Enters into the status what has happened since it was written: a run's end, a person's decision, a cancel."""
+    """Enters into the status what has happened since it was written: a run's end, a change, a person's decision."""
     stack, planned = result.record(observed)
-    observed = replace(observed, stack=stack)
+    stack, published = publish.record(stack, observed.publication, observed.now)
+    observed, planned = replace(observed, stack=stack), published.then(planned)
+    observed, of_inputs = _record_inputs(replace(observed, stack=files.take_commit(observed)))
+    planned = planned.then(Plan(of_inputs))
     for record in (approval.record, cancel.record):
         stack, more = record(observed, _next_step(observed))
         observed, planned = replace(observed, stack=stack), planned.then(more)
     return observed, planned
+
+
+def _record_inputs(observed: Observed) -> tuple[Observed, list[Write]]:
+    """During a run, the digests stay those that it began with."""
+    stack, desired, writes = observed.stack, observed.desired, list[Write]()
+    if isinstance(desired, BadInput):
+        return observed, writes
+    if observed.values and not stack.current_update:
+        stack, writes = changes.record(stack, desired, observed.values, observed.now)
+    return replace(observed, stack=stack, desired=changes.with_mounts(desired, stack)), writes
 
 
 def _next_step(observed: Observed) -> steps.Step:
@@ -79,7 +102,10 @@ def _take_step(observed: Observed) -> Decision:
         case steps.Run():
             return (
                 idle.state_at_risk(observed, step)
+                or destroy.obstacle(observed)
+                or files.obstacle(observed, step)
                 or prerequisites.obstacle(observed, step)
+                or missing_output.obstacle(observed, step)
                 or run.start(observed, step)
             )
         case steps.AwaitApproval():
@@ -96,7 +122,9 @@ def _plan(stored: StackView, observed: Observed, decision: Decision, of_metadata
         released = destroy.release(observed)
         return Plan(released.writes, of_result.events, [*of_result.markers, *released.markers])
     standing, then = decision.standing, decision.then
-    if stored.is_deleting and (standing.state == "Stalled" or then.requeue_at):
+    if stored.is_deleting and (
+        standing.state == "Stalled" or then.requeue_at or standing.reason == "WaitingForDependents"
+    ):
         why, gap, details = standing.message.partition("\n\n")
         standing = replace(standing, message=why[:1800].rstrip(".") + "." + _GIVE_UP + gap + details)
     status = conditions.status_for(observed, replace(decision, standing=standing))
@@ -104,6 +132,16 @@ def _plan(stored: StackView, observed: Observed, decision: Decision, of_metadata
     of_status = Plan(
         [*decision.first, *plan.set_status(stored, status)],
         conditions.events(stored, after),
-        notifications.markers(stored, after) if observed.notifies else (),
+        [
+            *([Wake(wakes.DEPENDENTS, after.namespace, after.name)] if _has_come_to_rest(stored, after) else ()),
+            *(notifications.markers(stored, after) if observed.notifies else ()),
+        ],
     )
     return of_result.then(of_metadata).then(of_status).then(then)
+
+
+def _has_come_to_rest(before: StackView, after: StackView) -> bool:
+    """Those that wait for it then have something new to do, or to say."""
+    has_looked = after.holds("Ready") and after.inputs != before.inputs
+    needs_person = any(conditions.began(before, after, state) for state in ("Stalled", AWAITING_APPROVAL))
+    return after.last_update != before.last_update or has_looked or needs_person

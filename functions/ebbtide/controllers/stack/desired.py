@@ -1,24 +1,32 @@
 """The desired state: what a Stack's spec and annotations ask for, once checked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
+from ebbtide.common.documents import located
 from ebbtide.common.errors import BadInput
 from ebbtide.common.quantities import Requests, parse_requests
 from ebbtide.common.times import parse_duration
 from ebbtide.controllers.stack import render
+from ebbtide.controllers.stack.inputs import references
+from ebbtide.controllers.stack.inputs.references import Reference
+from ebbtide.git import globs
 from ebbtide.git.urls import branch_key, is_commit
+from ebbtide.kube.kinds import SECRET
 from ebbtide.kube.objects import Obj, compact, digest
 from ebbtide.kube.view import View
-from ebbtide.resources import names
+from ebbtide.resources import names, options, outputs
 from ebbtide.resources.fields import check_workspace_name
 from ebbtide.resources.kinds import PROGRAM
 from ebbtide.resources.stack.records import MODES, Mode, strictest
 from ebbtide.resources.stack.schema import SourceRef, StackAnnotations, StackSpec
-from ebbtide.resources.stack.view import StackView
+from ebbtide.resources.stack.view import Edge, StackView
 from ebbtide.resources.workspace.schema import SOURCES, GitSource, check_spec
 
 SHORTEST_PERIOD = 60
+#: The record of their digests must fit a condition.
+_MAX_SOURCES, _MAX_SOURCE_NAMES = 250, 10_000
 #: A source that can change while the Stack does not.
 Origin = GitSource | SourceRef
 
@@ -42,6 +50,28 @@ class Desired:
     #: That of the namespace. It is read only for a Stack that is free to run.
     floor: Mode = "never"
     plan_ttl: float = 0
+    #: The Secrets and ConfigMaps that the Workspace names, but for the one that is made from the Stack itself.
+    references: Sequence[Reference] = ()
+    #: From the repository's root.
+    globs: list[str] = field(default_factory=list)
+    var_files: Sequence[str] = ()
+    backend_config: Sequence[str] = ()
+
+    @property
+    def inputs(self) -> list[Reference]:
+        """Those whose values have a say in what a run does."""
+        return [each for each in self.references if not each.is_login]
+
+    @property
+    def upstream(self) -> dict[str, Edge]:
+        """The Stacks that come before it. A name may stand for none, as any Secret can be called `NAME-outputs`."""
+        producers = filter(None, (outputs.producer_of(each.source.name) for each in self.inputs))
+        given = dict.fromkeys((each.name for each in self.spec.prerequisites), Edge.PREREQUISITE)
+        return given | dict.fromkeys(producers, Edge.OUTPUTS)
+
+    @property
+    def named_files(self) -> dict[str, str]:
+        return options.named_files(self.var_files, self.backend_config)
 
     @property
     def approval(self) -> Mode:
@@ -99,6 +129,14 @@ def read_desired(stack: StackView) -> Desired:
         raise BadInput(f"spec.workspaceTemplate.spec.{min(other)}: cannot be combined with fluxSource or programRef")
     if spec.program_ref and extras.engine not in (None, "pulumi"):
         raise BadInput("spec.programRef: has no meaning for OpenTofu, which the engine annotation selects")
+    with located(f"metadata.annotations.{names.PATHS}"):
+        paths = [globs.from_root(each, git.dir if git else "") for each in options.entries(extras.paths)]
+    found = [
+        each for each in references.find(workspace["spec"]) if each.source != (SECRET, names.inline_secrets(stack.name))
+    ]
+    sources = {each.source.name for each in found}
+    if len(sources) > _MAX_SOURCES or sum(map(len, sources)) > _MAX_SOURCE_NAMES:
+        raise BadInput(f"spec: names over {_MAX_SOURCES} Secrets and ConfigMaps, or too many with long names")
     return Desired(
         spec,
         workspace,
@@ -113,6 +151,10 @@ def read_desired(stack: StackView) -> Desired:
         parse_requests(extras.sizing_max) if extras.sizing_max else {},
         own_approval=extras.approval,
         plan_ttl=parse_duration(extras.plan_ttl),
+        references=found,
+        globs=paths,
+        var_files=options.entries(extras.var_files),
+        backend_config=options.backend_config(extras.backend_config),
     )
 
 

@@ -1,20 +1,23 @@
 """Reads all that a decision about one Stack needs. The order of the reads matters."""
 
 import time
-from collections import deque
 from dataclasses import replace
 
 from ebbtide.common.errors import BadInput
-from ebbtide.controllers.stack import uninstall
+from ebbtide.controllers.stack import graph, uninstall
 from ebbtide.controllers.stack.desired import Desired, desired_or_error, floor_of
-from ebbtide.controllers.stack.inputs.read import read_inputs, read_record
+from ebbtide.controllers.stack.inputs import changes
+from ebbtide.controllers.stack.inputs.read import read_inputs, read_record, read_values, reader
 from ebbtide.controllers.stack.lifecycle import state_claim
-from ebbtide.controllers.stack.observed import Observed, Stacks, StateRivals
+from ebbtide.controllers.stack.observed import Observed, StateRivals
+from ebbtide.controllers.stack.outputs import publish
 from ebbtide.controllers.stack.settings import StackSettings
 from ebbtide.controllers.stack.sizing import recommend
 from ebbtide.controllers.stack.slots import table
-from ebbtide.controllers.stack.sources import revisions
+from ebbtide.controllers.stack.sources import revisions, trees
 from ebbtide.controllers.stack.sources.lookup import Finder
+from ebbtide.git.tree import Tree
+from ebbtide.git.urls import is_commit
 from ebbtide.kube.client import Kube
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import NAMESPACE, SECRET, is_name
@@ -31,9 +34,6 @@ from ebbtide.resources.update.view import UpdateView
 from ebbtide.resources.workspace.state_record import StateRecordView
 from ebbtide.resources.workspace.view import WorkspaceView
 from ebbtide.runtime.controller import Context, Key
-
-# How far a cycle of prerequisites is looked for.
-_MOST_INDIRECT = 100
 
 
 def observe(context: Context[StackSettings], key: Key) -> Observed | None:
@@ -62,8 +62,13 @@ def _observe(context: Context[StackSettings], key: Key) -> Observed | None:
         return _observe(context, key)
 
     observed = _with_run(kube, Observed(time.time(), stack, desired_or_error(stack), workspace, inline_secrets=inline))
+    publication = publish.read(kube, stack, observed.outputs if _has_succeeded(observed.update) else None)
+    # What is there was read after the Stack, so these outputs are the newest only if the Stack is still as it was.
+    if publication and (kube.read(StackView, *key) or stack).resource_version != stack.resource_version:
+        return _observe(context, key)
     observed = replace(
         observed,
+        publication=publication,
         has_slot=table.has_slot(context, stack),
         now=time.time(),
         sizing=recommend(stack, observed.desired, observed.workspace, observed.update, context.settings),
@@ -80,6 +85,10 @@ def _observe(context: Context[StackSettings], key: Key) -> Observed | None:
     if isinstance(desired := _with_floor(kube, stack, desired), BadInput):
         return replace(observed, desired=desired)
     return _for_next_run(context, replace(observed, desired=desired), desired)
+
+
+def _has_succeeded(update: UpdateView | None) -> bool:
+    return update is not None and update.is_complete and update.outcome == runs.SUCCEEDED
 
 
 def _uninstalled(kube: Kube, stack: StackView) -> Observed:
@@ -147,13 +156,22 @@ def _state_rivals(context: Context[StackSettings], stack: StackView, update: Upd
 
 def _for_next_run(context: Context[StackSettings], observed: Observed, desired: Desired) -> Observed:
     kube, stack = context.kube, observed.stack
+    # Stacks before values: one that is at rest has then published all that it will.
+    upstream, read = graph.upstream(kube, stack.namespace, desired.upstream), reader(kube, stack.namespace)
     if observed.workspace or stack.is_deleting:  # Otherwise no run starts in this invocation.
-        desired, inputs = read_inputs(kube, stack, desired)
+        desired, inputs = read_inputs(kube, read, stack, desired)
         observed = replace(observed, desired=desired, inputs=inputs)
+    if stack.is_deleting:
+        observed = replace(observed, downstream=graph.downstream(kube, stack))
+    else:
+        observed = replace(
+            observed, values=read_values(kube, read, stack, desired), behind=graph.behind(upstream, read)
+        )
     if desired.inline_secrets and observed.inline_secrets is None:  # The Workspace does not name it yet.
         inline = kube.read(SecretView, stack.namespace, names.inline_secrets(stack.name))
         observed = replace(observed, inline_secrets=inline)
-    return replace(_with_source(context, observed, desired), prerequisites=_prerequisites(kube, stack), now=time.time())
+    observed = _with_source(context, observed, desired)
+    return replace(observed, upstream=upstream, tree=_tree(context, observed, desired), now=time.time())
 
 
 def _with_source(context: Context[StackSettings], observed: Observed, desired: Desired) -> Observed:
@@ -165,13 +183,14 @@ def _with_source(context: Context[StackSettings], observed: Observed, desired: D
     return replace(observed, revision=found.revision, artifact=found.artifact, looked_up=desired.follows_branch)
 
 
-def _prerequisites(kube: Kube, stack: StackView) -> Stacks:
-    """Behind those that are not Ready, theirs too. A cycle that blocks lies among these."""
-    found: dict[str, StackView | None] = {}
-    unread = deque(stack.prerequisites)
-    most = len(unread) + _MOST_INDIRECT
-    while unread and len(found) < most:
-        if (name := unread.popleft()) not in found:
-            found[name] = other = kube.read(StackView, stack.namespace, name)
-            unread.extend(other.prerequisites if other and not other.holds("Ready") else ())
-    return found
+def _tree(context: Context[StackSettings], observed: Observed, desired: Desired) -> Tree | None:
+    stack, commit, last = observed.stack, observed.revision, observed.stack.last_update
+    if stack.is_deleting or desired.git is None or not (isinstance(commit, str) and is_commit(commit)):
+        return None
+    files = observed.update.files if observed.update else stack.files
+    may_be_spared = desired.follows_branch and files is not None and files.commit != commit
+    has_run_this = (
+        last and last.last_attempted_commit == commit and stack.is_unchanged_since(last) and stack.holds("Ready")
+    )
+    may_lack_file = desired.named_files and not (has_run_this and changes.has_recorded(stack, desired))
+    return trees.read(context, stack.namespace, desired.git, commit) if may_be_spared or may_lack_file else None

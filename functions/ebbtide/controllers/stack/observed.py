@@ -1,14 +1,17 @@
 """All that a decision about one Stack rests on."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ebbtide.common.errors import BadInput
 from ebbtide.controllers.stack.desired import Desired
+from ebbtide.controllers.stack.inputs.changes import Values
 from ebbtide.controllers.stack.inputs.record import Inputs
+from ebbtide.controllers.stack.outputs.publish import Publication
 from ebbtide.controllers.stack.sizing import Sizing
 from ebbtide.controllers.stack.sources.revisions import Revision
+from ebbtide.git.tree import Tree
 from ebbtide.kube.objects import Obj
 from ebbtide.kube.secrets import SecretView
 from ebbtide.resources.plan.view import PlanView
@@ -46,7 +49,17 @@ class Observed:
     #: The Secret for the values that stand in the Stack itself.
     inline_secrets: SecretView | None = None
     inputs: Inputs = field(default_factory=Inputs)
-    prerequisites: Stacks = field(default_factory=dict)
+    #: Read only if the Stack is free to run.
+    values: Values | None = None
+    #: Of the revision, where that may spare a run or prevent one.
+    tree: Tree | None = None
+    #: Outputs that are yet to be published.
+    publication: Publication | None = None
+    #: The Stacks that come before it, directly or not, and the names of those whose inputs are newer than they know.
+    upstream: Stacks = field(default_factory=dict)
+    behind: Collection[str] = ()
+    #: Those that come directly after it. Read only for its destroy.
+    downstream: Sequence[StackView] = ()
     #: None if runs are not capped.
     has_slot: bool | None = None
     sizing: Sizing = field(default_factory=Sizing)

@@ -15,6 +15,7 @@ from ebbtide.controllers.stack.observe import observe
 from ebbtide.controllers.stack.plans.answer import not_current
 from ebbtide.controllers.stack.settings import StackSettings
 from ebbtide.controllers.stack.sizing import advised
+from ebbtide.controllers.stack.tree_order import Branch, in_tree_order
 from ebbtide.kube.conditions import Condition
 from ebbtide.kube.objects import Obj
 from ebbtide.resources import names
@@ -29,6 +30,7 @@ from ebbtide.resources.update.records import ACTIONS
 from ebbtide.runtime.controller import Context, Key
 
 __all__ = [
+    "Branch",
     "Forecast",
     "Summary",
     "Upcoming",
@@ -36,6 +38,7 @@ __all__ = [
     "explain",
     "forecast",
     "history",
+    "in_tree_order",
     "not_current",
     "shown_plan",
     "summary",
@@ -45,7 +48,11 @@ __all__ = [
 _NOT_OBSERVED = "The functions have not seen this spec yet. If that lasts, check that `ebbtide serve` is running."
 _STATES = (CANCELLED, "Stalled", "Suspended", AWAITING_APPROVAL, "Reconciling", "Ready")
 _ONCE_READY = "as soon as the workspace is ready"
-_WAITS = {"WaitingForSlot": "when its turn comes", "PrerequisiteNotSatisfied": "after its prerequisites"}
+_WAITS = {
+    "WaitingForSlot": "when its turn comes",
+    "PrerequisiteNotSatisfied": "after its prerequisites",
+    "WaitingForDependents": "after the Stacks below it",
+}
 
 
 class Summary(NamedTuple):
@@ -59,6 +66,8 @@ class Summary(NamedTuple):
     last_run: str | None
     last_result: str | None
     drift: str | None
+    #: The Stacks that it names as prerequisites, or whose outputs it uses.
+    after: list[str]
 
     def as_json(self) -> Obj:
         return {to_camel(name): value for name, value in self._asdict().items()}
@@ -88,6 +97,7 @@ def summary(stack: StackView) -> Summary:
         last.last_resync_time or None,
         last.state or None,
         drifted.message if drifted and drifted.status else None,
+        sorted(stack.upstream),
     )
 
 

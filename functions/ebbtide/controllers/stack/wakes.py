@@ -7,6 +7,8 @@ RETENTION = "history"
 POLL = "source"
 SLOTS = "slots"
 DEPENDENTS = "dependents"
+CONSUMERS = "consumers"
+INPUTS = "inputs"
 PLANS = "plans"
 NOTIFY = "notify"
 

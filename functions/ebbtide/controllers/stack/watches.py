@@ -4,9 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from ebbtide.controllers.stack import plans, retention, wakes
-from ebbtide.controllers.stack.desired import desired_or_error, published_key
+from ebbtide.controllers.stack.desired import Desired, desired_or_error, published_key
+from ebbtide.controllers.stack.inputs import changes
+from ebbtide.controllers.stack.inputs import poll as inputs_poll
 from ebbtide.controllers.stack.lifecycle import schedule, steps
 from ebbtide.controllers.stack.lifecycle.steps import next_step
+from ebbtide.controllers.stack.outputs import publish
 from ebbtide.controllers.stack.slots import table
 from ebbtide.controllers.stack.sources import poll, revisions
 from ebbtide.controllers.stack.sources.view import PublishedView
@@ -55,14 +58,17 @@ def _stack_due(stack: StackView, now: float) -> float | None:
             return None if stack.condition("Stalled") == Condition("Stalled", True, runs.SPEC_INVALID, problem) else now
         case steps.Suspended():
             return None if stack.holds("Suspended") else now
-        case steps.AwaitApproval(desired, saved) if stack.held_plan:
+        case steps.AwaitApproval(desired, saved) if stack.held_plan and _has_recorded(stack, desired):
             return schedule.expiry(saved, desired)
-        case steps.Idle(desired, next_run, reclaim_at) if (
-            stack.holds("Ready") and stack.source_key == desired.source_key
-        ):
+        case steps.Idle(desired, next_run, reclaim_at) if stack.holds("Ready") and _has_recorded(stack, desired):
             return schedule.soonest(next_run.at if next_run else None, None if stack.holds(RECLAIMED) else reclaim_at)
         case _:
             return now
+
+
+def _has_recorded(stack: StackView, desired: Desired) -> bool:
+    is_labelled = stack.source_key == desired.source_key and desired.upstream.items() <= stack.edges.items()
+    return is_labelled and changes.has_recorded(stack, desired) and not publish.is_overdue(stack)
 
 
 def _reclaim_due(workspace: WorkspaceView, now: float) -> float | None:
@@ -98,3 +104,4 @@ POLLS: list[Watch[Any]] = [
     *map(_published, (PROGRAM, *FLUX_SOURCES)),
 ]
 SLOTS = [Watch(STACK, StackView, owner=lambda _, stack: wakes.SLOT_TABLE.name if stack else None, due=table.due)]
+INPUTS = [Watch(STACK, StackView, owner=lambda _, stack: stack.namespace if stack else None, due=inputs_poll.due)]

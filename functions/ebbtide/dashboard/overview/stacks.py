@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ebbtide.common.errors import BadInput
 from ebbtide.common.times import parse_time
 from ebbtide.controllers.stack import report
+from ebbtide.controllers.stack.report import Branch
 from ebbtide.dashboard import plots
 from ebbtide.dashboard.formats import shortened
 from ebbtide.dashboard.overview import reserved
@@ -22,6 +23,7 @@ from ebbtide.pods import requests, specs
 from ebbtide.resources.stack.view import StackView
 
 _PAGE_SIZE = 15
+_ORDER_PAGE_SIZE = 30
 
 
 class StackRow(NamedTuple):
@@ -35,6 +37,7 @@ class StackRow(NamedTuple):
     #: What its idle pod would reserve, had it not been reclaimed.
     saved: Reserved | None
     is_sized: bool
+    after: tuple[str, ...]
 
     @property
     def state(self) -> str:
@@ -50,6 +53,8 @@ class Stacks(NamedTuple):
     reclaimed: int
     saved: Reserved
     sized: list[StackRow]
+    #: Those that come before or after another, as a tree.
+    ordered: Page[Branch[StackRow]]
 
 
 class StacksPanel:
@@ -72,6 +77,7 @@ def to_row(settings: DashboardSettings, stack: StackView) -> StackRow:
         workspace=sys.intern(summary.workspace or ""),
         saved=_idle_pod(stack, settings) if summary.workspace == "Reclaimed" else None,
         is_sized=plots.is_sized(stack),
+        after=tuple(summary.after),
     )
 
 
@@ -96,4 +102,16 @@ def _select(query: Query, rows: list[StackRow]) -> Stacks:
         reclaimed=len(saved),
         saved=reserved.total(saved),
         sized=[row for row in rows if row.is_sized],
+        ordered=query.page("order", _ordered(query, rows), _ORDER_PAGE_SIZE),
     )
+
+
+def _ordered(query: Query, rows: list[StackRow]) -> list[Branch[StackRow]]:
+    """A filter that matches one Stack of a tree keeps that whole tree."""
+    named = {(row.namespace, name) for row in rows for name in row.after}
+    trees: list[list[Branch[StackRow]]] = []
+    for branch in report.in_tree_order(row for row in rows if row.after or (row.namespace, row.name) in named):
+        trees[-1].append(branch) if branch.prefix else trees.append([branch])
+    used = {(each.stack.namespace, name) for tree in trees for each in tree for name in each.after}
+    linked = (tree for tree in trees if tree[0].after or (tree[0].stack.namespace, tree[0].stack.name) in used)
+    return [branch for tree in linked if query.matching([each.stack for each in tree]) for branch in tree]

@@ -1,15 +1,17 @@
 """What a Stack remembers beyond the fields of its status. Each record is a condition, which no CRD prunes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, get_args
 
 from ebbtide.common.codec import Json
 from ebbtide.kube.conditions import MAX_RECORD, Condition
+from ebbtide.kube.objects import digest
 from ebbtide.resources.stack.update_names import plan_id
 from ebbtide.resources.update.records import Counts
 
 PLANNED = "Planned"
 HISTORY = "History"
+INPUTS = "Inputs"
 MAX_HISTORY = 20
 #: From the most lenient to the strictest.
 Mode = Literal["never", "destructive", "always"]
@@ -37,6 +39,8 @@ class SavedPlan:
     #: That of the namespace, when it was made.
     floor: Mode
     approved_by: str | None = None
+    #: The `digest` of the Stack's inputs.
+    inputs: str = ""
 
     @property
     def id(self) -> str:
@@ -49,6 +53,40 @@ class SavedPlan:
 
     def condition(self) -> Condition:
         return Condition(PLANNED, True, "Saved", PLAN_FORM.encode(self), MAX_RECORD)
+
+
+class Input(NamedTuple):
+    """A Secret or a ConfigMap. The digests are of the values that the Stack uses, under a secret key."""
+
+    resource_version: str
+    now: str
+    at_last_run: str
+
+
+@dataclass(frozen=True)
+class InputDigests:
+    """How a Stack tells that a value has changed."""
+
+    #: The spec that named these, and an id for the key of the digests.
+    generation: int = 0
+    key: str = ""
+    #: By kind and name. The annotations that name files count as one more.
+    inputs: dict[str, Input] = field(default_factory=dict)
+
+    @property
+    def changed(self) -> list[str]:
+        return sorted(name for name, each in self.inputs.items() if each.now != each.at_last_run)
+
+    @property
+    def digest(self) -> str:
+        present = {name: each.now for name, each in self.inputs.items() if each.now}
+        return digest(present) if present else ""
+
+    def after_run(self) -> "InputDigests":
+        return replace(self, inputs={name: each._replace(at_last_run=each.now) for name, each in self.inputs.items()})
+
+    def conditions(self) -> list[Condition]:
+        return [Condition(INPUTS, True, "Recorded", INPUTS_FORM.encode(self), MAX_RECORD)] if self.inputs else []
 
 
 class PastRun(NamedTuple):
@@ -82,3 +120,4 @@ class History:
 
 PLAN_FORM = Json(SavedPlan, format=1)
 HISTORY_FORM = Json(History, format=1)
+INPUTS_FORM = Json(InputDigests, format=1)

@@ -1,6 +1,7 @@
 """A Stack as code reads it. Nothing here needs a valid spec, as a Stack with an invalid one must be deletable too."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 
 from ebbtide.common.times import parse_time
@@ -9,10 +10,20 @@ from ebbtide.kube.objects import Obj
 from ebbtide.kube.view import View
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK
-from ebbtide.resources.stack.records import HISTORY, HISTORY_FORM, PLAN_FORM, PLANNED, History, SavedPlan
+from ebbtide.resources.stack.records import (
+    HISTORY,
+    HISTORY_FORM,
+    INPUTS,
+    INPUTS_FORM,
+    PLAN_FORM,
+    PLANNED,
+    History,
+    InputDigests,
+    SavedPlan,
+)
 from ebbtide.resources.stack.schema import CurrentUpdate, LastUpdate
 from ebbtide.resources.update import records, runs
-from ebbtide.resources.update.records import Finding, StateClaim
+from ebbtide.resources.update.records import Files, Finding, StateClaim
 
 # The Stack's own conditions. It also takes over some of its last Update's.
 RECLAIMED = "WorkspaceReclaimed"
@@ -24,6 +35,17 @@ SIZED = "Sized"
 WRITE_REFUSED = "WriteRefused"
 AWAITING_APPROVAL = "AwaitingApproval"
 CANCELLED = "Cancelled"
+#: Whether the Stack's outputs are in the Secret and the ConfigMap `NAME-outputs`.
+OUTPUTS_PUBLISHED = "OutputsPublished"
+
+
+class Edge(StrEnum):
+    """Why a Stack comes after another."""
+
+    OUTPUTS = "outputs"
+    PREREQUISITE = "prerequisite"
+    #: Its resources still rest on outputs that its spec no longer names.
+    FORMER = "former"
 
 
 @dataclass(frozen=True)
@@ -42,6 +64,18 @@ class StackView(View):
     @property
     def prerequisites(self) -> list[str]:
         return [name for each in self.spec.get("prerequisites") or () if is_name(name := each.get("name", ""))]
+
+    @property
+    def edges(self) -> dict[str, Edge]:
+        """By the name of the Stack before it, as its labels have them."""
+        found = {key: value for key, value in self.labels.items() if key.startswith(names.AFTER) and value in set(Edge)}
+        return {key.removeprefix(names.AFTER): Edge(value) for key, value in found.items()}
+
+    @property
+    def upstream(self) -> dict[str, Edge]:
+        """Those that its runs wait for."""
+        by_outputs = {name: edge for name, edge in self.edges.items() if edge == Edge.OUTPUTS}
+        return dict.fromkeys(self.prerequisites, Edge.PREREQUISITE) | by_outputs
 
     @property
     def reconcile_request(self) -> str:
@@ -103,6 +137,14 @@ class StackView(View):
     @property
     def history(self) -> History:
         return (HISTORY_FORM.read(found.message) if (found := self.condition(HISTORY)) else None) or History([])
+
+    @cached_property
+    def inputs(self) -> InputDigests:
+        return (INPUTS_FORM.read(found.message) if (found := self.condition(INPUTS)) else None) or InputDigests()
+
+    @property
+    def files(self) -> Files | None:
+        return Files.of(self.condition(records.FILES))
 
     @property
     def wants_cancel(self) -> bool:

@@ -7,13 +7,15 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ebbtide.common.codec import Line
-from ebbtide.kube.conditions import Condition
+from ebbtide.common.codec import Json, Line
+from ebbtide.kube.conditions import MAX_RECORD, Condition
 from ebbtide.kube.objects import digest
 
 CLAIMED = "Claimed"
 USAGE = "Usage"
 CHANGES = "Changes"
+#: Also a condition of the Update's Stack.
+FILES = "Files"
 #: False while an Update asks for a state, and true once its Stack has it.
 STATE_CLAIMED = "StateClaimed"
 STATE_PARTS = "StateParts"
@@ -74,6 +76,24 @@ class Counts:
 
 
 @dataclass(frozen=True)
+class Files:
+    """What a run took from its repository. A commit in which the digest is the same needs no run."""
+
+    commit: str
+    #: These two start at the repository's root. The agent found the first, and a person gave the second.
+    paths: list[str]
+    globs: list[str]
+    digest: str
+
+    @classmethod
+    def of(cls, found: Condition | None) -> "Files | None":
+        return FILES_FORM.read(found.message) if found else None
+
+    def condition(self) -> Condition:
+        return Condition(FILES, True, "Recorded", FILES_FORM.encode(self), MAX_RECORD)
+
+
+@dataclass(frozen=True)
 class StateClaim:
     """The state that a run has found, which only one Stack may have."""
 
@@ -121,6 +141,7 @@ CLAIM_FORM = Line(Claim, "v1 agent={agent} pod={pod_uid}")
 STORED_CLAIM_FORM = Line(Claim, "Claimed by agent {agent} of pod {pod_uid}.")
 USAGE_FORM = Line(Usage, "v1 memory={memory} cpu={cpu}m", cpu="[0-9]{1,9}")
 COUNTS_FORM = Line(Counts, "v1 create={create} update={update} replace={replace} delete={delete} other={other}")
+FILES_FORM = Json(Files, format=1)
 STATE_CLAIM_FORM = Line(StateClaim, "{key}", key="[0-9a-f]{32}")
 _PARTS_FORM = Line(PartsRequest, "{token}={count}", token="[0-9a-f]{10}", count="[0-9]{1,3}")
 

@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from ebbtide.common.errors import BadInput
-from ebbtide.common.model import AnyCase, Duration, Model, OpenModel
+from ebbtide.common.model import AnyCase, Duration, Model, OpenModel, checked_by
 from ebbtide.kube.objects import Obj, dig
-from ebbtide.resources import names
+from ebbtide.resources import names, options
 from ebbtide.resources.fields import Condition, Name, ProjectInfo, StackName, check_workspace_name
 
 # Leaves room for the suffixes of its Secrets.
@@ -49,6 +49,10 @@ class RunAnnotations(OpenModel):
 
     engine: Annotated[Literal["pulumi", "tofu", "opentofu"], AnyCase] | None = Field(default=None, alias=names.ENGINE)
     deadline: Duration | None = Field(default=None, alias=names.DEADLINE)
+    var_files: Annotated[str, checked_by(options.entries)] = Field(default="", alias=names.VAR_FILES)
+    backend_config: Annotated[str, checked_by(options.backend_config)] = Field(default="", alias=names.BACKEND_CONFIG)
+    paths: Annotated[str, checked_by(options.entries)] = Field(default="", alias=names.PATHS)
+    provider_cache: Name | None = Field(default=None, alias=names.PROVIDER_CACHE)
 
     @classmethod
     def of(cls, obj: Obj) -> Self:

@@ -11,7 +11,7 @@ from ebbtide.kube.view import View
 from ebbtide.resources import names
 from ebbtide.resources.kinds import UPDATE
 from ebbtide.resources.update import records, runs
-from ebbtide.resources.update.records import Claim, Counts, Finding, PartsRequest, StateClaim, Usage
+from ebbtide.resources.update.records import Claim, Counts, Files, Finding, PartsRequest, StateClaim, Usage
 from ebbtide.resources.workspace.view import WorkspaceView
 
 
@@ -141,6 +141,10 @@ class UpdateView(View):
     @property
     def counts(self) -> Counts | None:
         return records.COUNTS_FORM.read(found.message) if (found := self.condition(records.CHANGES)) else None
+
+    @property
+    def files(self) -> Files | None:
+        return Files.of(self.condition(records.FILES))
 
     @property
     def asked_state(self) -> str | None:

@@ -1,15 +1,14 @@
 """OpenTofu."""
 
-import json
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
 
 from ebbtide.agent.engines.engine import Job, Outcome
-from ebbtide.agent.engines.tofu import events, expectations, plans, proposal, unsaved
-from ebbtide.agent.engines.tofu.backend import Backend, backend_ready, pull
-from ebbtide.agent.engines.tofu.cli import read_outputs, variables_file
-from ebbtide.agent.engines.tofu.values import nested
+from ebbtide.agent.engines.tofu import events, expectations, plans, proposal, unsaved, variables
+from ebbtide.agent.engines.tofu.backend import Backend, backend_ready
+from ebbtide.agent.engines.tofu.cli import read_outputs
 from ebbtide.agent.plans.store import outdated
 from ebbtide.agent.run import undo
 from ebbtide.agent.run.commands import CommandFailed
@@ -22,6 +21,7 @@ from ebbtide.resources.update import runs
 
 # OpenTofu passes over hidden files, and override files declare nothing.
 _CONFIGURATION = re.compile(r"(?!\.).+(?<!^override)(?<!_override)\.(?:tf|tofu)(?:\.json)?")
+_LOCK_FILE = ".terraform.lock.hcl"
 _STALE = re.compile(r"\nError: (Saved plan is stale|Saved plan does not match the given state)")
 _BAD_ADDRESSES = {"Invalid target": "spec.target", "Invalid force-replace address": "spec.replace"}
 
@@ -39,14 +39,22 @@ def run(job: Job) -> Outcome:
     for name, text in commands.env.items():
         if name.startswith("TF_VAR_") and commands.log.is_secret(text):
             commands.log.hide_parts(text)
-    variables_file(job).write_text(json.dumps(nested(job.config)))
+    if cache := os.environ.get("EBBTIDE_PROVIDER_CACHE"):  # The local node mounts nothing, and says where it is.
+        commands.env["TF_PLUGIN_CACHE_DIR"] = cache
+    if "TF_PLUGIN_CACHE_DIR" in commands.env and not (job.project / _LOCK_FILE).exists():
+        # Otherwise OpenTofu fetches each provider again, only to learn its checksum.
+        commands.env.setdefault("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE", "true")
+    for file, annotation in job.spec.named_files.items():
+        if not (job.project / file).is_file():
+            raise invalid(annotation, f"there is no file {file} in the project's folder")
+    variables.write(job)
     if message := job.spec.message:
         commands.log.say(f"Message: {message}")
     _pass_arguments_to_plan(job)
     job.guard.recover(events.replay)
     try:
         # What `init` adds to the lock file would bind the next commit to these providers, in a warm pod alone.
-        with undo.preserving([job.project / ".terraform.lock.hcl"], job.cache), backend_ready(job) as backend:
+        with undo.preserving([job.project / _LOCK_FILE], job.cache), backend_ready(job) as backend:
             summary, plan = _operate(job, backend)
             outputs = read_outputs(job) if kind == "up" and not job.spec.only_plans else {}
     except CommandFailed as error:
@@ -97,7 +105,7 @@ def _checked_plan(job: Job, backend: Backend) -> plans.Plan:
     expectations.check_refresh(job)
     if job.spec.type == "up" and (replaced := guard.replaced()):
         plans.refresh(job, replaced)  # An `import` block is passed over while the state has the old object.
-        guard.found = pull(job)
+        guard.found = backend.pull()
     plan = plans.make(job, can_save=not backend.is_hosted)
     expectations.check_plan(job, plan)
     if job.spec.applies_plan:
@@ -106,7 +114,7 @@ def _checked_plan(job: Job, backend: Backend) -> plans.Plan:
             job.commands.log.say("This plan has other values than the one that was saved, so that one is applied.")
             file.write_bytes(approved)
     if job.spec.type != "preview" and (job.spec.publishes_plan or not _only_plans(job)):
-        _check_with_guard(job, plan)
+        _check_with_guard(job, backend, plan)
     if job.spec.publishes_plan:
         job.plans.publish(proposal.read(job, _file(plan)))
     return plan
@@ -118,9 +126,9 @@ def _file(plan: plans.Plan) -> Path:
     return plan.file
 
 
-def _check_with_guard(job: Job, plan: plans.Plan) -> None:
+def _check_with_guard(job: Job, backend: Backend, plan: plans.Plan) -> None:
     guard = job.guard
-    if guard.found and not guard.found.resources and pull(job).identity != guard.found.identity:
+    if guard.found and not guard.found.resources and backend.pull().identity != guard.found.identity:
         raise RunFailed(runs.CONFLICT, "Something else wrote the empty state while it was being claimed.")
     if job.spec.type != "refresh":
         guard.check(plan.changes)
@@ -149,7 +157,7 @@ def _finish(job: Job, backend: Backend, unchanged: Snapshot | None, *, is_orderl
         with job.commands.finishing():
             unsaved.rescue(job, backend.push)
             with suppress(EbbtideError):  # The next run then goes by the journal.
-                found = unchanged or pull(job)
+                found = unchanged or backend.pull()
     finally:
         job.guard.close(found, is_orderly=is_orderly)
 

@@ -3,25 +3,26 @@
 import json
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 from ebbtide.agent.engines import storage
 from ebbtide.agent.engines.engine import Job
-from ebbtide.agent.engines.tofu import unsaved
-from ebbtide.agent.engines.tofu.cli import tofu, var_file, workspace_command
+from ebbtide.agent.engines.tofu import unsaved, workspaces
+from ebbtide.agent.engines.tofu.cli import tofu, var_files, workspace_command
 from ebbtide.agent.engines.tofu.locks import unlocking
 from ebbtide.agent.run.commands import MAX_STATE, CommandFailed
-from ebbtide.agent.run.failure import RunFailed
+from ebbtide.agent.run.failure import RunFailed, invalid
 from ebbtide.agent.state import rules, snapshot
 from ebbtide.agent.state.guard import key_of
 from ebbtide.agent.state.server import serving
 from ebbtide.agent.state.snapshot import Snapshot
 from ebbtide.kube.objects import Obj, dig
+from ebbtide.resources import names
 from ebbtide.resources.update import runs
 
 _OVERRIDE = "ebbtide_override.tf.json"
@@ -53,6 +54,7 @@ class BackendConfig:
 @dataclass(frozen=True)
 class Backend:
     push: unsaved.Push
+    pull: Callable[[], Snapshot]
     is_hosted: bool = False
 
 
@@ -69,7 +71,7 @@ def backend_ready(job: Job) -> Iterator[Backend]:
 
 def pull(job: Job) -> Snapshot:
     return snapshot.read(
-        job.commands.capture("tofu", "state", "pull", "-no-color", var_file(job), limit=MAX_STATE).encode()
+        job.commands.capture("tofu", "state", "pull", "-no-color", *var_files(job), limit=MAX_STATE).encode()
     )
 
 
@@ -77,28 +79,35 @@ def pull(job: Job) -> Snapshot:
 def _in_cluster(job: Job) -> Iterator[Backend]:
     state, shipped, override = job.cluster_state, job.project / "terraform.tfstate", job.project / _OVERRIDE
     place = f"the Secret {state.ref.name}"
+    if job.spec.backend_config:
+        raise invalid(names.BACKEND_CONFIG, "the project has no backend block to complete")
     job.declare_backend(None, None)
     try:
         with storage.cluster_state_taken(job):
             _rescue_local_state(job)
+            unsaved.store_left_over(job, state.push)
             first = shipped.read_bytes() if shipped.exists() and not state.read() else b""
             if not job.spec.may_create_stack and not (first or state.read()):
                 raise RunFailed(runs.FAILED, f"The Secret {state.ref.name} has no state, and `create` is false.")
-            override.write_text(json.dumps({"terraform": {"backend": {"http": {}}}}))
-            with serving(state, job.commands.log, first) as env:
-                # What is set for some other server, such as a lock's address, would be applied to ours.
-                job.commands.env = {k: v for k, v in job.commands.env.items() if not k.startswith("TF_HTTP_")} | env
-                with _aside(shipped):
+            is_new, workspace = workspaces.of_state(job, first or state.read())
+            job.commands.env["TF_WORKSPACE"] = workspace
+            with serving(state, job.commands.log, job.cache / "state.sock", workspace, first) as server:
+                override.write_text(json.dumps({"terraform": {"backend": server.backend_for(job.project)}}))
+                with server.drafting(), _aside(shipped):
                     _init(job)
-                unsaved.store_left_over(job, state.push)
-                found = pull(job)
+                    if is_new and workspace != workspaces.DEFAULT:
+                        _push(job, _blank(job, workspaces.new_lineage(job, workspace)), "-force")
+                backend = Backend(
+                    state.push, lambda: pull(job) if first or not state.is_empty() else snapshot.read(b"")
+                )
+                found = backend.pull()
                 job.guard.admit(found, place, key_of(found.identity), in_cluster=True)
                 if first and not job.spec.only_plans:
                     state.write(first)
                     job.commands.log.say(f"Moved the source's terraform.tfstate to {place}.")
                 if shipped.exists() and state.read():  # After a destroy, it would be taken for the first state.
                     shipped.rename(shipped.with_suffix(".tfstate.moved"))
-                yield Backend(state.push)
+                yield backend
     finally:
         override.unlink(missing_ok=True)
 
@@ -107,7 +116,7 @@ def _in_cluster(job: Job) -> Iterator[Backend]:
 def _own(job: Job, found: BackendConfig) -> Iterator[Backend]:
     workspace, type_ = job.spec.short_stack_name, found.type
     path = _local_state_path(job, found, workspace) if type_ == "local" else None
-    backend, place = Backend(partial(_push, job), type_ in _HOSTED), f"OpenTofu's {type_} backend"
+    backend, place = Backend(partial(_push, job), partial(pull, job), type_ in _HOSTED), f"OpenTofu's {type_} backend"
     is_on_pod = job.declare_backend(place, path)
     is_chosen = not job.commands.env.get("TF_WORKSPACE") and is_chosen_by_stack(found, workspace)
     place += f" (workspace {workspace})" * is_chosen
@@ -174,9 +183,13 @@ def _check_default_workspace(job: Job, place: str) -> None:
 
 def _begin_lineage(job: Job) -> Snapshot:
     """So that a state can be claimed before its first resource is made."""
-    (file := job.temp / "empty.tfstate").write_text(json.dumps({"version": 4, "lineage": str(uuid.uuid4())}))
-    _push(job, file)
+    _push(job, _blank(job, str(uuid.uuid4())))
     return pull(job)
+
+
+def _blank(job: Job, lineage: str) -> Path:
+    (file := job.temp / "empty.tfstate").write_text(json.dumps({"version": 4, "lineage": lineage}))
+    return file
 
 
 @contextmanager
@@ -196,8 +209,9 @@ def _init(job: Job) -> BackendConfig | None:
     record = job.cache / "tofu/terraform.tfstate"
     for stale in (record, record.with_name("environment")):
         stale.unlink(missing_ok=True)
+    signed_in = replace(job, commands=replace(job.commands, env=job.commands.env | job.git_access()))
     with _aside(job.project / "terraform.tfstate.d"):
-        tofu(job, "init")
+        tofu(signed_in, "init", *(f"-backend-config={each}" for each in job.spec.backend_config))
     found = json.loads(record.read_text()).get("backend") if record.exists() else None
     return BackendConfig.of(found) if found else None
 
@@ -208,8 +222,8 @@ def is_chosen_by_stack(backend: BackendConfig, workspace: str) -> bool:
     return workspace != "default" and not has_one_state
 
 
-def _push(job: Job, file: Path) -> None:
-    unlocking(job, lambda: job.commands.run("tofu", "state", "push", "-no-color", var_file(job), str(file)))
+def _push(job: Job, file: Path, *flags: str) -> None:
+    unlocking(job, lambda: job.commands.run("tofu", "state", "push", "-no-color", *flags, *var_files(job), str(file)))
 
 
 def _local_state_path(job: Job, backend: BackendConfig, workspace: str) -> Path:

@@ -8,16 +8,16 @@ from ebbtide.agent.run.config import Value
 
 
 def tofu(job: Job, *args: str) -> str:
-    return job.commands.run("tofu", *args, "-no-color", var_file(job))
+    return job.commands.run("tofu", *args, "-no-color", *var_files(job))
 
 
 def read_outputs(job: Job) -> dict[str, Value]:
-    found = json.loads(job.commands.capture("tofu", "output", "-json", "-no-color", var_file(job)))
+    found = json.loads(job.commands.capture("tofu", "output", "-json", "-no-color", *var_files(job)))
     return {name: Value(output["value"], output["sensitive"]) for name, output in found.items()}
 
 
 def workspace_command(job: Job, action: str, *args: str) -> None:
-    job.commands.run("tofu", "workspace", action, "-no-color", var_file(job), *args)
+    job.commands.run("tofu", "workspace", action, "-no-color", *var_files(job), *args)
 
 
 def variables_file(job: Job) -> Path:
@@ -25,8 +25,15 @@ def variables_file(job: Job) -> Path:
     return job.temp / "config.tfvars.json"
 
 
-def var_file(job: Job) -> str:
-    return f"-var-file={variables_file(job)}"
+def expressions_file(job: Job) -> Path:
+    """For the lists and maps that were given in OpenTofu's own syntax."""
+    return job.temp / "config.tfvars"
+
+
+def var_files(job: Job) -> list[str]:
+    """The later wins."""
+    ours = [file for file in (expressions_file(job), variables_file(job)) if file.exists()]
+    return [f"-var-file={file}" for file in (*job.spec.var_files, *ours)]
 
 
 def parallelism(job: Job) -> list[str]:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from ebbtide.agent.engines.engine import Job
-from ebbtide.agent.engines.tofu.cli import var_file
+from ebbtide.agent.engines.tofu.cli import var_files
 from ebbtide.agent.run.commands import CommandFailed
 from ebbtide.agent.state import rules
 from ebbtide.agent.state.journal import Journal
@@ -30,7 +30,7 @@ def unlocking(job: Job, command: Callable[[], T]) -> T:
     holder = f"{lock.get('Who')} since {lock.get('Created')}, with the id {lock['ID']}"
     objection = rules.locked(holder, f"`tofu force-unlock {lock['ID']}` in the project")
     job.guard.check_unlock(lock["ID"], partial(is_held_by, lock), objection)
-    job.commands.run("tofu", "force-unlock", "-no-color", "-force", var_file(job), "--", lock["ID"])
+    job.commands.run("tofu", "force-unlock", "-no-color", "-force", *var_files(job), "--", lock["ID"])
     return command()
 
 

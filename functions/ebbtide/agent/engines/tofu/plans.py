@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ebbtide.agent.engines.engine import Job
 from ebbtide.agent.engines.tofu import variables
-from ebbtide.agent.engines.tofu.cli import parallelism, scope, var_file
+from ebbtide.agent.engines.tofu.cli import parallelism, scope, var_files
 from ebbtide.agent.engines.tofu.events import Events
 from ebbtide.agent.engines.tofu.locks import unlocking
 from ebbtide.agent.run.commands import CommandFailed
@@ -46,7 +46,7 @@ def make(job: Job, *, can_save: bool) -> Plan:
     if counts and (events.planned or adds or updates or deletes):
         summary, has_changes = counts[0], True
     if file and has_changes:
-        job.commands.run("tofu", "show", "-no-color", var_file(job), str(file))
+        job.commands.run("tofu", "show", "-no-color", *var_files(job), str(file))
     deleted = [address for address, action in events.planned.items() if action == "delete"]
     before = job.guard.found.identity.resources if job.guard.found else 0
     gone = [address for address, action in events.drifted.items() if action == "delete"]
@@ -88,7 +88,7 @@ def _check_variables(job: Job, output: str) -> None:
 
 
 def _follow(job: Job, events: Events, command: str, *args: str) -> str:
-    argv, guard = ["tofu", command, "-json", var_file(job), *args], job.guard
+    argv, guard = ["tofu", command, "-json", *var_files(job), *args], job.guard
     return unlocking(
         job,
         lambda: job.commands.follow(*argv, file=guard.events(), read=events.read, watch=lambda _: guard.checkpoint()),

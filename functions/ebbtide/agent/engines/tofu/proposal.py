@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from ebbtide.agent.engines.engine import Job
-from ebbtide.agent.engines.tofu.cli import var_file
+from ebbtide.agent.engines.tofu.cli import var_files
 from ebbtide.agent.plans.proposal import Proposal, Step, differences, marked
 from ebbtide.agent.run.commands import MAX_STATE
 from ebbtide.kube.objects import Obj, dig, digest
@@ -13,7 +13,7 @@ _NO_CHANGE = (["no-op"], ["read"])
 
 
 def read(job: Job, file: Path) -> Proposal:
-    shown = json.loads(job.commands.capture("tofu", "show", "-json", var_file(job), str(file), limit=MAX_STATE))
+    shown = json.loads(job.commands.capture("tofu", "show", "-json", *var_files(job), str(file), limit=MAX_STATE))
     versions = json.loads(job.commands.capture("tofu", "version", "-json"))
     state = job.guard.found.identity if job.guard.found else None
     return Proposal(

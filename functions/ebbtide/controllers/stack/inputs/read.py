@@ -1,9 +1,13 @@
 """Reads a run's inputs, and the record that keeps them for the destroy."""
 
+import secrets
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 from ebbtide.controllers.stack.desired import Desired
-from ebbtide.controllers.stack.inputs import record, references
+from ebbtide.controllers.stack.inputs import changes, record, references
+from ebbtide.controllers.stack.inputs.changes import Values
 from ebbtide.controllers.stack.inputs.record import Inputs, InputView
 from ebbtide.controllers.stack.inputs.references import Source
 from ebbtide.kube.client import Kube
@@ -17,16 +21,29 @@ from ebbtide.runtime import plan
 from ebbtide.runtime.controller import Key
 from ebbtide.runtime.plan import Plan
 
+#: Reads each object once.
+Read = Callable[[Source], InputView | None]
 
-def read_inputs(kube: Kube, stack: StackView, desired: Desired) -> tuple[Desired, Inputs]:
+
+def reader(kube: Kube, namespace: str) -> Read:
+    def read(source: Source) -> InputView | None:
+        found = kube.get(source.kind.ref(namespace, source.name))
+        return InputView(found, source.kind) if found else None
+
+    return cache(read)
+
+
+def read_inputs(kube: Kube, read: Read, stack: StackView, desired: Desired) -> tuple[Desired, Inputs]:
     """For a Stack that may start a run. Once it is deleted, the desired state that is returned names the stand-ins."""
-    needed, last = record.needed_by(stack, desired) if stack.destroys_on_finalize else [], stack.last_update
+    needed, last = desired.references if stack.destroys_on_finalize else [], stack.last_update
     # Only a change of the spec can leave a record that is no longer needed.
     if not (needed or stack.is_deleting or (last and last.generation != stack.generation)):
         return desired, Inputs()
-    sources = dict.fromkeys(each.source for each in needed)
     # The record first: a write that is guarded by its version then cannot bring older values back.
-    inputs = replace(read_record(kube, stack), found={each: _read(kube, stack.namespace, each) for each in sources})
+    inputs = replace(read_record(kube, stack), found={each.source: read(each.source) for each in needed})
+    for each in needed if stack.is_deleting else ():  # An output may have gone that the destroy needs.
+        if (live := inputs.found[each.source]) and names.OUTPUTS in live.annotations and live.lacks(each):
+            inputs.found[each.source] = None
     if not stack.is_deleting or not (wanted := record.stand_ins(stack, inputs)):
         return desired, inputs
     missing = [each for each in wanted.values() if kube.get(SECRET.ref_to(each)) is None]
@@ -46,9 +63,15 @@ def drop_leftover(kube: Kube, stack: Key) -> Plan:
     return Plan()
 
 
-def _read(kube: Kube, namespace: str, source: Source) -> InputView | None:
-    found = kube.get(source.kind.ref(namespace, source.name))
-    return InputView(found, source.kind) if found else None
+def read_values(kube: Kube, read: Read, stack: StackView, desired: Desired) -> Values:
+    """The key is read only if there are digests to make."""
+    found = {each.source: read(each.source) for each in desired.inputs}
+    if not found or (stack.inputs.generation == stack.generation and changes.is_up_to_date(stack, found)):
+        return Values(found)
+    secret = kube.read(SecretView, stack.namespace, names.digest_key(stack.name))
+    if secret:
+        return Values(found, secret.data.get("key") or secret.uid.encode())
+    return Values(found, secrets.token_bytes(), is_key_new=True)
 
 
 def _using(desired: Desired, wanted: dict[Source, Obj]) -> Desired:

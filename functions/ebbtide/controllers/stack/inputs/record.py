@@ -5,16 +5,15 @@ record: a Secret with the same keys, so that it fits wherever the object did.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 
 from ebbtide.common.codec import Json
 from ebbtide.controllers.stack import render
 from ebbtide.controllers.stack.desired import Desired
-from ebbtide.controllers.stack.inputs import references
 from ebbtide.controllers.stack.inputs.references import Reference, Source
 from ebbtide.kube.kinds import SECRET
-from ebbtide.kube.objects import Obj, digest, encode_data
+from ebbtide.kube.objects import Obj, compact, digest, encode_data
 from ebbtide.kube.secrets import SecretView
 from ebbtide.kube.view import View
 from ebbtide.resources import names
@@ -34,6 +33,8 @@ class Values:
     #: In base64.
     data: dict[str, str]
     type: str = "Opaque"
+    #: Of a Stack's outputs: the annotation that describes them.
+    outputs: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,15 @@ class InputView(View):
         binary = self.raw.get("binaryData") if mounted else None
         return encode_data({key: text.encode() for key, text in data.items()}) | (binary or {})
 
+    def lacks(self, reference: Reference) -> list[str]:
+        """The keys that must be there and are not."""
+        data = self.encoded(mounted=reference.mounted)
+        return [] if reference.optional else [key for key in reference.keys or () if key not in data]
+
+
+#: With None for an object that does not exist.
+Found = Mapping[Source, InputView | None]
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -79,7 +89,7 @@ def keep(stack: StackView, desired: Desired, inputs: Inputs) -> list[Write]:
     if stack.is_deleting and any(found is None for found in inputs.found.values()):
         return []  # The stand-ins rest on the record as it is.
     before = _recorded(stack, secret)
-    if (now := _fitting(_values(needed_by(stack, desired), inputs.found, before))) == before:
+    if (now := _fitting(_values(desired.references, inputs.found, before))) == before:
         return []
     if not now:
         return drop(stack, inputs)
@@ -95,14 +105,8 @@ def drop(stack: StackView, inputs: Inputs) -> list[Write]:
     return [plan.delete(inputs.secret)] if inputs.secret and _recorded(stack, inputs.secret) else []
 
 
-def needed_by(stack: StackView, desired: Desired) -> list[Reference]:
-    """The inline secrets need no copy: their Secret is made again from the Stack."""
-    inline = Source(SECRET, names.inline_secrets(stack.name))
-    return [each for each in references.find(desired.workspace["spec"]) if each.source != inline]
-
-
 def _values(
-    needed: list[Reference], found: dict[Source, InputView | None], before: dict[str, Values]
+    needed: Sequence[Reference], found: dict[Source, InputView | None], before: dict[str, Values]
 ) -> dict[str, Values]:
     """A run that lacks a required value can only fail, so it must not cost the destroy the one that was recorded."""
     values: dict[str, Values] = {}
@@ -116,7 +120,8 @@ def _values(
         type_ = live.type if live else usable and usable.type
         login = type_ if type_ in _LOGINS and reference.keys is None else None
         so_far = values.get(name) or Values(data={})
-        values[name] = Values(data=so_far.data | used, type=login or so_far.type)
+        described = live.annotations.get(names.OUTPUTS) if live else usable and usable.outputs
+        values[name] = Values(so_far.data | used, login or so_far.type, described or None)
     return values
 
 
@@ -141,7 +146,8 @@ def stand_ins(stack: StackView, inputs: Inputs) -> dict[Source, Obj]:
         if secret and live is None and (values := recorded.get(str(source))):
             name = f"{secret.name}-{digest([secret.uid, secret.resource_version], str(source), length=10)}"
             metadata = _metadata(stack, name) | {"ownerReferences": [secret.owner_reference()]}
-            made[source] = SECRET.new(metadata, **asdict(values))
+            described = compact(annotations=values.outputs and {names.OUTPUTS: values.outputs})
+            made[source] = SECRET.new(metadata | described, data=values.data, type=values.type)
     return made
 
 

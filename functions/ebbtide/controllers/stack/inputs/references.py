@@ -16,6 +16,13 @@ class Source(NamedTuple):
     def __str__(self) -> str:
         return f"{self.kind.name}/{self.name}"
 
+    @classmethod
+    def parse(cls, text: str) -> "Source | None":
+        kind_name, _, name = text.partition("/")
+        return next(
+            (cls(kind, name) for kind in (SECRET, CONFIG_MAP) if kind.name == kind_name and is_name(name)), None
+        )
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -25,6 +32,8 @@ class Reference:
     optional: bool = False
     #: Only files can hold a ConfigMap's `binaryData`.
     mounted: bool = False
+    #: Whether it only opens the way to a repository, an image or a volume, and so has no say in what a run does.
+    is_login: bool = False
 
 
 class _Place(NamedTuple):
@@ -61,26 +70,30 @@ def _places(spec: Obj) -> Iterator[_Place]:
         for whole in _items(container, "envFrom"):
             yield from _either(whole, "secretRef", "configMapRef")
     for volume in _items(pod, "volumes"):
-        yield from _either(volume, "secret", "configMap", "secretName")
+        yield from _with(_either(volume, "secret", "configMap", "secretName"), mounted=True)
         for part in _items(volume.get("projected"), "sources"):
-            yield from _either(part, "secret", "configMap")
+            yield from _with(_either(part, "secret", "configMap"), mounted=True)
         for driver in volume.values():
-            yield from _named(SECRET, dig(driver, "secretRef") or dig(driver, "nodePublishSecretRef"))
+            login = dig(driver, "secretRef") or dig(driver, "nodePublishSecretRef")
+            yield from _with(_named(SECRET, login), is_login=True)
     for login in _items(pod, "imagePullSecrets"):
-        yield from _named(SECRET, login)
+        yield from _with(_named(SECRET, login), is_login=True)
     auth = dig(spec, "git", "auth") or {}
     for field, selector in (auth | (auth.get("githubApp") or {})).items():
         for place in _named(SECRET, selector):
             keys = (selector["key"], *(["known_hosts"] if field == "sshPrivateKey" else []))
             # Each key of `gitAuthSecret` is optional, but the Secret is not.
-            yield place._replace(reference=replace(place.reference, keys=keys, optional=False))
+            yield place._replace(reference=replace(place.reference, keys=keys, optional=False, is_login=True))
 
 
 def _either(holder: Any, secret: str, config_map: str, name_field: str = "name") -> Iterator[_Place]:
     yield from _named(SECRET, dig(holder, secret), name_field)
     for place in _named(CONFIG_MAP, dig(holder, config_map)):
-        reference = replace(place.reference, mounted=config_map == "configMap")
-        yield _Place(reference, place.selector, name_field, (holder, config_map, secret))
+        yield _Place(place.reference, place.selector, name_field, (holder, config_map, secret))
+
+
+def _with(places: Iterator[_Place], **changes: Any) -> Iterator[_Place]:
+    return (place._replace(reference=replace(place.reference, **changes)) for place in places)
 
 
 def _named(kind: Kind, selector: Any, name_field: str = "name") -> Iterator[_Place]:

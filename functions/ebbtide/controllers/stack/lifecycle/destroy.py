@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ebbtide.common.errors import BadInput
 from ebbtide.controllers.stack import render
-from ebbtide.controllers.stack.decision import Decision
+from ebbtide.controllers.stack.decision import Decision, Standing, stalled
 from ebbtide.controllers.stack.desired import Desired
 from ebbtide.controllers.stack.inputs import record
 from ebbtide.controllers.stack.lifecycle import steps
@@ -13,11 +13,13 @@ from ebbtide.controllers.stack.sources.revisions import Revision, Unavailable
 from ebbtide.controllers.stack.status import metadata
 from ebbtide.git.urls import is_commit
 from ebbtide.kube.objects import Obj
-from ebbtide.resources.stack.view import StackView
+from ebbtide.resources.stack.view import Edge, StackView
 from ebbtide.resources.update import runs
 from ebbtide.resources.workspace.state_record import StateRecordView
 from ebbtide.runtime import plan
 from ebbtide.runtime.plan import Plan
+
+_GRACE_SECONDS = 5
 
 
 def revision(observed: Observed) -> Revision:
@@ -39,6 +41,28 @@ def workspace(observed: Observed, step: steps.Run) -> Obj:
     )
     # Once Pulumi has run, a missing stack means a wrong or lost backend. The destroy of a new one would succeed.
     return render.for_existing_stacks(wanted, desired.spec) if stack.project_info else wanted
+
+
+def obstacle(observed: Observed) -> Decision | None:
+    """Destroys go in reverse order. Stacks that are deleted together reach us one by one, so each waits a moment."""
+    stack = observed.stack
+    grace_ends = (stack.deleted_at or 0) + _GRACE_SECONDS
+    # One that is above it too is in a cycle with it, and neither could ever go first.
+    below = [each for each in observed.downstream if each.latest_run and each.name not in observed.upstream]
+    staying = [each for each in below if not each.is_deleting]
+    users = [each.name for each in staying if each.edges.get(stack.name) != Edge.PREREQUISITE]
+    if users and observed.now >= grace_ends:
+        return stalled(
+            "OutputsInUse", f"The destroy waits for as long as these Stacks use its outputs: {_some(users)}."
+        )
+    if awaited := [each.name for each in below if each.is_deleting or observed.now < grace_ends]:
+        standing = Standing("Reconciling", "WaitingForDependents", f"The destroy comes after: {_some(awaited)}.")
+        return Decision(standing, then=Plan(requeue_at=grace_ends if staying and observed.now < grace_ends else None))
+    return None
+
+
+def _some(stacks: list[str]) -> str:
+    return ", ".join(sorted(stacks)[:10]) + f" and {len(stacks) - 10} more" * (len(stacks) > 10)
 
 
 def may_go(observed: Observed, decision: Decision) -> bool:

@@ -27,6 +27,8 @@ def in_sync(stack: StackView) -> Standing:
     last = stack.last_update or LastUpdate()
     revision = last.last_successful_commit
     at = f" at {revision[:12] if is_commit(revision) else revision}" if revision else ""
+    if stack.files and any(run.commit != revision for run in stack.history.runs[:1]):
+        at = f", and nothing that it used has changed{at}"
     return Standing("Ready", "ProcessingCompleted", f"The last {last.type} succeeded{at}.")
 
 

@@ -13,7 +13,7 @@ from ebbtide.resources.update import runs
 from ebbtide.runtime.plan import Plan, Write
 
 
-def stall(stack: StackView, write: Write, error: ApiError, now: float) -> Decision:
+def stall(stack: StackView, write: Write, error: ApiError, now: float, *, keeps_run: bool = False) -> Decision:
     if write.ref.kind == STACK and write.verb == "status":
         raise error
     reason, cause = "WorkspaceFailed" if error.code == 403 else runs.SPEC_INVALID, str(error)
@@ -22,7 +22,7 @@ def stall(stack: StackView, write: Write, error: ApiError, now: float) -> Decisi
     refused = Condition(
         WRITE_REFUSED, True, reason, f"The API server refused to {write.verb} the {write.ref.kind.name}: {cause}"
     )
-    cannot_start = write.verb == "create" or write.ref.kind == SECRET
+    cannot_start = not keeps_run and (write.verb == "create" or write.ref.kind == SECRET)
     # The run is given up, and each new attempt at one gets a pause of its own.
     standing = replace(
         _standing(refused),

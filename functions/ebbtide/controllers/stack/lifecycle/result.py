@@ -7,10 +7,11 @@ from ebbtide.controllers.stack import wakes
 from ebbtide.controllers.stack.desired import Desired
 from ebbtide.controllers.stack.lifecycle import drift
 from ebbtide.controllers.stack.observed import Observed
-from ebbtide.controllers.stack.status.outputs import shown_outputs
+from ebbtide.controllers.stack.outputs import values
 from ebbtide.kube.conditions import Condition
 from ebbtide.kube.objects import compact, digest
 from ebbtide.kube.secrets import SecretView
+from ebbtide.resources import names
 from ebbtide.resources.stack.records import PLANNED, PastRun, SavedPlan
 from ebbtide.resources.stack.schema import CurrentUpdate
 from ebbtide.resources.stack.update_names import is_drift_check, plan_id
@@ -46,8 +47,8 @@ def record(observed: Observed) -> tuple[StackView, Plan]:
         return stack, Plan(markers=markers)
     if update.is_plan and update.outcome == runs.SUCCEEDED and update.counts is None:
         update = update.with_status(update.status_complete(runs.SPEC_INVALID, runs.OLD_AGENT, now))
-    if update.outcome == runs.SUCCEEDED and not update.is_plan:
-        markers.append(Wake(wakes.DEPENDENTS, stack.namespace, stack.name))
+    if not is_drift_check(current.name):
+        stack = stack.with_conditions(filter(None, [update.condition(records.FILES)]), now, drop=[records.FILES])
     if is_drift_check(current.name):
         stack, events = drift.record_check(stack, update, now)
     elif update.is_plan and update.outcome == runs.SUCCEEDED:
@@ -83,6 +84,7 @@ def _saved(observed: Observed, current: CurrentUpdate, update: UpdateView) -> Sa
         made_at=update.ended_at + 1 if update.ended_at else observed.now,  # Timestamps drop the fraction of a second.
         counts=update.counts or Counts(),
         floor=observed.desired.floor if isinstance(observed.desired, Desired) else "never",
+        inputs=observed.stack.inputs.digest,
     )
 
 
@@ -97,7 +99,7 @@ def _record_sync(
     )
     status = stack.status | compact(projectInfo=update.project_info)
     if succeeded and outputs is not None:
-        status["outputs"] = shown_outputs(outputs)
+        status["outputs"] = values.shown(values.of_run(outputs), stack.name + names.OUTPUTS_SUFFIX)
     message = f"The {update.operation} {current.name} {'succeeded' if succeeded else 'failed'}. {update.message}"
     event = KubeEvent(stack, "StackCreated" if succeeded else "StackUpdateFailure", message.strip(), not succeeded)
     return stack.with_status(status), [event]
@@ -122,7 +124,7 @@ def _with_attempt(
     )
     ended = Condition(runs.LAST_SUCCEEDED, succeeded, reason)
     stack = stack.with_status(stack.status | {"lastUpdate": last})
-    return stack.with_conditions([ended], now, drop=[records.NEEDS_ACCEPTANCE])
+    return stack.with_conditions([ended, *stack.inputs.after_run().conditions()], now, drop=[records.NEEDS_ACCEPTANCE])
 
 
 def _with_history(stack: StackView, run: PastRun, now: float) -> StackView:
@@ -157,7 +159,12 @@ def _about_state(update: UpdateView) -> list[Condition]:
 
 def _failed_retries(stack: StackView, failed: CurrentUpdate) -> int:
     """A run of anything new, or one that a person has accepted, starts the count again."""
-    if (last := stack.last_update) is None or last.state != "failed" or stack.is_finding_accepted:
+    if (
+        (last := stack.last_update) is None
+        or last.state != "failed"
+        or stack.is_finding_accepted
+        or stack.inputs.changed
+    ):
         return 0
     before = last.generation, last.reconcile_request, last.last_attempted_commit
     return last.failures + 1 if before == (failed.generation, failed.reconcile_request, failed.commit) else 0

@@ -36,9 +36,14 @@ def next_run(stack: StackView, desired: Desired, revision: str | None) -> DueRun
 
 
 def is_current(plan: SavedPlan, stack: StackView, desired: Desired, revision: str | None, now: float) -> bool:
-    """As far as the Stack shows. The agent checks the inputs, the state and the versions before it applies."""
+    """As far as the Stack shows. The agent checks the inputs again, the state and the versions before it applies."""
     is_same = (plan.generation, plan.request) == (stack.generation, digest(stack.reconcile_request))
-    return is_same and revision in (None, plan.commit) and now < expiry(plan, desired)
+    return (
+        is_same
+        and plan.inputs == stack.inputs.digest
+        and revision in (None, plan.commit)
+        and now < expiry(plan, desired)
+    )
 
 
 def expiry(plan: SavedPlan, desired: Desired) -> float:
@@ -76,6 +81,8 @@ def _change(stack: StackView, last: LastUpdate, revision: str | None) -> str | N
         return "what stopped its last run was accepted"
     if revision is not None and not takeover.is_same_revision(last.last_attempted_commit, revision):
         return "its source changed"
+    if stack.inputs.changed and not stack.is_deleting:
+        return f"its inputs changed: {', '.join(stack.inputs.changed)}"
     return None
 
 

@@ -13,7 +13,7 @@ BY_A_PERSON = (runs.STOPPED, runs.PLAN_REJECTED)
 
 def markers(before: StackView, after: StackView) -> list[Resume]:
     """Each names only the Stack and the topic. The version keeps a queue from taking two for one."""
-    has_failed = after.last_update != before.last_update and not after.has_succeeded
+    has_failed = after.history != before.history and not after.has_succeeded
     stall = began(before, after, "Stalled")
     topics = {
         HELD: began(before, after, AWAITING_APPROVAL),

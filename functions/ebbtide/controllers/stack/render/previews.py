@@ -15,6 +15,7 @@ def preview_workspace(found: PlanView, stack: StackView, its_own: Obj) -> Obj:
     of_stack = {*child_labels(stack), names.RECLAIMABLE}
     labels = {key: value for key, value in its_own["metadata"]["labels"].items() if key not in of_stack}
     annotations = its_own["metadata"]["annotations"] | {names.STATE_OF: stack.name}
+    annotations.pop(names.PROVIDER_CACHE, None)  # A branch that nobody has reviewed could plant a provider there.
     return its_own | {"metadata": _metadata(found, labels, annotations), "spec": _with_own_disk(its_own["spec"])}
 
 

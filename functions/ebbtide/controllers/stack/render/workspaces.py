@@ -8,6 +8,7 @@ from ebbtide.kube.merge import merge
 from ebbtide.kube.objects import Obj, compact, digest, encode_data
 from ebbtide.resources import names
 from ebbtide.resources.kinds import WORKSPACE
+from ebbtide.resources.outputs import key_of
 from ebbtide.resources.stack.schema import ResourceRef, StackSpec
 from ebbtide.resources.stack.view import StackView
 from ebbtide.resources.workspace.schema import SOURCES
@@ -111,7 +112,7 @@ def _config(stack: StackView, spec: StackSpec) -> tuple[list[Obj], list[Obj]]:
     env: list[Obj] = []
     for key, entry in sorted(spec.config_ref.items()):
         name = f"EBBTIDE_CONFIG_{digest(key).upper()}"
-        env.append({"name": name, "valueFrom": {"configMapKeyRef": {"name": entry.name, "key": entry.key}}})
+        env.append({"name": name, "valueFrom": {"configMapKeyRef": {"name": entry.name, "key": key_of(entry.key)}}})
         config[key] = {"valueFrom": compact(env=name, json=entry.as_json or None)}
     for key in sorted(spec.secrets | spec.secrets_ref):
         name, ref = f"EBBTIDE_SECRET_{digest(key).upper()}", spec.secrets_ref.get(key)
@@ -147,7 +148,7 @@ def _selector(ref: ResourceRef, namespace: str, path: str) -> Obj:
         raise BadInput(f"spec.{path}.type: must be Secret, so that the value is not copied into the Workspace")
     if ref.secret.namespace not in ("", namespace):
         raise BadInput(f"spec.{path}.secret.namespace: must be the Stack's own namespace")
-    return {"name": ref.secret.name, "key": ref.secret.key}
+    return {"name": ref.secret.name, "key": key_of(ref.secret.key)}
 
 
 def _from_secret(selector: Obj) -> Obj:

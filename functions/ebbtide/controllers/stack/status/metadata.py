@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ebbtide.common.errors import BadInput
 from ebbtide.controllers.stack import wakes
 from ebbtide.controllers.stack.decision import Decision
 from ebbtide.controllers.stack.desired import Desired
@@ -10,7 +11,7 @@ from ebbtide.controllers.stack.slots.requests import new_label
 from ebbtide.controllers.stack.sources import revisions
 from ebbtide.kube.objects import compact
 from ebbtide.resources import names
-from ebbtide.resources.stack.view import StackView
+from ebbtide.resources.stack.view import Edge, StackView
 from ebbtide.runtime import plan
 from ebbtide.runtime.hints import Wake
 from ebbtide.runtime.plan import Plan
@@ -27,7 +28,7 @@ def keep(observed: Observed, decision: Decision) -> Plan:
         names.SLOT_REQUEST: slot_request if decision.labels.needs_slot and observed.has_slot is not None else None,
         names.WAITS_FOR: decision.labels.waits_for,
         names.STATE_CLAIM: decision.labels.asked_state or stack.granted_state,
-    }
+    } | _edges(stack, desired)
     revision = stack.annotations.get(names.REVISION) if active and active.follows_branch else None
     if observed.looked_up:
         revision = revisions.annotation(stack, observed.revision)
@@ -36,8 +37,24 @@ def keep(observed: Observed, decision: Decision) -> Plan:
 
 
 def remove(stack: StackView) -> Plan:
-    labels = dict.fromkeys([names.SOURCE, names.SLOT_REQUEST, names.WAITS_FOR, names.STATE_CLAIM])
+    labels = dict.fromkeys([names.SOURCE, names.SLOT_REQUEST, names.WAITS_FOR, names.STATE_CLAIM]) | _as_labels(
+        stack, {}
+    )
     return _change(stack, labels, {}, [each for each in stack.finalizers if each != names.STACK_FINALIZER])
+
+
+def _edges(stack: StackView, desired: Desired | BadInput) -> dict[str, str | None]:
+    if isinstance(desired, BadInput):
+        return {}
+    is_in_sync = stack.has_succeeded and stack.is_unchanged_since(stack.last_update)
+    former = [
+        name for name, edge in stack.edges.items() if edge != Edge.PREREQUISITE and stack.latest_run and not is_in_sync
+    ]
+    return _as_labels(stack, dict.fromkeys(former, Edge.FORMER) | desired.upstream)
+
+
+def _as_labels(stack: StackView, edges: dict[str, Edge]) -> dict[str, str | None]:
+    return {names.AFTER + name: edges[name].value if name in edges else None for name in stack.edges | edges}
 
 
 def _change(stack: StackView, labels: _Values, annotations: _Values, finalizers: list[str]) -> Plan:
@@ -47,6 +64,8 @@ def _change(stack: StackView, labels: _Values, annotations: _Values, finalizers:
     if finalizers != stack.finalizers:
         changes["finalizers"] = finalizers
     markers = [wakes.SLOT_TABLE] if names.SLOT_REQUEST in new_labels else []
+    # The destroy of the Stack above may be waiting for this.
+    markers += [Wake(wakes.STACK, stack.namespace, name) for name in stack.edges if names.AFTER + name in new_labels]
     begins_to_wait = bool(new_labels.get(names.WAITS_FOR))
     if begins_to_wait and annotations.get(names.REVISION):  # The prerequisite may not know of the newest commit yet.
         markers.append(Wake(wakes.POLL, "", labels.get(names.SOURCE) or ""))

@@ -20,6 +20,7 @@ _RESTRICTED_CONTAINER = {
     "capabilities": {"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]},
 }
 _SHARE = {"name": names.WORK_VOLUME, "mountPath": "/share"}
+_PROVIDERS = {"name": names.PROVIDERS_VOLUME, "mountPath": "/providers"}
 _ENV_FILE = {"name": "PULUMI_ENV", "value": "/share/.env"}
 _DOWNWARD_ENV = [
     {"name": "POD_NAMESPACE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}},
@@ -31,7 +32,8 @@ _DOWNWARD_ENV = [
 
 def build_template(workspace: WorkspaceView, settings: WorkspaceSettings) -> Template:
     """Holds neither source nor config. The agent reads those at each run, so changing them keeps the pod."""
-    pod = merge({"spec": _base(workspace, settings)}, workspace.spec.get("podTemplate") or {}, "spec.podTemplate")
+    base = _with_provider_cache(_base(workspace, settings), workspace.annotations.get(names.PROVIDER_CACHE))
+    pod = merge({"spec": base}, workspace.spec.get("podTemplate") or {}, "spec.podTemplate")
     if not main_container(pod.get("spec")):
         raise BadInput(f"spec.podTemplate.spec.containers: the container {names.MAIN_CONTAINER} cannot be removed")
     pod = merge(pod, {"metadata": {"labels": child_labels(workspace)}})
@@ -66,6 +68,20 @@ def _base(workspace: WorkspaceView, settings: WorkspaceSettings) -> Obj:
         "containers": [container],
         "volumes": [{"name": _SHARE["name"], "emptyDir": {}}],
     }
+
+
+def _with_provider_cache(spec: Obj, claim: str | None) -> Obj:
+    if not claim:
+        return spec
+    main = {
+        "name": names.MAIN_CONTAINER,
+        "env": [{"name": "TF_PLUGIN_CACHE_DIR", "value": _PROVIDERS["mountPath"]}],
+        "volumeMounts": [_PROVIDERS],
+    }
+    volume = {"name": _PROVIDERS["name"], "persistentVolumeClaim": {"claimName": claim}}
+    # A new volume belongs to root.
+    writable = {"fsGroup": _RESTRICTED_POD["runAsGroup"], "fsGroupChangePolicy": "OnRootMismatch"}
+    return merge(spec, {"containers": [main], "volumes": [volume], "securityContext": writable})
 
 
 def _with_marked_env(spec: Obj) -> Obj:

@@ -1,0 +1,36 @@
+"""A Stack that uses an output which is not there. Its pod could never start, so it gets none."""
+
+from difflib import get_close_matches
+
+from ebbtide.controllers.stack.decision import Decision, Labels, Standing
+from ebbtide.controllers.stack.inputs.references import Reference
+from ebbtide.controllers.stack.lifecycle import steps
+from ebbtide.controllers.stack.observed import Observed
+from ebbtide.kube.kinds import CONFIG_MAP
+from ebbtide.resources import outputs
+from ebbtide.resources.stack.view import StackView
+
+
+def obstacle(observed: Observed, step: steps.Run) -> Decision | None:
+    if observed.values is None:
+        return None
+    for each in step.desired.inputs:
+        live, producer = observed.values.found.get(each.source), outputs.producer_of(each.source.name)
+        lacking = live.lacks(each) if live else list(each.keys or [""])
+        if producer and lacking and not each.optional:
+            message = _why_missing(each, lacking[0], producer, observed.upstream.get(producer))
+            return Decision(Standing("Stalled", "OutputMissing", message), Labels(waits_for=producer))
+    return None
+
+
+def _why_missing(reference: Reference, key: str, name: str, producer: StackView | None) -> str:
+    place = f"the {reference.source.kind.name} {reference.source.name}"
+    if producer is None:
+        return f"There is no Stack {name}, and {place} does not exist{f' or has no key {key}' * bool(key)}."
+    known = {outputs.key_of(output): value for output, value in producer.outputs.items()}
+    if known.get(key) == outputs.MASKED and reference.source.kind == CONFIG_MAP:
+        return f"The output {key} of the Stack {name} is sensitive. Read it with secretsRef."
+    if key in known or (known and not key):
+        return f"The outputs of the Stack {name} are not in {place}. Run `ebbtide reconcile {name}`."
+    nearest = get_close_matches(key, known, n=1)
+    return f"The Stack {name} has no output {key}".rstrip() + (f"; did you mean {nearest[0]}?" if nearest else ".")
