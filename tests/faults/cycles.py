@@ -120,6 +120,20 @@ def prerequisites(run):
     yield Goal(lambda: in_sync(run) and in_sync(run, "base"))
 
 
+@cycle(**STACKS)
+def outputs(run):
+    """A Stack takes its word from the outputs of another, which change. Then both are deleted at once."""
+    from_base = {"word": {"name": "base-outputs", "key": "word"}}
+    add_stack(run, config={}, configRef=from_base, destroyOnFinalize=True)
+    add_stack(run, "base", destroyOnFinalize=True)
+    yield Goal(lambda: in_sync(run))
+    run.patch(STACK, "base", spec={"config": {"word": "two"}})
+    yield Goal(lambda: in_sync(run, word="two"))
+    run.remove(STACK, "base")
+    run.remove(STACK, "app")
+    yield Goal(lambda: not run.mirror.all(STACK) and not run.node.cloud)
+
+
 @cycle(**STACKS, max_runs=1)
 def slots(run):
     """Two Stacks share one slot."""

@@ -60,6 +60,13 @@ class Rules:
         if update["spec"]["type"] == "up":
             for first in dig(self._mirror.get(STACK, workspace), "spec", "prerequisites") or ():
                 require(first["name"] in self._run.node.cloud, "prerequisites run first", workspace)
+        if update["spec"]["type"] == "destroy":
+            users = [
+                each
+                for each in self._run.node.cloud
+                if f"{workspace}-outputs" in str(dig(self._mirror.get(STACK, each), "spec"))
+            ]
+            require(not users, "destroys go in reverse order", workspace)
 
     def check_approved(self, name, steps):
         """Just before the engine takes these steps."""

@@ -41,6 +41,7 @@ def test_the_first_seeds_reach_the_fault_free_end_state(player, cycle, count):
     [
         ("slots", Fault("stall", "write configmaps PATCH", 2)),
         ("prerequisites", Fault("drop", "marker dependents", 1)),
+        ("outputs", Fault("crash-after", "write secrets PATCH", 3)),
         ("polls", Fault("freeze", "write stacks PATCH", 3)),
         ("drift", Fault("crash-before", "write updates POST", 2)),
         ("approval", Fault("crash-after", "write updates POST", 4)),

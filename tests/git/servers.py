@@ -32,7 +32,7 @@ class _Backend(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         user, _, password = base64.b64decode(login.removeprefix("Basic ")).decode(errors="replace").partition(":")
         if PASSWORDS.get(user) != password:
-            return self.send_error(401)
+            return self.wfile.write(b'HTTP/1.0 401 -\r\nWWW-Authenticate: Basic realm="git"\r\n\r\n')
         path, _, query = self.path.partition("?")
         env = ENV | {
             "GIT_PROJECT_ROOT": str(self.server.root),

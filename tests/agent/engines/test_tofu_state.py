@@ -1,9 +1,10 @@
 """Real OpenTofu neither loses state, nor takes another stack's, nor shows a secret."""
 
-import gzip
 import json
 import os
 import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -13,7 +14,6 @@ from ebbtide.agent.state.server import serving
 from ebbtide.agent.state.snapshot import may_replace
 from ebbtide.agent.state.store import ClusterState
 from ebbtide.kube.kinds import SECRET
-from ebbtide.kube.objects import encode_data
 from ebbtide.resources import names
 from ebbtide.resources.update import runs
 from tests.agent.bench import STATE, pending
@@ -86,15 +86,29 @@ def test_encrypted_state_that_could_not_be_saved_goes_to_its_own_stack_alone(ben
     assert not list(bench.workdir.rglob("errored*"))
 
 
-def test_state_that_the_projects_own_backend_refused_is_stored_by_the_next_run(bench, keep, log):
-    server = stored_state(bench.world, "own")  # Until it is taken, it refuses every write.
-    first = {"version": 4, "serial": 1, "lineage": "a"}
-    bench.world.patch(SECRET, "own", data=encode_data({"tfstate": gzip.compress(json.dumps(first).encode())}))
-    (bench.world.folder / ".env").write_text("".join(f"{k}={v}\n" for k, v in keep(serving(server, log)).items()))
-    (bench.project / "backend.tf.json").write_text(json.dumps({"terraform": {"backend": {"http": {}}}}))
+class HttpBackend(BaseHTTPRequestHandler):
+    """OpenTofu's `http` backend, which refuses every write until it is opened."""
+
+    def do_GET(self):
+        if self.command == "POST" and self.server.is_open:
+            self.server.state = self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(200 if self.command == "GET" or self.server.is_open else 403)
+        self.end_headers()
+        self.wfile.write(self.server.state)
+
+    do_POST = do_GET  # noqa: N815
+
+
+def test_state_that_the_projects_own_backend_refused_is_stored_by_the_next_run(bench, keep):
+    server = keep(HTTPServer(("127.0.0.1", 0), HttpBackend))
+    server.is_open, server.state = False, json.dumps({"version": 4, "serial": 1, "lineage": "a"}).encode()
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    backend = {"http": {"address": f"http://127.0.0.1:{server.server_port}"}}
+    (bench.project / "backend.tf.json").write_text(json.dumps({"terraform": {"backend": backend}}))
     bench.run(reason=runs.STATE_NOT_SAVED)
-    server.take()
+    server.is_open = True
     assert "0 added" in bench.run().message
+    server.shutdown()
 
 
 def test_unsaved_state_of_unknown_origin_is_left_to_the_user(bench):

@@ -20,9 +20,10 @@ terraform {
 }
 variable "path" {}
 variable "word" { default = "one" }
+data "local_file" "outside" { filename = "${var.path}.outside" }
 resource "local_file" "note" {
   filename = var.path
-  content  = "${var.word} ${file("${var.path}.outside")}"
+  content  = "${var.word} ${data.local_file.outside.content}"
 }
 """
 SECRETS = """
@@ -123,7 +124,7 @@ def test_a_plan_that_is_too_large_for_one_secret_is_applied_from_its_parts(bench
             if not bench.world.get(SECRET, name):
                 bench.world.create(SECRET, name)
 
-    monkeypatch.setattr(parts, "SIZE", 2000)
+    monkeypatch.setattr(parts, "SIZE", 1500)
     monkeypatch.setattr(Channel, "request_parts", provide)
     approved, _ = bench.plan()
     assert list(bench.world.get(SECRET, names.plan_secret(approved[names.APPLIES]))["data"]) == ["parts"]

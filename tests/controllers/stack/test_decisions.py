@@ -160,7 +160,11 @@ def test_a_result_is_recorded_and_only_retries_of_the_same_attempt_count(before,
     [
         ('["key"]', {"key": b'"hunter2"', "n": b"[1]", "nothing": b"null"}, {"key": "[secret]", "n": [1]}),
         ("garbled", {"key": b'"hunter2"'}, {"key": "[secret]"}),
-        ("[]", {"big": b'"%s"' % (b"x" * 500_000), "n": b"1"}, {"big": "[too large: see the Secret out]", "n": 1}),
+        (
+            "[]",
+            {"big": b'"%s"' % (b"x" * 500_000), "n": b"1"},
+            {"big": "[too large: see the Secret app-outputs]", "n": 1},
+        ),
     ],
 )
 def test_outputs_are_shown_unless_secret_or_large(secret_keys, data, shown):

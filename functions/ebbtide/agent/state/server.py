@@ -92,7 +92,8 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Length": len(data), "X-Consul-Index": 1, "X-Consul-LastContact": 0}.items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(data)
+        if data:  # After an empty answer, OpenTofu has hung up already.
+            self.wfile.write(data)
 
     do_PUT = do_GET  # noqa: N815
 

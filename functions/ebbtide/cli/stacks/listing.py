@@ -55,7 +55,8 @@ def get(
     if watch:
         named = {(ref.namespace, ref.name) for ref in refs}
         scope = scope if all(ref.namespace == scope for ref in refs) else ""
-        _watch(Watcher(kube, STACK, _Printer(rows, named, output, all_namespaces), scope, selector))
+        with suppress(KeyboardInterrupt):
+            _watch(Watcher(kube, STACK, _Printer(rows, named, output, all_namespaces), scope, selector))
         return
     nothing = f"There are no Stacks{' with these labels' * bool(selector)}{f' in the namespace {scope}' * bool(scope)}."
     table = _tree if tree else overview
@@ -88,14 +89,13 @@ def _listed(kube: Kube, namespace: str, selector: str) -> list[Summary]:
 
 
 def _watch(watcher: Watcher) -> None:
-    with suppress(KeyboardInterrupt):
-        while True:
-            try:
-                watcher.run_once(threading.Event())
-            except ApiError as error:
-                if error.code != 410:
-                    raise
-                watcher.start_over()
+    while True:
+        try:
+            watcher.run_once(threading.Event())
+        except ApiError as error:
+            if error.code != 410:
+                raise
+            watcher.start_over()
 
 
 class _Printer:

@@ -58,7 +58,7 @@ def _stack_due(stack: StackView, now: float) -> float | None:
             return None if stack.condition("Stalled") == Condition("Stalled", True, runs.SPEC_INVALID, problem) else now
         case steps.Suspended():
             return None if stack.holds("Suspended") else now
-        case steps.AwaitApproval(desired, saved) if stack.held_plan and _has_recorded(stack, desired):
+        case steps.AwaitApproval(desired, saved) if stack.held_plan and changes.has_recorded(stack, desired):
             return schedule.expiry(saved, desired)
         case steps.Idle(desired, next_run, reclaim_at) if stack.holds("Ready") and _has_recorded(stack, desired):
             return schedule.soonest(next_run.at if next_run else None, None if stack.holds(RECLAIMED) else reclaim_at)

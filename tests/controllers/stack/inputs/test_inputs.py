@@ -75,7 +75,7 @@ def secret(type_="Opaque", **data):
 
 
 def read(record, found=None):
-    views = {source: each and InputView(each, source.kind) for source, each in (found or {}).items()}
+    views = {source: each and InputView({"metadata": {}} | each, source.kind) for source, each in (found or {}).items()}
     return Inputs(record and SecretView(record), views)
 
 

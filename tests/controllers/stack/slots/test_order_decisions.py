@@ -45,7 +45,10 @@ def test_a_run_waits_with_no_workspace_until_its_prerequisite_has_succeeded(othe
     assert ("apply Workspace" in steps(plan)) == (why is None)
     if why:
         assert f"base {why}." in str(body_of(plan, STATUS))
-        assert body_of(plan, "patch Stack")["metadata"]["labels"] == {names.WAITS_FOR: "base"}
+        assert body_of(plan, "patch Stack")["metadata"]["labels"] == {
+            names.WAITS_FOR: "base",
+            names.AFTER + "base": "prerequisite",
+        }
 
 
 def test_a_prerequisite_whose_success_is_too_old_is_asked_to_run():

@@ -202,6 +202,8 @@ def _aside(path: Path) -> Iterator[None]:
         yield
     finally:
         if aside.exists():
+            for made in path.glob("*/"):  # With TF_WORKSPACE, `init` makes an empty folder.
+                made.rmdir()
             aside.rename(path)
 
 
