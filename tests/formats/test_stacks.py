@@ -169,6 +169,20 @@ def test_a_held_plan_is_shown_and_can_be_approved_and_the_history_is_whole(upgra
     assert StackView(upgrade.get(STACK)).saved_plan.approved_by == "admin"
 
 
+@each_sample("monorepo")
+def test_outputs_open_and_only_a_changed_value_runs_the_stack_that_uses_it(upgrade, sample):
+    upgrade.check_whole(upgrade.restore())
+    upgrade.start()
+    base = StackView(upgrade.get(STACK, "base"))
+    assert (base.files.paths, upgrade.cli("outputs", "base", "id").stdout.strip()) == (["base"], base.outputs["id"])
+    look_at(upgrade, "base", "app")
+    assert upgrade.all(WORKSPACE) == []
+    upgrade.patch(CONFIG_MAP, "base-outputs", data={"id": "another"})
+    look_at(upgrade, "app")
+    assert StackView(upgrade.get(STACK)).inputs.changed == ["ConfigMap/base-outputs"]
+    assert upgrade.get(WORKSPACE)
+
+
 @each_sample("polls")
 def test_a_poll_reaches_the_stacks_that_were_left(upgrade, sample):
     upgrade.check_whole(upgrade.restore())

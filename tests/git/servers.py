@@ -32,7 +32,9 @@ class _Backend(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         user, _, password = base64.b64decode(login.removeprefix("Basic ")).decode(errors="replace").partition(":")
         if PASSWORDS.get(user) != password:
-            return self.wfile.write(b'HTTP/1.0 401 -\r\nWWW-Authenticate: Basic realm="git"\r\n\r\n')
+            return self.wfile.write(
+                b'HTTP/1.0 401 -\r\nWWW-Authenticate: Basic realm="git"\r\nContent-Length: 0\r\n\r\n'
+            )
         path, _, query = self.path.partition("?")
         env = ENV | {
             "GIT_PROJECT_ROOT": str(self.server.root),
@@ -45,7 +47,8 @@ class _Backend(BaseHTTPRequestHandler):
         }
         answer = subprocess.run(["git", "http-backend"], input=body, env=env, capture_output=True, check=False).stdout
         status = answer[8:11] if answer.startswith(b"Status: ") else b"200"
-        return self.wfile.write(b"HTTP/1.0 " + status + b" -\r\n" + answer)
+        length = len(answer.partition(b"\r\n\r\n")[2])
+        return self.wfile.write(b"HTTP/1.0 %s -\r\nContent-Length: %d\r\n%s" % (status, length, answer))
 
     def do_POST(self):
         return self.server.api(self) if self.path.startswith("/api/v3/") else self.do_GET()

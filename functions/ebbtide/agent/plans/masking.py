@@ -20,9 +20,7 @@ _OVERHEAD = 80
 def document(proposal: Proposal, log: RunLog) -> Document:
     """The run's log knows its secrets, and learns those of the plan."""
     addresses = [log.redact(step.address) for step in proposal.steps]
-    # What a secret takes the place of is most likely its predecessor.
-    every = [each for step in proposal.steps for each in step.differences]
-    log.hide(_strings([each.before for each in every if _has_secret(each.after, log)]))
+    hide_replaced_secrets(proposal.steps, log)
     log.hide(_strings(proposal.secrets))
     pairs = zip(addresses, proposal.steps, strict=True)
     shown, abridged = _fitting([Change(address, step.action, _attributes(step, log)) for address, step in pairs])
@@ -32,6 +30,12 @@ def document(proposal: Proposal, log: RunLog) -> Document:
         other=[each for each in shown if each.action not in ACTIONS],
         abridged=abridged,
     )
+
+
+def hide_replaced_secrets(steps: list[Step], log: RunLog) -> None:
+    """What a secret takes the place of is most likely its predecessor."""
+    every = [each for step in steps for each in step.differences]
+    log.hide(_strings([each.before for each in every if _has_secret(each.after, log)]))
 
 
 def _attributes(step: Step, log: RunLog) -> list[Attribute]:

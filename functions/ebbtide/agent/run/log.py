@@ -65,6 +65,10 @@ class RunLog:
                     found += [] if is_key else [json.loads(literal)]
         self.hide(found)
 
+    @property
+    def has_secrets(self) -> bool:
+        return bool(self._secrets)
+
     def is_secret(self, text: str) -> bool:
         return text in self._secrets
 

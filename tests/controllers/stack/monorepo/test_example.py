@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from ebbtide.controllers.stack.inputs import changes
+from ebbtide.kube.view import View
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK
 from ebbtide.resources.stack.view import StackView
@@ -37,14 +39,15 @@ def test_each_change_runs_what_it_must_once_and_in_order(live, environments):
 
     def runs_for(commit):
         def is_at_rest(stack):
-            return (
-                stack.holds("Ready") and stack.last_update.last_successful_commit == commit and not stack.inputs.changed
-            )
+            if not stack.holds("Ready") or stack.last_update.last_successful_commit != commit:
+                return False
+            inputs = {each: View(live.get(*each), each.kind) for each in changes.sources(stack)}
+            return changes.is_up_to_date(stack, inputs) and not stack.inputs.changed
 
         return runs_until(lambda stacks: all(map(is_at_rest, stacks)))
 
-    def edited(*changes):
-        files.update({f"monorepo/{name}": files[f"monorepo/{name}"].replace(old, new) for name, old, new in changes})
+    def edited(*edits):
+        files.update({f"monorepo/{name}": files[f"monorepo/{name}"].replace(old, new) for name, old, new in edits})
         return live.repository.commit(files)
 
     def everywhere(*stacks):

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ebbtide.agent.engines.engine import Job
-from ebbtide.agent.engines.tofu import variables
+from ebbtide.agent.engines.tofu import proposal, variables
 from ebbtide.agent.engines.tofu.cli import parallelism, scope, var_files
 from ebbtide.agent.engines.tofu.events import Events
 from ebbtide.agent.engines.tofu.locks import unlocking
+from ebbtide.agent.plans.masking import hide_replaced_secrets
 from ebbtide.agent.run.commands import CommandFailed
 from ebbtide.agent.state.rules import Changes
 from ebbtide.resources.update.records import Counts
@@ -46,6 +47,8 @@ def make(job: Job, *, can_save: bool) -> Plan:
     if counts and (events.planned or adds or updates or deletes):
         summary, has_changes = counts[0], True
     if file and has_changes:
+        if job.commands.log.has_secrets and (updates or deletes or events.changes_outputs):
+            hide_replaced_secrets(proposal.steps(proposal.show(job, file)), job.commands.log)
         job.commands.run("tofu", "show", "-no-color", *var_files(job), str(file))
     deleted = [address for address, action in events.planned.items() if action == "delete"]
     before = job.guard.found.identity.resources if job.guard.found else 0

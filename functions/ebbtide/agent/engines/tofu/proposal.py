@@ -13,7 +13,7 @@ _NO_CHANGE = (["no-op"], ["read"])
 
 
 def read(job: Job, file: Path) -> Proposal:
-    shown = json.loads(job.commands.capture("tofu", "show", "-json", *var_files(job), str(file), limit=MAX_STATE))
+    shown = show(job, file)
     versions = json.loads(job.commands.capture("tofu", "version", "-json"))
     state = job.guard.found.identity if job.guard.found else None
     return Proposal(
@@ -24,6 +24,11 @@ def read(job: Job, file: Path) -> Proposal:
         secrets(shown),
         file.read_bytes(),
     )
+
+
+def show(job: Job, file: Path) -> Obj:
+    shown: Obj = json.loads(job.commands.capture("tofu", "show", "-json", *var_files(job), str(file), limit=MAX_STATE))
+    return shown
 
 
 def steps(shown: Obj) -> list[Step]:
