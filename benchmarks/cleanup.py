@@ -1,4 +1,4 @@
-"""A sweep beside an unpaged list and a bare loop over pages. Run `uv run -m benchmarks.cleanup [COUNT:BYTES ...]`."""
+"""A pass beside an unpaged list and a bare loop over pages. Run `uv run -m benchmarks.cleanup [COUNT:BYTES ...]`."""
 
 import base64
 import json

@@ -51,14 +51,14 @@ def test_a_cleanup_pass_shows_its_progress_and_a_node_its_scratch(bare, host):
         kubelet.run("heavy", 600, builders.spec(builders.container(request="950Mi")))
         page = host(watch_namespace=None)
         page.shows("nodes", f"{bare.namespace} Overcommitted 600Mi used, 950Mi claimed of 900Mi")
-    page.shows("sweeps", "dry run Ready 6 scanned, 6 matched, 0 deleted just now · next due in 2")
+    page.shows("cleanup", "dry run Ready 6 scanned, 6 matched, 0 deleted just now · next due in 2")
     bare.patch(CLEANUP_POLICY, bare.namespace, spec={"maxDeletes": 9})
     sweeper.tick()
     sweeper.step()
     sweeper.step()
-    assert re.search("Sweeping [24] of about 6 scanned", page.shows("sweeps", "step 2"))
+    assert re.search("Sweeping [24] of about 6 scanned", page.shows("cleanup", "step 2"))
     bare.patch(CLEANUP_POLICY, bare.namespace, spec={"interval": "0s"})
-    page.shows("sweeps", "spec.interval")
+    page.shows("cleanup", "spec.interval")
 
 
 def test_usage_is_plotted_against_what_the_controllers_recommend(bare, host, monkeypatch):
@@ -100,7 +100,7 @@ def test_each_panel_says_by_itself_what_it_lacks(bare, proxy, host):
     scene.stack(bare, "app")
     page = host(bare.site.account_of("ebbtide-stack"), watch_namespace=None, concerns="stack,workspace,scratch")
     assert "/app Ready" in page.shows("stacks", "cannot watch", f"q={bare.namespace}")
-    page.shows("sweeps", "does not run the cleanup controller")
+    page.shows("cleanup", "does not run the cleanup controller")
     assert 'cannot list resource "nodes"' in page.shows("nodes", "account lacks a right")
     page.shows("live", "reservation unknown")
     page.shows("markers", "The queue is empty")

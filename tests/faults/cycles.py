@@ -250,7 +250,7 @@ def cleanup(run):
 
 @cycle(concerns="cleanup", cleanup_pages=1)
 def budget(run):
-    """A sweep finds far more than maxDeletes, and the next meets it. Each time, the user raises it."""
+    """A pass finds far more than maxDeletes, and the next meets it. Each time, the user raises it."""
     for name in "abcde":
         run.create(CONFIG_MAP, name)
     # A stale list shows the time when there were few enough.
@@ -314,7 +314,7 @@ def add_node(run, used, mode):
     run.parts.callback(kubelet.server_close)
     run.parts.callback(kubelet.shutdown)
     policy = run.create(SCRATCH_POLICY, run.namespace, spec={"nodeSelector": "*", "mode": mode})
-    run.start_clock(parse_time(policy["metadata"]["creationTimestamp"]) + 1)  # The times of rounds follow from it.
+    run.start_clock(parse_time(policy["metadata"]["creationTimestamp"]) + 1)  # The times of passes follow from it.
 
 
 def is_relieved(run):

@@ -1,4 +1,4 @@
-"""The functions as they are deployed: replicas behind a forwarder, a pump on a real queue, and the sweep."""
+"""The functions as they are deployed: replicas behind a forwarder, a pump on a real queue, and the resync."""
 
 import json
 from dataclasses import replace
@@ -33,7 +33,7 @@ class Functions:
         self.queue = SqlQueue(Sqlite(Path(":memory:")))
         #: Events that are yet to be sent, each with its time.
         self._unsent = []
-        self._sweeps, self._idle, self._receiving = 0, [], False
+        self._resyncs, self._idle, self._receiving = 0, [], False
         self.start_forwarder()
 
     def start_forwarder(self):
@@ -65,10 +65,10 @@ class Functions:
         now = self._tasks.now
         starts = [partial(self._start_event, each) for each in self._unsent if each[0] <= now]
         starts += [self._start_marker] * (self._next_marker() <= now and not self._receiving)
-        return starts + [self._start_sweep] * (self._sweep_at <= now)
+        return starts + [self._start_resync] * (self._resync_at <= now)
 
     def next_time(self):
-        return min(self._sweep_at, self._next_marker(), *(at for at, _ in self._unsent))
+        return min(self._resync_at, self._next_marker(), *(at for at, _ in self._unsent))
 
     def has_unsent(self):
         """A late marker for the slot table still has a write to make, which the end state does not show."""
@@ -76,11 +76,11 @@ class Functions:
         return bool(self._unsent) or wakes.SLOT_TABLE.data() in late
 
     @property
-    def _sweep_at(self):
-        return self._run.began + (self._sweeps + 1) * self.settings.sweep_interval
+    def _resync_at(self):
+        return self._run.began + (self._resyncs + 1) * self.settings.sweep_interval
 
     def _next_marker(self):
-        return next((entry.visible_at for entry in self.queue.entries()), self._sweep_at + 1)
+        return next((entry.visible_at for entry in self.queue.entries()), self._resync_at + 1)
 
     def _copies(self, action):
         """The delay of each."""
@@ -105,15 +105,15 @@ class Functions:
         changed = unsent[1]
         return self._tasks.spawn("event", send)
 
-    def _start_sweep(self):
-        def sweep():
+    def _start_resync(self):
+        def resync():
             try:
                 self._invoke(Resync().event())
             except EbbtideError:
                 return
 
-        self._sweeps += 1
-        return self._tasks.spawn("sweep", sweep)
+        self._resyncs += 1
+        return self._tasks.spawn("resync", resync)
 
     def _start_marker(self):
         def pump():

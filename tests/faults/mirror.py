@@ -9,7 +9,7 @@ from ebbtide.kube import conditions
 from ebbtide.kube.kinds import POD, STATEFUL_SET, Kind, api_path
 from ebbtide.kube.objects import dig, finalizers, is_deleting, is_observed, label
 from ebbtide.kube.watcher import Watcher
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import TIMEOUT
 
 PREFIX = "run-"
 _PATH = re.compile(r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/([^/]+)(?=/))?/([^/]+)(?:/([^/]+))?(?:/([^/]+))?")
@@ -80,7 +80,7 @@ class Mirror:
 
     def settle(self, shows=lambda: True, kind=None):
         with self._changed:
-            if not self._changed.wait_for(lambda: shows() and self._controllers_rest(), 2 * PATIENCE):
+            if not self._changed.wait_for(lambda: shows() and self._controllers_rest(), 2 * TIMEOUT):
                 raise TimeoutError(f"Kubernetes did not settle in {self.namespace}")
             news, self._news = self._news, []
         return sorted(news, key=lambda change: (change.kind != kind, change.kind.name))

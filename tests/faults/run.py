@@ -32,7 +32,7 @@ from tests.faults.schedules import Schedule
 from tests.faults.tasks import NEVER, Tasks
 
 #: These are seconds on the harness's clock.
-_PATIENCE, _REST, _OUTAGE, _LAG = 1500, 61, 30, 20
+_TIMEOUT, _REST, _OUTAGE, _LAG = 1500, 61, 30, 20
 _MOST_TURNS = 20_000
 _SWEPT = (
     STACK,
@@ -127,7 +127,7 @@ class Run:
         self._rest()
 
     def _rest(self):
-        """A sweep, every timer that is due, and a new forwarder's event for every object."""
+        """A resync, every timer that is due, and a new forwarder's event for every object."""
         self.injector.armed, self.writes, state = False, [], end_state(self)
         self.say("at rest")
         self.functions.start_forwarder()
@@ -149,7 +149,7 @@ class Run:
         return not busy and (self._reference is None or end_state(self) == self._reference.state)
 
     def _until(self, goal, rule, *, may_hurry=False, stop_at=NEVER):
-        give_up_at = self.tasks.now + _PATIENCE
+        give_up_at = self.tasks.now + _TIMEOUT
         while not (may_hurry and self.is_user_hasty):
             if self._take_turn():
                 continue
@@ -266,7 +266,7 @@ class Run:
         self.patch(POD, pod, "/status", status=status | more)
 
     def _clear(self):
-        """The sweeps of later runs must find nothing. What they never read may stay."""
+        """The resyncs of later runs must find nothing. What they never read may stay."""
         if self._api_back_at < NEVER:
             self._start_api_server()
         self.lab.hold_controllers(False)

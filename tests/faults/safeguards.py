@@ -73,5 +73,5 @@ SAFEGUARDS = {
     "plan-binding": Safeguard(
         _approval_outlasts_a_change, "second_thoughts", "stall", "write workspaces", "nothing unapproved is applied"
     ),
-    "sweep": Safeguard(_no_resync, "cleanup", "drop", "event", "the life cycle goes on"),
+    "resync": Safeguard(_no_resync, "cleanup", "drop", "event", "the life cycle goes on"),
 }

@@ -68,7 +68,7 @@ def test_a_frozen_invocation_does_not_call_a_workspace_reclaimed_that_was_made_m
     check(player.play(Schedule("pressure", (Fault("freeze", "get stacks", 1),), replicas=3, shuffle=82)))
 
 
-def test_a_sweep_outlives_the_api_server(player):
+def test_a_pass_outlives_the_api_server(player):
     check(player.play(schedules.restart("cleanup", player.points_of("cleanup"))))
 
 

@@ -1,4 +1,4 @@
-"""Cleanup, sizing and scratch go on from the middle of a sweep or round that an earlier release began."""
+"""Cleanup, sizing and scratch go on from the middle of a pass that an earlier release began."""
 
 import json
 
@@ -25,9 +25,9 @@ from tests.support.kubelets import Kubelet
 
 
 @each_sample("cleanup")
-def test_a_sweep_keeps_its_place_its_counts_and_its_budget(upgrade, sample):
+def test_a_pass_keeps_its_place_its_counts_and_its_budget(upgrade, sample):
     upgrade.check_whole(upgrade.restore())
-    upgrade.create(CONFIG_MAP, "a", {"labels": {"litter": ""}})  # The sweep is past this name.
+    upgrade.create(CONFIG_MAP, "a", {"labels": {"litter": ""}})  # The pass is past this name.
     upgrade.start(kubeconfig=str(upgrade.site.cluster.kubeconfig))
     upgrade.deliver()
     last = upgrade.get(CLEANUP_POLICY, sample.name)["status"]["lastSweep"]
@@ -48,7 +48,7 @@ def test_a_count_goes_on_from_what_it_had_found(upgrade, sample):
 
 @pytest.mark.usefixtures("undefine")
 @each_sample("sizing")
-def test_a_round_ends_with_the_very_history_that_the_release_would_have_had(upgrade, sample):
+def test_a_pass_ends_with_the_very_history_that_the_release_would_have_had(upgrade, sample):
     installer.apply(upgrade.kube, DEFINITIONS)
     upgrade.check_whole(upgrade.restore())
     upgrade.start()
@@ -67,7 +67,7 @@ def test_a_round_ends_with_the_very_history_that_the_release_would_have_had(upgr
 
 
 @each_sample("scratch")
-def test_a_round_keeps_its_counts_and_relief_awaits_the_pod_and_goes_on_to_the_minimum(upgrade, sample):
+def test_a_pass_keeps_its_counts_and_relief_awaits_the_pod_and_goes_on_to_the_minimum(upgrade, sample):
     def stopping():
         upgrade.dispatch(Wake(eviction.NAME, "", full.name).event())
         return {pod["metadata"]["name"] for pod in upgrade.all(POD) if is_deleting(pod)}

@@ -3,8 +3,10 @@
 import copy
 import http.client
 import json
+import os
 import socket
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 import yaml
@@ -26,7 +28,7 @@ from tests.support.commands import ebbtide
 from tests.support.postgres import postgres
 from tests.support.waiting import until
 
-KNATIVE_CRDS = ROOT.parent / "shared/data/knative-crds"
+KNATIVE_CRDS = Path(os.environ.get("KNATIVE_CRDS") or ROOT.parent / "shared/data/knative-crds")
 CONTROLLERS = sorted(each.name for each in registry.load_all() if each.takes_events)
 
 
@@ -69,7 +71,7 @@ def pump(site, objects, serving):
 @pytest.fixture(scope="module")
 def knative_crds(site):
     if not (files := sorted(KNATIVE_CRDS.glob("*.yaml"))):
-        pytest.skip("Knative's CRDs are not in ../shared/data/knative-crds, and this repository has no copy")
+        pytest.skip("this repository has no copy of Knative's CRDs; name a folder with them in KNATIVE_CRDS")
     definitions = [yaml.safe_load(file.read_text()) for file in files]
     for definition in definitions:
         definition["spec"].pop("conversion", None)  # It names a webhook of Knative's.

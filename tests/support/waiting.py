@@ -2,10 +2,10 @@
 
 import time
 
-PATIENCE = 90
+TIMEOUT = 90
 
 
-def until(probe, describe=lambda: "", seconds=PATIENCE):
+def until(probe, describe=lambda: "", seconds=TIMEOUT):
     """The first true value of `probe`. The limit only ends a test that has failed, and is no claim about speed."""
     give_up_at = time.monotonic() + seconds
     while not (value := probe()):

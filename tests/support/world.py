@@ -19,7 +19,7 @@ from tests.support.waiting import until
 
 PROBE = Path(__file__).with_name("probe.tf").read_text()
 TIDY = {
-    # That controller would put a ConfigMap into each namespace, and into every count of a sweep.
+    # That controller would put a ConfigMap into each namespace, and into every count of a pass.
     "kube-controller-manager": ["--controllers=*,-root-ca-certificate-publisher-controller"],
     "etcd": ["--unsafe-no-fsync"],
 }

@@ -115,7 +115,7 @@ class _Run:
                 guard=guard,
                 plans=plans,
                 pod_state=self._pod_state,
-                git_access=partial(modules.git_environment, source, credentials, Path(temp), engine_env, self.log),
+                git_access=partial(modules.git_environment, source, credentials, engine_env, self.log),
                 declare_backend=partial(self._declare_backend, guard.cluster_state.ref.name, pod_spec),
             )
             try:
@@ -149,6 +149,7 @@ class _Run:
         """A Pulumi program can import from anywhere, so only a person can say what it uses."""
         settings = [text for name, text in env.items() if name.startswith("TF_")]
         settings += [config.as_text(each.value) for each in values.values() if not each.secret]
+        settings += [each.value_from.path for each in spec.config if each.value_from]
         mentioned = self.log.redact("\n".join(settings))
         if (is_traceable or spec.globs) and (files := sources.files_used(source, self._workdir, spec, mentioned)):
             self.conditions.append(files.condition())

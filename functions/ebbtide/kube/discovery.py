@@ -1,6 +1,7 @@
 """The kinds that a cluster serves."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ebbtide.common.errors import BadInput
 from ebbtide.kube.client import Kube
@@ -43,7 +44,15 @@ def verbs(kube: Kube, kind: Kind) -> list[str]:
     return next((each["verbs"] for each in _resources(kube, kind.api_version) if each["name"] == kind.plural), [])
 
 
-def deletable_kinds(kube: Kube, on_failure: Callable[[str], None]) -> list[Kind]:
+class Unavailable(NamedTuple):
+    api_version: str
+    error: ApiError
+
+    def __str__(self) -> str:
+        return f"{self.api_version} was left out: {self.error}"
+
+
+def deletable_kinds(kube: Kube, on_failure: Callable[[Unavailable], None]) -> list[Kind]:
     """Each once, in its preferred version. An API that is down, as aggregated ones often are, hides no other."""
     versions = ["v1"]
     for group in kube.request("GET", "/apis")["groups"]:
@@ -58,7 +67,7 @@ def deletable_kinds(kube: Kube, on_failure: Callable[[str], None]) -> list[Kind]
         except ApiError as error:
             if error.code in (0, 429):
                 raise
-            on_failure(f"{version} was left out: {error}")
+            on_failure(Unavailable(version, error))
     return list(kinds.values())
 
 

@@ -9,9 +9,10 @@ from ebbtide.resources import names
 MAX_ENTRIES = 100
 # A comma in quotes or brackets belongs to the entry.
 _ENTRY = re.compile(r'(?:"[^"\n]*+"|\{[^{}\n]*+\}|\[[^][\n]*+\]|[^,;\n])++')
-_SETTING = re.compile(r"([\w-]+) *= *(.*)")
+_SETTING = re.compile(r"""(?P<key>\w+) *= *(?:(["'])(?P<quoted>[^"']*)\2|(?P<bare>\{.*\}|\[.*\]|[^\s"']+))""")
 _SECRET = re.compile(
-    r"(?i)(password|secret|token|credentials|conn_str|(access|secret|private|client|encryption|customer)_key|_pem)$"
+    r"(?i)(password|secret|token|credentials|conn_str|http_auth|headers|_pem"
+    r"|(access|secret|private|client|encryption|customer)_key)$"
 )
 
 
@@ -23,13 +24,17 @@ def entries(text: str | None) -> list[str]:
 
 
 def backend_config(text: str | None) -> list[str]:
-    """As `-backend-config` takes each. No message repeats a value."""
+    """As `-backend-config` takes each. A slip could name another state, so none is guessed at, or repeated."""
     found = []
     for entry in entries(text):
-        setting = _SETTING.fullmatch(entry)
-        if setting and (_SECRET.search(setting[1]) or re.search(r"://[^/]*@", setting[2])):
-            raise BadInput(f"{setting[1]} is a secret; give it through envRefs, or in a mounted file")
-        found.append(setting[1] + "=" + setting[2].strip('"') if setting else entry)
+        if "=" not in entry:
+            found.append(entry)
+        elif not (setting := _SETTING.fullmatch(entry)):
+            raise BadInput("give each file or KEY=VALUE by itself, with commas between; quote a value that has a space")
+        elif _SECRET.search(setting["key"]) or re.search(r"://[^/]*@", entry):
+            raise BadInput(f"{setting['key']} is a secret; give it through envRefs, or in a mounted file")
+        else:
+            found.append(f"{setting['key']}={setting['quoted'] or setting['bare'] or ''}")
     return found
 
 

@@ -3,11 +3,14 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ebbtide.common.codec import Json
+from ebbtide.kube.kinds import is_name
 from ebbtide.kube.objects import digest
+from ebbtide.kube.secrets import SecretView
 from ebbtide.resources import names
 
 #: A Stack's status has these in place of a value.
@@ -60,6 +63,16 @@ def shapes_in(annotations: Mapping[str, str]) -> dict[str, Shape]:
     return found.outputs if (found := _FORM.read(annotations.get(names.OUTPUTS))) else {}
 
 
+def published_in(secret: SecretView) -> dict[str, Output]:
+    """From a Stack's Secret. One that was edited beyond reading is left out."""
+    found, data = {}, secret.data
+    for name, shape in shapes_in(secret.annotations).items():
+        with suppress(KeyError, ValueError, RecursionError):
+            text = data[key_of(name)].decode()
+            found[name] = Output(json.loads(text) if shape.is_json else text, shape.is_sensitive)
+    return found
+
+
 def shown_in_full(status: Mapping[str, Any]) -> dict[str, Output]:
     whole = {name: each for name, each in status.items() if each != MASKED and not str(each).startswith(TOO_LARGE)}
     return {name: Output(value, False) for name, value in whole.items()}
@@ -68,4 +81,5 @@ def shown_in_full(status: Mapping[str, Any]) -> dict[str, Output]:
 def producer_of(object_name: str) -> str | None:
     """The Stack whose outputs an object of this name would hold."""
     stack = object_name.removesuffix(names.OUTPUTS_SUFFIX)
-    return stack if stack != object_name and len(stack) <= names.MAX_WORKSPACE_NAME and "." not in stack else None
+    could_be_one = is_name(stack) and len(stack) <= names.MAX_WORKSPACE_NAME and "." not in stack
+    return stack if stack != object_name and could_be_one else None

@@ -149,7 +149,7 @@ def test_half_a_write_does_not_replace_the_state(bare, log):
 
 
 def test_stray_variables_do_not_redirect_the_state(bench):
-    (bench.world.folder / ".env").write_text("CONSUL_HTTP_ADDR=127.0.0.1:9\nCONSUL_HTTP_SSL=true\nTF_WORKSPACE=\n")
+    (bench.world.folder / ".env").write_text("HTTP_PROXY=http://127.0.0.1:9\nCONSUL_HTTP_SSL=true\nTF_WORKSPACE=\n")
     bench.run()
     states = bench.world.folder / "states"
     backend = {"terraform": {"backend": {"local": {"workspace_dir": str(states)}}}}

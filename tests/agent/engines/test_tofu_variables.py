@@ -1,13 +1,15 @@
 """What OpenTofu's users bring: typed variables, variable files, partial backends and `terraform.workspace`."""
 
 import json
+from contextlib import nullcontext
 
 import pytest
 
 from ebbtide.agent.engines.tofu import hcl
+from ebbtide.common.errors import BadInput
 from ebbtide.kube.kinds import SECRET
 from ebbtide.kube.objects import secret_data
-from ebbtide.resources import names
+from ebbtide.resources import names, options
 from ebbtide.resources.update import runs
 from tests.agent.engines.test_tofu_state import ENCRYPTED
 
@@ -59,7 +61,7 @@ def test_types_are_found_in_json_and_in_overrides_and_not_in_comments(tmp_path):
         "a_override.tf": 'variable "a" { type = set(string) }',
         "main.tf": '\ufeff# variable "no" {}\r\n'
         "variable a {\r\n default = <<X\r\n } type = map\r\nX\r\n type = string\r\n}",
-        "b.tf": 'variable "b" {}',
+        "b.tf": 'locals { a = ["${replace(u, "https://", "}")}:${join("/*", [\n1])}$${"] }\nvariable "b" {}',
         "more.tf.json": json.dumps({"variable": {"c": {"type": "list(number)"}}}),
     }
     for name, text in files.items():
@@ -88,7 +90,7 @@ def test_a_state_that_ran_as_default_keeps_that_and_another_tf_workspace_is_refu
         tofu_bench.run(stackName=stack)
         assert tofu_bench.outputs() == {"in": workspace}
     variables.write_text("TF_WORKSPACE=green\n")
-    assert "spec.stack" in tofu_bench.run(reason=runs.SPEC_INVALID).message
+    assert "spec.stack" in tofu_bench.run(reason=runs.SPEC_INVALID, stackName="prod").message
 
 
 def test_a_partial_backend_is_completed_from_files_and_pairs(tofu_bench):
@@ -100,3 +102,16 @@ def test_a_partial_backend_is_completed_from_files_and_pairs(tofu_bench):
     (bench.project / "backend.tf").write_text('terraform {\n backend "local" {}\n}')
     bench.run(annotations=given)
     assert (states / "dev/terraform.tfstate").exists()
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("key='a b'; region = \"x\"\r\nprod.tfbackend", ["key=a b", "region=x", "prod.tfbackend"]),
+        ('endpoints={s3="a",sts="b"},prefix=""', ['endpoints={s3="a",sts="b"}', "prefix="]),
+        *((slip, None) for slip in ("key=a region=b", 'key = "a" # prod', "-backend-config=key=a", "http_auth=u:p")),
+    ],
+)
+def test_a_backends_settings_are_read_as_typed_or_refused(typed, meant):
+    with pytest.raises(BadInput) if meant is None else nullcontext():
+        assert options.backend_config(typed) == meant

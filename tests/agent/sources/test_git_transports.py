@@ -117,6 +117,7 @@ def test_submodules_come_with_the_same_credentials_and_only_a_used_one_must(
         ("https://git.invalid/a/b", "git@git.invalid:a/c.git", "https://git.invalid/a/c.git", True),
         ("git@git.invalid:a/b.git", "https://git.invalid/a/c", "git@git.invalid:a/c", True),
         ("git@git.invalid:a/b.git", "../c.git", "git@git.invalid:a/c.git", True),
+        ("https://git.invalid/a/b", "https://me@git.invalid/c", "https://git.invalid/c", True),
         ("https://git.invalid/a/b", "https://other.invalid/c", "https://other.invalid/c", False),
         ("https://git.invalid/a/b", "https://git.invalid:8443/c", "https://git.invalid:8443/c", False),
     ],
@@ -138,7 +139,7 @@ def test_opentofu_fetches_a_private_module_with_the_sources_credentials(origin, 
     tofu_bench.world.secret("git", known_hosts=credentials.known_hosts, **given)
     if credentials.password:
         tofu_bench.set_env(GIT_SSL_CAINFO=str(request.getfixturevalue("https").certificate))
-    check = 'provisioner "local-exec" { command = "! env | grep -i -e askpass -e git-credentials" }'
+    check = 'provisioner "local-exec" { command = "! (env; ls -R ../..) | grep -i -e ssh-key -e git-cred" }'
     leak = f'resource "terraform_data" "it" {{\n {check}\n}}'
     module = f'module "m" {{ source = "git::{origin.url}//module" }}\noutput "it" {{ value = module.m.it }}\n{leak}'
     origin.commit({"module/main.tf": 'output "it" { value = "private" }', "app/main.tf": module})

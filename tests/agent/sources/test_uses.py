@@ -30,7 +30,10 @@ def found(root, files, *more):
         ('x = fileset(path.module, "../../files/*.json")', ["files"]),
         ('x = file("../../files/my file")', ["files"]),
         ('x = "../../../outside"', []),
-        ('x = "wait... 1..3"', []),
+        ('x = "wait... 1..3"\n# run from ../..', []),
+        ('source = "..\\\\..\\\\modules\\\\net"', ["modules/net"]),
+        ('x = file("${local.envs}/../policy.json")', ["."]),
+        (f'x = "../{"y" * 300}"', [f"stacks/{'y' * 300}"]),
         ('root = "${path.module}/../.."', ["."]),
         ("root = dirname(dirname(path.cwd))", ["."]),
     ],
@@ -44,9 +47,15 @@ def test_links_scripts_variable_files_and_settings_are_followed(tmp_path):
     (app / "providers.tf").symlink_to("../../common/providers.tf")
     (app / "loop").symlink_to("loop")
     files = {
-        "common/providers.tf": "",
-        "stacks/app/build.sh": "zip -r a.zip ../../src",
+        "common/providers.tf": 'source = "../../modules/net"\ncommand = "bin/build.sh"',
+        "stacks/app/bin/build.sh": 'cd "$(dirname "$0")/.."\nzip -r a.zip "$(dirname "$0")/../../../src"',
+        "stacks/app/test/run.sh": "cd ../../..",
         "stacks/app/README.md": "../../docs",
     }
     paths = found(tmp_path, files, ["../dev.tfvars"], "-var-file=../all.tfvars")
-    assert paths == ["common/providers.tf", "src", "stacks/all.tfvars", "stacks/dev.tfvars"]
+    assert paths == ["common/providers.tf", "modules/net", "src", "stacks/all.tfvars", "stacks/dev.tfvars"]
+
+
+def test_a_project_at_the_root_needs_only_the_submodules_that_it_names(tmp_path):
+    (tmp_path / "main.tf").write_text('x = fileset("vendor/policies", "*")')
+    assert [uses.names_folder(tmp_path, ".", each) for each in ("vendor/policies", "docs/theme")] == [True, False]

@@ -20,7 +20,7 @@ from ebbtide.runtime import apply, hints
 from tests.controllers.sizing.fleet import DEFINITIONS
 from tests.support.commands import serving
 from tests.support.proxy import Answer
-from tests.support.waiting import PATIENCE, until
+from tests.support.waiting import TIMEOUT, until
 
 
 def is_checkpoint_write(request):
@@ -103,7 +103,7 @@ def test_workers_of_several_invocations_that_all_write_at_once_keep_exact_counts
         fleet.use(0, pod=name)
     fleet.vpa("no-target", updatePolicy={"updateMode": "Off"})
     fleet.vpa("not-ours", recommenders=None)
-    together, counted_before = threading.Barrier(3 * len(names), timeout=PATIENCE), stored_samples()
+    together, counted_before = threading.Barrier(3 * len(names), timeout=TIMEOUT), stored_samples()
 
     def gather(request):
         if is_checkpoint_write(request):

@@ -12,7 +12,7 @@ from tests.support.commands import serving
 
 @pytest.fixture
 def serve(bare, keep):
-    """Starts a replica of the functions beside a local node. No sweep makes up for a lost event or marker."""
+    """Starts a replica of the functions beside a local node. No resync makes up for a lost event or marker."""
     keep(running(LocalNode(bare.kube, bare.folder / "pods", disposable=True).run))
     usual = ("--concerns=stack,workspace", "--sweep-interval=1h")
     return lambda *flags: keep(serving(bare.site.account, bare.folder, *usual, *flags))

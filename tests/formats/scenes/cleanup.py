@@ -1,4 +1,4 @@
-"""A policy has swept once. Its next sweep has deleted two of five ConfigMaps, and may delete two more."""
+"""A policy has had one pass. Its next pass has deleted two of five ConfigMaps, and may delete two more."""
 
 from ebbtide.kube.kinds import CONFIG_MAP
 from ebbtide.resources.kinds import CLEANUP_POLICY

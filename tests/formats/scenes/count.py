@@ -1,4 +1,4 @@
-"""A sweep that may delete one object has counted two of four ConfigMaps."""
+"""A pass that may delete one object has counted two of four ConfigMaps."""
 
 from ebbtide.kube.kinds import CONFIG_MAP
 from ebbtide.resources.kinds import CLEANUP_POLICY

@@ -1,4 +1,4 @@
-"""Stacks that have run and one that is running, with their events and a sweep that is half done."""
+"""Stacks that have run and one that is running, with their events and a resync that is half done."""
 
 from unittest.mock import patch
 

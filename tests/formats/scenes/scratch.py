@@ -1,4 +1,4 @@
-"""A round has seen the first of two nodes. That one is under pressure, and a pod has been evicted from it."""
+"""A pass has seen the first of two nodes. That one is under pressure, and a pod has been evicted from it."""
 
 from unittest.mock import patch
 

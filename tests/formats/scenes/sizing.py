@@ -1,4 +1,4 @@
-"""Two VPAs have three samples each. A round has stored a fourth for the first, and an edit awaits its pass."""
+"""Two VPAs have three samples each. A pass has stored a fourth for the first, and an edit awaits its pass."""
 
 import time
 

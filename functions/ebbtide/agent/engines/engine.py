@@ -30,8 +30,8 @@ class Job:
     pod_state: PodState
     guard: Guard
     plans: PlanStore
-    #: The variables with which git signs in as the source did. Only what fetches modules gets them.
-    git_access: Callable[[], dict[str, str]]
+    #: The variables with which git signs in as the source did, from files that it puts into that folder.
+    git_access: Callable[[Path], dict[str, str]]
     #: To be called with a name for the project's backend, if it has one, and its path if that is local.
     #: It says whether that goes with the pod.
     declare_backend: Callable[[str | None, Path | None], bool]

@@ -45,15 +45,16 @@ class PlanStore:
         self.counts = Counts.of(step.action for step in proposal.steps)
 
     def check(self, proposal: Proposal) -> bytes | None:
-        """Raises unless the saved plan still holds. Returns its file if the fresh one would set other values.
+        """Raises unless the saved plan still holds. Returns its file, if that is to be applied.
 
-        Otherwise the fresh one is better: the tokens that its data sources fetched have not expired.
+        What a person saw always is. Otherwise an equal fresh plan is better, as its tokens have not expired.
         """
         saved, fresh = self._load(), Saved.of(proposal, self.inputs)
         # Without a file, only an equal plan applies what a person saw.
         if why := saved.outdated_by(fresh, exactly=bool(self.update.approved_by) and not saved.file):
             raise outdated(why)
-        return base64.b64decode(saved.file) if saved.file and saved.steps != fresh.steps else None
+        is_binding = self.update.approved_by or saved.steps != fresh.steps
+        return base64.b64decode(saved.file) if saved.file and is_binding else None
 
     def _save(self, saved: Saved) -> None:
         data = {"plan": (packed := gzip.compress(SAVED_FORM.encode(saved).encode(), 6))}

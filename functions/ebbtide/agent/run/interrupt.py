@@ -19,5 +19,5 @@ class Interrupt(threading.Event):
 
     def failure(self) -> RunFailed:
         if self.is_cancelled:
-            return RunFailed(runs.STOPPED, "The run was cancelled.")
+            return RunFailed(runs.CANCELLED, "The run was cancelled.")
         return RunFailed(runs.ABORTED, "The workspace's pod was stopped during the run.")

@@ -55,9 +55,8 @@ def files_used(source: GitSource, workdir: Path, spec: RunSpec, mentioned: str) 
 
 def _check_submodules(lacking: dict[str, str], root: Path, folder: str) -> None:
     """One that the project does not use may stay away."""
-    used = [Path(each) for each in uses.paths(root, folder)] if lacking else []
     for path, why in lacking.items():
-        if any(each.is_relative_to(path) or Path(path).is_relative_to(each) for each in used):
+        if uses.names_folder(root, folder, path):
             raise SourceError(f"cannot fetch the submodule {path}: {why}")
 
 

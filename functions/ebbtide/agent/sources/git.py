@@ -59,7 +59,8 @@ class _Checkout:
         try:
             urls = submodules.declared(listing.read_bytes()) if links and listing.is_file() else {}
         except ValueError:
-            raise SourceError(f"{listing.relative_to(self.root)} is not valid") from None
+            urls = {}
+            self.lacking |= {str((folder / name).relative_to(self.root)): ".gitmodules is not valid" for name in links}
         for name in sorted(links.keys() & urls):
             self._add_submodule(urls[name], origin, links[name], folder / name)
 

@@ -13,14 +13,14 @@ from ebbtide.git.urls import GitUrl, parse_url
 
 
 def git_environment(
-    source: Source | None, credentials: Credentials, private: Path, env: Mapping[str, str], log: RunLog
+    source: Source | None, credentials: Credentials, env: Mapping[str, str], log: RunLog, private: Path
 ) -> dict[str, str]:
     """It adds to what `env` and the image have set up. The credentials go into files in the folder `private`."""
     if not isinstance(source, GitSource) or credentials == Credentials():
         return {}
     url = parse_url(source.url)
     if url.scheme == "ssh":
-        return {} if "GIT_SSH_COMMAND" in env or "GIT_SSH" in env else _ssh(credentials, private)
+        return {} if _has_own_ssh(env) else _ssh(credentials, private)
     return _http(url, credentials, private, env, log) if url.scheme.startswith("http") else {}
 
 
@@ -41,6 +41,12 @@ def _http(url: GitUrl, credentials: Credentials, private: Path, env: Mapping[str
         f"GIT_CONFIG_KEY_{place}": f"credential.{url.origin}.helper",
         f"GIT_CONFIG_VALUE_{place}": f"store --file={shlex.quote(str(store))}",
     }
+
+
+def _has_own_ssh(env: Mapping[str, str]) -> bool:
+    """Naming our key would turn theirs off."""
+    folder = Path(env.get("HOME", "/")) / ".ssh"
+    return "GIT_SSH_COMMAND" in env or "GIT_SSH" in env or any(folder.glob("id_*")) or any(folder.glob("config"))
 
 
 def _ssh(credentials: Credentials, private: Path) -> dict[str, str]:

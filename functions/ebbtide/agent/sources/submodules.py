@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import re
 from typing import NamedTuple
 
 from ebbtide.git.credentials import Credentials
@@ -29,10 +30,10 @@ def origin_of(url: str, parent: Origin) -> Origin:
     if url.startswith(("./", "../")):
         path = posixpath.normpath(posixpath.join(ours.path, url))
     else:
-        theirs = parse_url(url)
+        theirs = parse_url(url := re.sub(r"(?i)^(https?://)[^/:@]*@", r"\1", url))  # A user name alone is no secret.
         if theirs.host.lower() != ours.host.lower() or (theirs.scheme == ours.scheme and theirs.port != ours.port):
             return Origin(url, Credentials())
-        if theirs.scheme == ours.scheme or parent.credentials == Credentials():
+        if theirs.scheme == ours.scheme or (parent.credentials == Credentials() and theirs.scheme != "ssh"):
             return Origin(url, parent.credentials)
         path = theirs.path
     if "://" not in parent.url:

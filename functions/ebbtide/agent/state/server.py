@@ -9,7 +9,7 @@ import json
 import os
 import secrets
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -111,3 +111,10 @@ def serving(
             yield server
         finally:
             server.shutdown()
+
+
+def past_proxy(env: Mapping[str, str]) -> dict[str, str]:
+    """OpenTofu takes the socket's path for a host name, and would send its requests to a proxy."""
+    if not (env.get("HTTP_PROXY") or env.get("http_proxy")):
+        return {}
+    return {"NO_PROXY": f"{env.get('NO_PROXY') or env.get('no_proxy', '')},.sock".lstrip(",")}

@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 import click
-from dulwich.config import Config, apply_instead_of
+from dulwich.config import StackedConfig, apply_instead_of
 from dulwich.errors import NotGitRepository
 from dulwich.refs import Ref
-from dulwich.repo import Repo
+from dulwich.repo import Repo, UnsupportedExtension, UnsupportedVersion
 
 from ebbtide.cli.output import as_yaml, warn
 from ebbtide.common.documents import located
@@ -58,6 +58,8 @@ def _source(folder: Path) -> Obj:
         repo = Repo.discover(folder)
     except NotGitRepository:
         raise BadInput("this folder is not in a git repository") from None
+    except (UnsupportedExtension, UnsupportedVersion) as error:
+        raise BadInput(f"this repository's format cannot be read: {error}; try a plain clone") from None
     with repo:
         config, head = repo.get_config_stack(), repo.refs.read_ref(Ref(b"HEAD")) or b""
         place = folder.relative_to(Path(repo.path).resolve())
@@ -70,12 +72,14 @@ def _source(folder: Path) -> Obj:
     )
 
 
-def _url(config: Config, remote: bytes | None) -> str:
-    remotes = sorted({section[1] for section in config.sections() if section[0] == b"remote" and section[1:]})
+def _url(config: StackedConfig, remote: bytes | None) -> str:
+    sections = [(each, dict(file.items(each))) for file in reversed(config.backends) for each in file.sections()]
+    urls = {name[-1]: values[b"url"] for name, values in sections if name[0] == b"remote" and b"url" in values}
+    remotes = sorted(urls)
     chosen = next((each for each in (remote, b"origin") if each in remotes), remotes[0] if len(remotes) == 1 else None)
     if chosen is None:
         raise BadInput("the repository has no remote named origin, and the branch tracks none")
-    url = apply_instead_of(config, config.get((b"remote", chosen), b"url").decode())
+    url = apply_instead_of(config, urls[chosen].decode())
     if (bare := re.sub(r"(?i)^(https?://)[^/]*@", r"\1", url)) != url:
         warn("the remote's credentials are left out; put them in a Secret, and name it in spec.gitAuth")
     with located(f"the remote {chosen.decode()}"):

@@ -8,14 +8,13 @@ import click
 
 from ebbtide.cli import lookup, options
 from ebbtide.cli.output import columns, plain, report
-from ebbtide.common.documents import parse_json
 from ebbtide.common.errors import EbbtideError
 from ebbtide.kube.client import Kube
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.secrets import SecretView
 from ebbtide.kube.settings import ClusterSettings
 from ebbtide.resources import names
-from ebbtide.resources.outputs import MASKED, Output, key_of, shapes_in, shown_in_full
+from ebbtide.resources.outputs import MASKED, Output, published_in, shown_in_full
 from ebbtide.resources.stack.view import StackView
 
 
@@ -54,16 +53,11 @@ def _read(kube: Kube, stack: StackView) -> dict[str, Output]:
         secret = None
     if secret is None or not secret.is_owned_by(stack):
         return shown_in_full(stack.outputs)
-    data, shapes = secret.data, shapes_in(secret.annotations)
-    stored = ((name, shape, data[key_of(name)]) for name, shape in shapes.items() if key_of(name) in data)
-    return {
-        name: Output(parse_json(text) if shape.is_json else text.decode(errors="replace"), shape.is_sensitive)
-        for name, shape, text in stored
-    }
+    return published_in(secret)
 
 
 def _refuse(stack: StackView, key: str, found: dict[str, Output]) -> Output:
     if key in stack.outputs:
-        raise EbbtideError(f"{key} is only in the Secret {stack.name}{names.OUTPUTS_SUFFIX}, which you cannot read")
+        raise EbbtideError(f"{key} is not in the status, and cannot be read from the Secret {stack.name}-outputs")
     nearest = get_close_matches(key, [*found, *stack.outputs], n=1)
     raise EbbtideError(f"{stack.ref} has no output {key}" + (f"; did you mean {nearest[0]}?" if nearest else ""))

@@ -36,7 +36,7 @@ def cancel(settings: ClusterSettings, name: str, namespace: str | None, timeout:
             raise EbbtideError(f"the run has not stopped after {timeout}; the request stands")
         time.sleep(0.2)
         stack = lookup.existing(kube, stack.ref)
-    if stack.last_update != before.last_update and stack.failure_reason == runs.STOPPED:
+    if stack.last_update != before.last_update and stack.failure_reason == runs.CANCELLED:
         click.echo(f"Cancelled the run of {stack.ref}.")
     else:
         click.echo(plain(f"No run of {stack.ref} is left to cancel. {summary(stack).message}"))

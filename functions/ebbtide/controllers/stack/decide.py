@@ -45,6 +45,8 @@ def decide(observed: Observed) -> Plan:
     unrecorded, (observed, of_result) = observed, _record(observed)
 
     def refused(write: Write, error: ApiError) -> Plan:
+        if write in of_result.writes and (rest := publish.without(observed.publication, write, error)):
+            return decide(replace(unrecorded, publication=rest))
         if write in of_result.writes:  # Without its outputs or the key of its inputs, nothing is recorded.
             decision = refusal.stall(stored, write, error, observed.now, keeps_run=True)
             return _plan(stored, unrecorded, decision, Plan(), Plan())
@@ -142,6 +144,9 @@ def _plan(stored: StackView, observed: Observed, decision: Decision, of_metadata
 
 def _has_come_to_rest(before: StackView, after: StackView) -> bool:
     """Those that wait for it then have something new to do, or to say."""
-    has_looked = after.holds("Ready") and after.inputs != before.inputs
+    has_looked = after.holds("Ready") and (after.inputs != before.inputs or not before.holds("Ready"))
     needs_person = any(conditions.began(before, after, state) for state in ("Stalled", AWAITING_APPROVAL))
-    return after.last_update != before.last_update or has_looked or needs_person
+    is_held_back = (
+        waiting := conditions.began(before, after, "Reconciling")
+    ) and waiting.reason == prerequisites.WAITING
+    return after.last_update != before.last_update or has_looked or needs_person or bool(is_held_back)

@@ -27,6 +27,8 @@ from ebbtide.resources.workspace.schema import SOURCES, GitSource, check_spec
 SHORTEST_PERIOD = 60
 #: The record of their digests must fit a condition.
 _MAX_SOURCES, _MAX_SOURCE_NAMES = 250, 10_000
+# Each Stack has some of these, and comparing them would only cost time.
+_SPELT_RIGHT = {value for value in vars(names).values() if isinstance(value, str)}
 #: A source that can change while the Stack does not.
 Origin = GitSource | SourceRef
 
@@ -149,7 +151,7 @@ def read_desired(stack: StackView) -> Desired:
         _seconds(extras.drift_check),
         extras.sizing,
         parse_requests(extras.sizing_max) if extras.sizing_max else {},
-        own_approval=extras.approval,
+        own_approval=approval_of(stack),
         plan_ttl=parse_duration(extras.plan_ttl),
         references=found,
         globs=paths,
@@ -165,14 +167,15 @@ def desired_or_error(stack: StackView) -> Desired | BadInput:
         return error
 
 
-def floor_of(namespace: View) -> Mode:
-    """A label counts too, as one who sets a floor must not be left without. Raises BadInput."""
-    for key in (*namespace.annotations, *namespace.labels):
-        if key != names.APPROVAL and get_close_matches(key.lower(), [names.APPROVAL], cutoff=0.9):
-            raise BadInput(f"the Namespace {namespace.name} has {key}; did you mean {names.APPROVAL}?")
-    given = {each.get(names.APPROVAL, "never").strip().lower() for each in (namespace.annotations, namespace.labels)}
+def approval_of(owner: View) -> Mode:
+    """Of a Stack or a Namespace. Who asks for it must not be left without, so a label counts too. Raises BadInput."""
+    named = f"the {owner.kind.name} {owner.name}"
+    for key in (*owner.annotations, *owner.labels):
+        if key not in _SPELT_RIGHT and get_close_matches(key.lower(), [names.APPROVAL], cutoff=0.85):
+            raise BadInput(f"{named} has {key}; did you mean {names.APPROVAL}?")
+    given = {each.get(names.APPROVAL, "never").strip().lower() for each in (owner.annotations, owner.labels)}
     if given - set(MODES):
-        raise BadInput(f"{names.APPROVAL} of the Namespace {namespace.name}: must be one of {', '.join(MODES)}")
+        raise BadInput(f"{names.APPROVAL} of {named}: must be one of {', '.join(MODES)}")
     return strictest(*(mode for mode in MODES if mode in given))
 
 

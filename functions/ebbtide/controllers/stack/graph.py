@@ -31,10 +31,10 @@ def upstream(kube: Kube, namespace: str, direct: Iterable[str]) -> Stacks:
 
 def behind(stacks: Stacks, read: Read) -> set[str]:
     """Those at rest that may be about to run, as a Secret or ConfigMap of theirs is newer than they know."""
-    ready = (each for each in stacks.values() if each and each.holds("Ready"))
+    at_rest = (each for each in stacks.values() if each and each.has_succeeded and not each.current_update)
     return {
         each.name
-        for each in ready
+        for each in at_rest
         if not changes.is_up_to_date(each, {one: read(one) for one in changes.sources(each)})
     }
 

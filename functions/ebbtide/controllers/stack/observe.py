@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ebbtide.common.errors import BadInput
 from ebbtide.controllers.stack import graph, uninstall
-from ebbtide.controllers.stack.desired import Desired, desired_or_error, floor_of
+from ebbtide.controllers.stack.desired import Desired, approval_of, desired_or_error
 from ebbtide.controllers.stack.inputs import changes
 from ebbtide.controllers.stack.inputs.read import read_inputs, read_record, read_values, reader
 from ebbtide.controllers.stack.lifecycle import state_claim
@@ -135,7 +135,7 @@ def _with_floor(kube: Kube, stack: StackView, desired: Desired) -> Desired | Bad
     """Nothing runs while the floor is not known."""
     try:
         namespace = kube.request("GET", NAMESPACE.ref("", stack.namespace).path)
-        return replace(desired, floor=floor_of(View(namespace, NAMESPACE)))
+        return replace(desired, floor=approval_of(View(namespace, NAMESPACE)))
     except BadInput as error:
         return error
     except ApiError as error:
@@ -177,7 +177,9 @@ def _for_next_run(context: Context[StackSettings], observed: Observed, desired: 
 def _with_source(context: Context[StackSettings], observed: Observed, desired: Desired) -> Observed:
     if desired.origin is None:
         return replace(observed, revision=desired.git.ref if desired.git else "")
-    if desired.follows_branch and (stored := revisions.stored(observed.stack)):
+    # An approval is not taken on a poll that may be a minute old: the change may have been withdrawn since.
+    is_deciding = observed.stack.held_plan and observed.stack_plan and observed.stack_plan.has_decision
+    if desired.follows_branch and not is_deciding and (stored := revisions.stored(observed.stack)):
         return replace(observed, revision=stored)
     found = Finder(context).find(observed.stack, desired.origin)
     return replace(observed, revision=found.revision, artifact=found.artifact, looked_up=desired.follows_branch)
@@ -185,7 +187,7 @@ def _with_source(context: Context[StackSettings], observed: Observed, desired: D
 
 def _tree(context: Context[StackSettings], observed: Observed, desired: Desired) -> Tree | None:
     stack, commit, last = observed.stack, observed.revision, observed.stack.last_update
-    if stack.is_deleting or desired.git is None or not (isinstance(commit, str) and is_commit(commit)):
+    if (stack.is_deleting and last) or desired.git is None or not (isinstance(commit, str) and is_commit(commit)):
         return None
     files = observed.update.files if observed.update else stack.files
     may_be_spared = desired.follows_branch and files is not None and files.commit != commit

@@ -15,6 +15,7 @@ from ebbtide.controllers.stack.observe import observe
 from ebbtide.controllers.stack.plans.answer import not_current
 from ebbtide.controllers.stack.settings import StackSettings
 from ebbtide.controllers.stack.sizing import advised
+from ebbtide.controllers.stack.sources import revisions
 from ebbtide.controllers.stack.tree_order import Branch, in_tree_order
 from ebbtide.kube.conditions import Condition
 from ebbtide.kube.objects import Obj
@@ -153,7 +154,7 @@ def shown_plan(found: PlanView, stack: StackView | None = None) -> Obj | None:
 
 
 def upcoming(stack: StackView, now: float) -> list[Upcoming]:
-    match next_step(stack, desired_or_error(stack), None, now):
+    match next_step(stack, desired_or_error(stack), None if stack.is_deleting else revisions.stored(stack), now):
         case steps.AwaitRun(current):
             follow = f"Follow it with `ebbtide logs -f {stack.name}`."
             return [Upcoming(f"The result of {current.name} is recorded when it ends. {follow}")]

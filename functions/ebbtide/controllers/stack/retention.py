@@ -30,7 +30,9 @@ def reconcile(context: Context[StackSettings], key: Key) -> Plan:
         if error.code != 404 or not update.is_deleting or discovery.verbs(context.kube, STACK):
             raise
         stack = None  # It went with its CRD, and that of the Updates may be waiting for this one.
-    current = stack.current_update if stack else None
+    current, saved = (stack.current_update, stack.saved_plan) if stack else (None, None)
+    if saved and saved.update == update.name and not _is_held(update):  # Its plan would go with it.
+        return Plan()
     return decide(update, current is not None and current.name == update.name, time.time())
 
 
@@ -64,9 +66,9 @@ def _ending(update: UpdateView, is_current: bool) -> tuple[str, str] | None:
     if not update.is_pending:
         return None
     if update.is_deleting:
-        return runs.CANCELED, "It was deleted before it began."
+        return runs.DROPPED, "It was deleted before it began."
     if update.belongs_to_stack and not is_current:
-        return runs.CANCELED, "Its Stack no longer waits for it."
+        return runs.DROPPED, "Its Stack no longer waits for it."
     return (runs.SPEC_INVALID, problem) if (problem := problem_with(update.raw)) else None
 
 

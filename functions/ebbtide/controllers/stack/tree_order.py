@@ -45,16 +45,16 @@ def in_tree_order(stacks: Iterable[S]) -> Iterator[Branch[S]]:
 
 
 def _parents(above: dict[_Key, list[_Key]]) -> dict[_Key, _Key]:
-    """Those in a cycle or below one never get their turn, and so have none."""
+    """Those in a cycle or below one are never placed, and so have none."""
     waiting, below = {key: len(others) for key, others in above.items()}, defaultdict[_Key, list[_Key]](list)
     for key, others in above.items():
         for other in others:
             below[other].append(key)
-    parents, turns = {}, [key for key, count in waiting.items() if not count]
-    for key in turns:
+    parents, placed = {}, [key for key, count in waiting.items() if not count]
+    for key in placed:
         for child in below[key]:
             waiting[child] -= 1
             if not waiting[child]:
                 parents[child] = key
-                turns.append(child)
+                placed.append(child)
     return parents

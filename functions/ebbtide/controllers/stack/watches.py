@@ -30,7 +30,7 @@ from ebbtide.runtime.controller import Watch
 def _requests(stack: StackView) -> object:
     ours = (names.PREFIX, names.RECONCILE_REQUEST)
     annotations = {key: value for key, value in stack.annotations.items() if key.startswith(ours)}
-    return stack.generation, annotations | {names.USAGE: None}
+    return stack.generation, annotations | {names.USAGE: None}, stack.labels.get(names.APPROVAL)
 
 
 def _availability(workspace: WorkspaceView) -> object:

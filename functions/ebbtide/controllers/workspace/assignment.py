@@ -47,7 +47,7 @@ def end_runs(observed: Observed) -> list[Write]:
         if death := health.death_of_agent(update, observed.pod):
             writes += plan.set_status(update, update.status_complete(death.reason, death.message, observed.now))
     if (run := observed.current_run) and run.is_pending and (why := _why_cancel(observed)):
-        writes += plan.set_status(run, run.status_complete(runs.CANCELED, why, observed.now))
+        writes += plan.set_status(run, run.status_complete(runs.DROPPED, why, observed.now))
     return writes
 
 

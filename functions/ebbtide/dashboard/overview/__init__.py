@@ -26,7 +26,7 @@ class Overview:
         return {
             "stacks": stacks,
             "workspaces": if_off("workspace") or self._workspaces.read(query),
-            "sweeps": if_off("cleanup") or self._cleanup.read(query),
+            "cleanup": if_off("cleanup") or self._cleanup.read(query),
             "sizing": self._sizing.read(query, stacks.value.sized if stacks.value else []),
             "scratch": if_off("scratch") or scratch.read(self._reader, query),
             "markers": markers.read(self._reader, self._queue, query),

@@ -31,7 +31,7 @@ class CleanupPanel:
         self._cache = reader.cache(CleanupPolicyView, _row)
 
     def read(self, query: Query) -> Reading[Page[PolicyRow]]:
-        return self._cache.read(query.deadline).map(lambda rows: query.page("sweeps", rows, _PAGE_SIZE))
+        return self._cache.read(query.deadline).map(lambda rows: query.page("cleanup", rows, _PAGE_SIZE))
 
 
 def _row(policy: CleanupPolicyView) -> PolicyRow:

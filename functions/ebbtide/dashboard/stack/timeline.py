@@ -19,8 +19,8 @@ MOST_RUNS = 30
 _MAX_AGE = 1
 _STATES = {
     runs.SUCCEEDED: "Succeeded",
-    runs.CANCELED: "Dropped",
-    runs.STOPPED: "Cancelled",
+    runs.DROPPED: "Dropped",
+    runs.CANCELLED: "Cancelled",
     runs.PLAN_REJECTED: "Rejected",
 }
 

@@ -46,6 +46,8 @@ class Edge(StrEnum):
     PREREQUISITE = "prerequisite"
     #: Its resources still rest on outputs that its spec no longer names.
     FORMER = "former"
+    #: Through a Stack between them, which may be gone first.
+    INDIRECT = "indirect"
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,7 @@ class StackView(View):
 
     @property
     def wants_cancel(self) -> bool:
-        return names.CANCEL in self.annotations
+        return self.annotations.get(names.CANCEL, "false").strip().lower() != "false"
 
     @property
     def outputs(self) -> Obj:

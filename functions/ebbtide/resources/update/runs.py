@@ -8,9 +8,9 @@ SUCCEEDED = "UpdateSucceeded"
 FAILED = "UpdateFailed"
 ABORTED = "Aborted"
 #: It was dropped before it began, and counts as no attempt.
-CANCELED = "Canceled"
+DROPPED = "Canceled"
 #: A person stopped it.
-STOPPED = "Cancelled"
+CANCELLED = "Cancelled"
 CONFLICT = "UpdateConflict"
 DEADLINE_EXCEEDED = "DeadlineExceeded"
 DELETED = "UpdateDeleted"
@@ -31,16 +31,13 @@ STATE_NOT_SAVED = "StateNotSaved"
 STATE_SHARED = "StateShared"
 UNEXPECTED_CHANGES = "UnexpectedChanges"
 VERSION_TOO_LOW = "PulumiVersionTooLow"
+BY_A_PERSON = (CANCELLED, PLAN_REJECTED)
 
 LAST_SUCCEEDED = "LastUpdateSucceeded"
 CHANGES_PENDING = "ChangesPending"
 STATE_DURABLE = "StateDurable"
 STATE_ON_POD = "StateOnPod"
 TRACKS_RESOURCES = "TracksResources"
-INHERITED_REMEDY = (
-    "The Pulumi operator made that pod, and a run needs a new one. Copy the state to a remote backend or a persistent "
-    "volume, then delete the Workspace."
-)
 OLD_AGENT = "The agent in the workspace's image is too old to save a plan. Rebuild the image."
 AT_RISK_REMEDY = "Copy it out and store it with `ebbtide state push`, then delete the pod."
 

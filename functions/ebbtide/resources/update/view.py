@@ -44,6 +44,11 @@ class UpdateView(View):
         return self.is_plan and self.operation != "preview"
 
     @property
+    def lacks_plan(self) -> bool:
+        """It has succeeded as a mere preview, as its agent cannot save plans."""
+        return self.is_plan and self.outcome == runs.SUCCEEDED and self.counts is None
+
+    @property
     def applies(self) -> str:
         """The Update whose plan it applies, if any."""
         return self.annotations.get(names.APPLIES, "")
@@ -170,6 +175,7 @@ class UpdateView(View):
         return self._status([Condition("Progressing", False, reason, message)], now)
 
     def status_claimed(self, claim: Claim, now: float) -> Obj:
+        """An earlier release, to which a user may roll back during the run, reads the claim from `Progressing`."""
         states = [
             claim.condition(),
             Condition("Progressing", True, "Progressing", records.STORED_CLAIM_FORM.encode(claim)),

@@ -58,7 +58,7 @@ def run(at, reason=runs.SUCCEEDED, *also):
 @pytest.mark.parametrize(
     ("updates", "words"),
     [
-        ([run(1, runs.ABORTED), run(2, runs.SUCCEEDED, CLEAN), run(3, runs.CANCELED)], None),
+        ([run(1, runs.ABORTED), run(2, runs.SUCCEEDED, CLEAN), run(3, runs.DROPPED)], None),
         ([run(1, runs.SUCCEEDED, CLEAN), PENDING], "run in progress"),
         ([run(1, runs.SUCCEEDED, CLEAN), run(1, runs.ABORTED)], "debugging"),
         ([run(1, runs.SUCCEEDED, HOLDING)], "only copy"),

@@ -8,7 +8,7 @@ import pytest
 from ebbtide.common.errors import BadInput
 from ebbtide.controllers.stack import watches
 from ebbtide.controllers.stack.decide import decide
-from ebbtide.controllers.stack.desired import floor_of
+from ebbtide.controllers.stack.desired import approval_of
 from ebbtide.controllers.stack.plans import answer
 from ebbtide.kube.kinds import NAMESPACE
 from ebbtide.kube.objects import digest
@@ -68,6 +68,8 @@ def started(observed):
         (stack({"updateTemplate": {"spec": {"type": "destroy"}}}, annotations=ALWAYS), ("preview", "destroy", None)),
         (stack({"continueResyncOnCommitMatch": True}, ran(ago=99), annotations=ALWAYS), ("preview", "up", None)),
         (stack({}, ran("failed", 99), annotations=ALWAYS), ("preview", "up", None)),
+        (stack(labels=ALWAYS), ("preview", "up", None)),
+        (stack(annotations={names.CANCEL: "false"}), ("up", None, None)),
         (stack({"preview": True}, annotations=ALWAYS), ("preview", None, None)),
         (stack({"updateTemplate": {"metadata": {"annotations": {names.APPLIES: "x"}}}}), ("up", None, None)),
     ],
@@ -117,10 +119,23 @@ def test_a_mistyped_mode_stalls_the_stack(mode):
 def test_a_floor_is_a_label_or_an_annotation_and_never_a_slip(metadata, floor):
     namespace = View({"metadata": {"name": "team"} | metadata}, NAMESPACE)
     if floor:
-        assert floor_of(namespace) == floor
+        assert approval_of(namespace) == floor
     else:
         with pytest.raises(BadInput, match="Namespace team"):
-            floor_of(namespace)
+            approval_of(namespace)
+
+
+@pytest.mark.parametrize("key", ["ebbtide.io/approval", "ebtide.dev/approval"])
+def test_a_mistyped_key_stalls_the_stack(key):
+    assert "did you mean" in after(observing(stack(annotations={key: "always"}))).condition("Stalled").message
+
+
+def test_a_rejection_outlasts_a_lowered_mode_and_a_cancel_reaches_a_suspended_stacks_plan():
+    rejected = after(observing(with_plan({}, {}), stack_plan=stack_plan("Reject")))
+    assert (rejected.failure_reason, rejected.current_update) == ("PlanRejected", None)
+    suspended = with_plan({}, ALWAYS | CANCEL | {names.SUSPEND: "true"}, saved=replace(SAVED, approved_by="alice"))
+    cancelled = after(observing(suspended, stack_plan=stack_plan("Approve")))
+    assert (cancelled.saved_plan, cancelled.history.runs[0].by) == (None, "alice")
 
 
 def test_an_agent_that_only_previews_stalls_the_stack():

@@ -61,7 +61,7 @@ def test_a_run_goes_on_while_the_functions_restart(bare):
     assert bare.runs() == ["one"]
 
 
-def test_the_sweep_alone_takes_a_stack_to_reclaimed_when_every_event_is_lost(bare, keep):
+def test_the_resync_alone_takes_a_stack_to_reclaimed_when_every_event_is_lost(bare, keep):
     keep(running(LocalNode(bare.kube, bare.folder / "pods", disposable=True).run))
     keep(serving(bare.site.account, bare.folder, "--no-watch", "--sweep-interval=0.3"))
     bare.stack(workspaceReclaimPolicy="Delete")

@@ -43,7 +43,7 @@ def test_a_used_key_runs_it_once_and_no_other_change_does(bare, by_hand):
     assert (runs_after(by_hand, lambda: None), bare.get(STACK)) == ([], at_rest)
 
 
-def test_neither_an_upgrade_nor_a_lost_key_runs_it_and_equal_values_have_other_digests(bare, by_hand):
+def test_an_upgrade_runs_nothing_a_lost_key_hides_no_change_and_equal_values_have_other_digests(bare, by_hand):
     for name in ("app", "other"):
         start(by_hand, name, envRefs={"PIN": bare.secret("pins", pin="1234")})
     assert len({by_hand.stack(name).inputs.inputs["Secret/pins"].now for name in ("app", "other")}) == 2
@@ -52,7 +52,7 @@ def test_neither_an_upgrade_nor_a_lost_key_runs_it_and_equal_values_have_other_d
     for name in ("app", "other"):
         bare.delete(SECRET, names.digest_key(name))
     by_hand.wake("app")
-    assert runs_after(by_hand, lambda: bare.secret("pins", pin="1234", other="")) == []
+    assert by_hand.running() == []
     assert runs_after(by_hand, lambda: bare.secret("pins", pin="5678")) == ["app", "other"]
 
 
@@ -61,6 +61,7 @@ def test_a_credential_can_be_left_out_and_those_for_git_are(bare, by_hand):
     bare.patch(SECRET, "cloud", metadata={"annotations": {names.IGNORE_CHANGES: "True"}})
     start(by_hand, gitAuth={"accessToken": token}, envRefs={"KEY": cloud})
     assert runs_after(by_hand, lambda: (bare.secret("git", token="two"), bare.secret("cloud", key="two"))) == []
+    assert runs_after(by_hand, lambda: bare.patch(SECRET, "cloud", metadata={"annotations": None})) == []
 
 
 def test_a_mounted_value_gets_a_new_pod_and_a_change_ends_a_stall(bare, by_hand):
@@ -86,6 +87,7 @@ def test_naming_other_files_runs_it_and_a_bad_annotation_makes_no_pod(bare, by_h
         (names.VAR_FILES, "env/b.tfvars", "did you mean ../env/b.tfvars?"),
         (names.BACKEND_CONFIG, "nope.tfbackend", "FileMissing"),
         (names.BACKEND_CONFIG, "secret_key=hunter2", "secret_key is a secret"),
+        (names.BACKEND_CONFIG, "username=u password=hunter2", "by itself"),
         (names.PATHS, "modules/[", "is not a glob"),
     ):
         bare.annotate(key, value)

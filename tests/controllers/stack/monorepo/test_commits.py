@@ -7,6 +7,7 @@ from ebbtide.git.remote import Remote
 from ebbtide.git.tree import Tree
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK_PLAN, WORKSPACE
+from ebbtide.resources.stack.update_names import is_plan
 from ebbtide.resources.update import runs
 from ebbtide.resources.update.records import Files
 
@@ -79,5 +80,6 @@ def test_a_held_plan_outlasts_only_a_commit_that_does_not_touch_it(bare, by_hand
     by_hand.poll_branch()
     assert by_hand.stack().held_plan.update == plan["metadata"]["name"]
     bare.repository.commit({"app/main.tf": "2"})
-    by_hand.poll_branch()
-    assert (by_hand.stack().held_plan, by_hand.running()) == (None, ["app"])
+    bare.patch(STACK_PLAN, plan["metadata"]["name"], spec={"decision": "Approve", "by": "admin"})
+    by_hand.wake("app")  # With no poll, the approval itself has the branch looked up.
+    assert (by_hand.stack().saved_plan, is_plan(by_hand.stack().current_update.name)) == (None, True)

@@ -3,7 +3,7 @@
 import json
 import time
 
-from ebbtide.kube.kinds import CONFIG_MAP, SECRET
+from ebbtide.kube.kinds import CONFIG_MAP, SECRET, Kind
 from ebbtide.kube.objects import secret_data
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, STACK_PLAN, WORKSPACE
@@ -11,6 +11,7 @@ from ebbtide.resources.stack.view import OUTPUTS_PUBLISHED
 from ebbtide.resources.update import runs
 from tests.controllers.stack.monorepo.by_hand import output
 
+QUOTA = Kind("v1", "ResourceQuota", "resourcequotas")
 ALL = ("app", "db", "net")
 
 
@@ -135,3 +136,37 @@ def test_outputs_from_before_an_upgrade_are_published_with_no_run_and_a_users_ob
         assert (by_hand.running(), bare.get(SECRET, "app-outputs")["data"].keys()) == ([], keys)
         if "password" in keys:
             bare.delete(SECRET, names.outputs_secret(stack.last_update.name))
+
+
+def test_the_order_of_destroys_outlasts_a_stack_between_that_has_none(bare, by_hand):
+    bare.stack("net", destroyOnFinalize=True)
+    bare.stack("db", secretsRef={"id": output("net", "id")})
+    bare.stack("app", secretsRef={"host": output("db", "host")}, destroyOnFinalize=True)
+    by_hand.wake(*ALL)
+    assert (by_hand.end("net", id=1), by_hand.end("db", host="a"), by_hand.end()) == (["db"], ["app"], [])
+    for name in ALL:
+        bare.delete(STACK, name)
+    by_hand.wake("db", "net", "app")
+    assert (by_hand.running(), by_hand.end()) == (["app"], ["net"])
+
+
+def test_deleted_outputs_come_back_for_a_stack_that_needs_them_with_no_run(bare, by_hand):
+    three(by_hand)
+    bare.delete(SECRET, "net-outputs")
+    by_hand.poll_inputs()
+    assert (by_hand.running(), [by_hand.stack(name).holds("Ready") for name in ALL]) == ([], [True] * 3)
+
+
+def test_a_quota_on_config_maps_stalls_only_those_who_want_one(bare, by_hand):
+    quota = bare.create(QUOTA, "none", spec={"hard": {"configmaps": "0"}})
+    bare.until(lambda: bare.get(QUOTA, quota["metadata"]["name"]).get("status", {}).get("used"))
+    three(by_hand)
+    assert by_hand.stack("net").condition(OUTPUTS_PUBLISHED).reason == "Refused"
+
+
+def test_a_stack_that_never_had_its_input_goes_with_no_pod(bare, by_hand):
+    bare.stack(secretsRef={"a": output("net", "id")}, destroyOnFinalize=True)
+    by_hand.wake("app")
+    bare.delete(STACK)
+    by_hand.wake("app")
+    assert (bare.get(STACK), bare.get(WORKSPACE)) == (None, None)

@@ -28,7 +28,7 @@ def workspace_spec(spec):
 
 def update_for(spec, name="app-1", **metadata):
     stored = stack(spec, **metadata)
-    return render.update(StackView(stored), desired_of(stored).spec, name, WorkspaceView(workspace()), "", 0)
+    return render.update(StackView(stored), desired_of(stored).spec, name, WorkspaceView(workspace()), "")
 
 
 @pytest.mark.parametrize(

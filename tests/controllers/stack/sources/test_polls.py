@@ -33,8 +33,8 @@ class Functions:
         for name in NAMES:
             self.dispatch(Changed.of(STACK.ref(self.world.namespace, name)).event())
 
-    def sweep(self):
-        """The number of look-ups in one sweep and all that follows from it."""
+    def resync(self):
+        """The number of look-ups in one resync and all that follows from it."""
         self.markers[:], self.look_ups[:] = [Resync().event()], []
         while self.markers:
             self.dispatch(self.markers.pop(0))
@@ -59,30 +59,30 @@ def functions(bare, monkeypatch):
 
 def test_a_poll_is_one_look_up_and_writes_only_when_the_branch_has_moved(bare, functions):
     before = bare.all(STACK)
-    assert (functions.sweep(), bare.all(STACK)) == (1, before)
+    assert (functions.resync(), bare.all(STACK)) == (1, before)
     newer = bare.repository.commit({})
-    assert (functions.sweep(), functions.commits()) == (1, {newer})
+    assert (functions.resync(), functions.commits()) == (1, {newer})
 
 
 def test_a_branch_that_is_gone_costs_one_look_up_too(bare, functions):
     bare.repository.git("branch", "--move", "main", "aside")
-    assert functions.sweep() == 1
+    assert functions.resync() == 1
     assert all("no branch or tag main" in bare.condition("Stalled", name=name).message for name in NAMES)
     bare.repository.git("branch", "--move", "aside", "main")
-    assert functions.sweep() == 1
+    assert functions.resync() == 1
     assert all(bare.condition("Reconciling", name=name) for name in NAMES)
 
 
 def test_other_credentials_get_no_share_of_an_answer(bare, functions):
     bare.patch(STACK, NAMES[0], spec={"gitAuth": {"accessToken": bare.secret("git", token="another")}})
     functions.reconcile()
-    assert functions.sweep() == 2
+    assert functions.resync() == 2
 
 
 def test_a_large_poll_goes_on_through_markers(bare, functions, monkeypatch):
     monkeypatch.setattr(poll, "CHANGES_PER_INVOCATION", 2)
     newer = bare.repository.commit({})
-    assert (functions.sweep(), functions.commits()) == (3, {newer})
+    assert (functions.resync(), functions.commits()) == (3, {newer})
 
 
 def test_a_slow_poll_cannot_bring_an_older_commit_back(bare, functions):
@@ -90,7 +90,7 @@ def test_a_slow_poll_cannot_bring_an_older_commit_back(bare, functions):
     bare.repository.commit({})
     slow = poll.reconcile(functions.context, source)
     newest = bare.repository.commit({})
-    functions.sweep()
+    functions.resync()
     with pytest.raises(Stale):
         Applier(bare.kube).apply(slow)
     assert all(newest in annotation(stack, names.REVISION) for stack in bare.all(STACK))
@@ -113,7 +113,7 @@ def test_a_silent_server_is_asked_once(bare, monkeypatch):
         for name in NAMES:
             bare.stack(name, commit=None, branch="main", projectRepo=f"git://127.0.0.1:{silent.getsockname()[1]}/infra")
         functions.reconcile()
-        assert functions.sweep() == 1
+        assert functions.resync() == 1
 
 
 def test_a_stack_that_refuses_its_note_holds_up_no_other(bare, functions):

@@ -111,7 +111,7 @@ def _checked_plan(job: Job, backend: Backend) -> plans.Plan:
     if job.spec.applies_plan:
         file = _file(plan)
         if approved := job.plans.check(proposal.read(job, file)):
-            job.commands.log.say("This plan has other values than the one that was saved, so that one is applied.")
+            job.commands.log.say("The saved plan still holds, and is the one that is applied.")
             file.write_bytes(approved)
     if job.spec.type != "preview" and (job.spec.publishes_plan or not _only_plans(job)):
         _check_with_guard(job, backend, plan)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 from ebbtide.agent.engines import storage
@@ -17,9 +18,8 @@ from ebbtide.agent.engines.tofu.cli import tofu, var_files, workspace_command
 from ebbtide.agent.engines.tofu.locks import unlocking
 from ebbtide.agent.run.commands import MAX_STATE, CommandFailed
 from ebbtide.agent.run.failure import RunFailed, invalid
-from ebbtide.agent.state import rules, snapshot
+from ebbtide.agent.state import rules, server, snapshot
 from ebbtide.agent.state.guard import key_of
-from ebbtide.agent.state.server import serving
 from ebbtide.agent.state.snapshot import Snapshot
 from ebbtide.kube.objects import Obj, dig
 from ebbtide.resources import names
@@ -90,10 +90,10 @@ def _in_cluster(job: Job) -> Iterator[Backend]:
             if not job.spec.may_create_stack and not (first or state.read()):
                 raise RunFailed(runs.FAILED, f"The Secret {state.ref.name} has no state, and `create` is false.")
             is_new, workspace = workspaces.of_state(job, first or state.read())
-            job.commands.env["TF_WORKSPACE"] = workspace
-            with serving(state, job.commands.log, job.cache / "state.sock", workspace, first) as server:
-                override.write_text(json.dumps({"terraform": {"backend": server.backend_for(job.project)}}))
-                with server.drafting(), _aside(shipped):
+            job.commands.env |= {"TF_WORKSPACE": workspace} | server.past_proxy(job.commands.env)
+            with server.serving(state, job.commands.log, job.cache / "state.sock", workspace, first) as served:
+                override.write_text(json.dumps({"terraform": {"backend": served.backend_for(job.project)}}))
+                with served.drafting(), _aside(shipped):
                     _init(job)
                     if is_new and workspace != workspaces.DEFAULT:
                         _push(job, _blank(job, workspaces.new_lineage(job, workspace)), "-force")
@@ -211,8 +211,9 @@ def _init(job: Job) -> BackendConfig | None:
     record = job.cache / "tofu/terraform.tfstate"
     for stale in (record, record.with_name("environment")):
         stale.unlink(missing_ok=True)
-    signed_in = replace(job, commands=replace(job.commands, env=job.commands.env | job.git_access()))
-    with _aside(job.project / "terraform.tfstate.d"):
+    # The credentials are gone again before any of the project's own code runs.
+    with _aside(job.project / "terraform.tfstate.d"), TemporaryDirectory(dir=job.temp) as private:
+        signed_in = replace(job, commands=replace(job.commands, env=job.commands.env | job.git_access(Path(private))))
         tofu(signed_in, "init", *(f"-backend-config={each}" for each in job.spec.backend_config))
     found = json.loads(record.read_text()).get("backend") if record.exists() else None
     return BackendConfig.of(found) if found else None

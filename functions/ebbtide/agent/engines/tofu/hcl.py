@@ -9,9 +9,11 @@ from pathlib import Path
 _TOKEN = re.compile(
     r"(?P<comment>(?:#|//)[^\n]*+|/\*.*?(?:\*/|\Z))"
     r"|<<-?(?P<end>\w+)\r?\n.*?(?:^[ \t]*(?P=end)\s*?$|\Z)"
-    r'|"(?:[^"\\\n]|\\.)*+"?|[\w-]++|\S',
+    r"|[\w-]++|\S",
     re.DOTALL | re.MULTILINE,
 )
+#: The rest of a string, up to its end or to an expression in it.
+_TEXT = re.compile(r'(?:\\.|\$\$\{|%%\{|[^"$%\n]|[$%](?!\{))*+(?P<opens>[$%]\{)?(?(opens)|"?)')
 _DEPTH = dict.fromkeys("{[(", 1) | dict.fromkeys("}])", -1)
 
 
@@ -49,8 +51,17 @@ def _declared_in(file: Path) -> Iterator[tuple[str, str]]:
 
 
 def _tokens(text: str) -> Iterator[tuple[str, int]]:
-    """With the number of brackets that are open after each."""
-    depth = 0
-    for token in _TOKEN.finditer(text):
+    """With the number of brackets that are open after each. An expression in a string counts as in brackets."""
+    depth, position = 0, 0
+    in_strings: list[int] = []
+    while token := _TOKEN.search(text, position):
+        position, depth = token.end(), depth + _DEPTH.get(token[0], 0)
+        if resumes := bool(in_strings) and token[0] == "}" and in_strings[-1] == depth:
+            in_strings.pop()
+        if (resumes or token[0] == '"') and (rest := _TEXT.match(text, position)):
+            position = rest.end()
+            if rest["opens"]:
+                in_strings.append(depth)
+                depth += 1
         if not token["comment"]:
-            yield token[0], (depth := depth + _DEPTH.get(token[0], 0))
+            yield text[token.start() : position], depth

@@ -43,7 +43,7 @@ def secrets(shown: Obj) -> list[object]:
     found = [dig(shown, "variables", name, "value") for name, each in declared.items() if each.get("sensitive")]
     changes = [each["change"] for each in shown.get("resource_changes") or ()]
     for change in (*changes, *(shown.get("output_changes") or {}).values()):
-        for side in ("before", "after") if change["actions"] not in _NO_CHANGE else ():
+        for side in ("before", "after"):
             found += marked(change.get(side), change.get(f"{side}_sensitive"))
     return found
 

@@ -1,7 +1,7 @@
 """What `terraform.workspace` is for a state in the cluster.
 
 Names of resources are built from it, so it must never change. A new state therefore has it in its lineage, which goes
-wherever the state does. One with a plain lineage has run as `default`.
+wherever the state does. One with a plain lineage has run as `default`, unless TF_WORKSPACE says otherwise.
 """
 
 import uuid
@@ -18,7 +18,7 @@ def of_state(job: Job, state: bytes) -> tuple[bool, str]:
     asked = job.commands.env.get("TF_WORKSPACE")
     if not state:
         return True, asked or job.spec.short_stack_name
-    workspace = snapshot.read(state).identity.lineage.partition("@")[2] or DEFAULT
+    workspace = snapshot.read(state).identity.lineage.partition("@")[2] or asked or DEFAULT
     if asked and asked != workspace:
         raise invalid("TF_WORKSPACE", f"this state's workspace is {workspace}; choose another state with spec.stack")
     return False, workspace

@@ -96,7 +96,9 @@ class CachedLookups:
         return self._cached("cascade", namespace, read)
 
     def deletable_kinds(self, on_failure: Callable[[str], None]) -> list[Kind]:
-        return self._cached("kinds", "", lambda: discovery.deletable_kinds(self._kube, on_failure))
+        return self._cached(
+            "kinds", "", lambda: discovery.deletable_kinds(self._kube, lambda each: on_failure(str(each)))
+        )
 
     def _cached(self, topic: str, namespace: str, read: Callable[[], T]) -> T:
         if (held := self._held.get(topic)) is None or held[0] != namespace:
@@ -162,8 +164,8 @@ def _read_claims(kube: Kube, namespace: str) -> Claims:
 def _dependent_kinds(kube: Kube) -> list[Kind]:
     """Any kind can have an owner. But Events expire whatever they say, and the metrics APIs store nothing."""
 
-    def unless_metrics(failure: str) -> None:
-        if not failure.partition("/")[0].endswith("metrics.k8s.io"):
+    def unless_metrics(failure: discovery.Unavailable) -> None:
+        if not failure.api_version.partition("/")[0].endswith("metrics.k8s.io"):
             raise ApiError(503, f"{_CASCADE_UNKNOWN}: {failure}")
 
     return [kind for kind in discovery.deletable_kinds(kube, unless_metrics) if kind.name != EVENT.name]

@@ -61,7 +61,7 @@ def from_updates(updates: Sequence[UpdateView]) -> str:
     """A user's own Update does not show in the Stack's status, and one that was cut short could not report state."""
     if not all(update.is_complete for update in updates):
         return _BUSY
-    ran = [(update.ended_at or 0, update) for update in updates if update.outcome != runs.CANCELED]
+    ran = [(update.ended_at or 0, update) for update in updates if update.outcome != runs.DROPPED]
     latest = max((at for at, _ in ran), default=None)
     for update in (update for at, update in ran if at == latest):
         if update.outcome != runs.SUCCEEDED:

@@ -49,15 +49,16 @@ def has_recorded(stack: StackView, desired: Desired) -> bool:
 
 
 def record(stack: StackView, desired: Desired, values: Values, now: float) -> tuple[StackView, list[Write]]:
-    """What has no digest from a run yet counts as unchanged, so that neither an upgrade nor a lost key runs a Stack."""
+    """What has no digest from a run yet counts as unchanged, so that an upgrade runs no Stack."""
     before, key = stack.inputs, values.key
     after = replace(before, inputs={str(source): before.inputs[str(source)] for source in values.found if not key})
     if key:
         after = InputDigests(stack.generation, _keyed(key, "id"))
         for source, live in values.found.items():
             old, used = before.inputs.get(str(source)), [each for each in desired.inputs if each.source == source]
-            is_comparable = old is not None and (before.key == after.key or old.now != old.at_last_run)
-            after.inputs[str(source)] = _input(key, used, live, old if is_comparable else None)
+            # Under another key, only an object that has not been written since is known to be unchanged.
+            is_same = old and live and (live.resource_version, old.now) == (old.resource_version, old.at_last_run)
+            after.inputs[str(source)] = _input(key, used, live, None if is_same and before.key != after.key else old)
     annotations = before.inputs.get(ANNOTATIONS, Input("", "", ""))._replace(now=_of_annotations(desired))
     after.inputs.update({ANNOTATIONS: annotations} if any(annotations) else {})
     writes = [_new_key(stack, key)] if key and values.is_key_new else []
@@ -77,7 +78,7 @@ def with_mounts(desired: Desired, stack: StackView) -> Desired:
 def _input(key: bytes, used: Sequence[Reference], live: InputView | None, old: Input | None) -> Input:
     version = live.resource_version if live else ""
     if live and ignores_changes(live.annotations):
-        return Input(version, "", "")
+        return Input(version, old.at_last_run, old.at_last_run) if old else Input(version, "", "")
     # Without it a run could only fail, and it may be about to come back. A missing output is told, as a stall.
     if old and not live and not all(each.optional or outputs.producer_of(each.source.name) for each in used):
         return old._replace(resource_version=version)
@@ -87,7 +88,7 @@ def _input(key: bytes, used: Sequence[Reference], live: InputView | None, old: I
         if live
     ]
     now = _keyed(key, list(filter(None, taken)))
-    return Input(version, now, old.at_last_run if old else now)
+    return Input(version, now, (old and old.at_last_run) or now)
 
 
 def _keyed(key: bytes, value: object) -> str:

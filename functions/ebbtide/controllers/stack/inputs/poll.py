@@ -30,7 +30,7 @@ def reconcile(context: Context[StackSettings], key: Key) -> Plan:
         stack.name
         for stack in kube.read_all(StackView, namespace)
         if _is_polled(stack)
-        and any(versions(source.kind).get(source.name, "") != seen for source, seen in changes.sources(stack).items())
+        and any(versions(source.kind).get(source.name, "") != known for source, known in changes.sources(stack).items())
     ]
     return Plan(markers=[Wake(wakes.STACK, namespace, name) for name in behind])
 

@@ -9,7 +9,7 @@ from ebbtide.controllers.stack.lifecycle import idle, result, schedule, steps
 from ebbtide.controllers.stack.observed import Observed
 from ebbtide.resources.stack.records import PLANNED
 from ebbtide.resources.stack.view import StackView
-from ebbtide.resources.update import runs
+from ebbtide.resources.update import records, runs
 from ebbtide.runtime.hints import Wake
 from ebbtide.runtime.plan import KubeEvent, Plan
 
@@ -19,12 +19,17 @@ def record(observed: Observed, step: steps.Step) -> tuple[StackView, Plan]:
     stack, found = observed.stack, observed.stack_plan
     if (saved := stack.saved_plan) is None or not isinstance(step, steps.Attempting | steps.Release):
         return stack, Plan()
-    if isinstance(step, steps.AwaitSource) or (isinstance(step, steps.Run) and step.plan):
+    review = found.review if found and saved.approved_by is None else None
+    is_released = isinstance(step, steps.Run) and step.plan is not None
+    # A rejection stands even if the mode has been lowered since.
+    if isinstance(step, steps.AwaitSource) or (is_released and (review is None or review.approves)):
         return stack, Plan()
     answer = [Wake(wakes.PLANS, stack.namespace, saved.update)] if found and found.has_decision else []
-    if not isinstance(step, steps.AwaitApproval) or found is None or found.document is None:
-        return stack.without_condition(PLANNED), Plan(markers=answer)
-    if (review := found.review) is None:
+    if not (is_released or isinstance(step, steps.AwaitApproval)) or found is None or found.document is None:
+        void = KubeEvent(stack, runs.PLAN_OUTDATED, f"{saved.id} was approved, but no longer holds.", warning=True)
+        dropped = stack.without_condition(PLANNED).without_condition(records.FILES)  # Those were the plan's.
+        return dropped, Plan(events=[void] if saved.approved_by else [], markers=answer)
+    if review is None:
         return stack, Plan()
     said = f"{review.by} {'approved' if review.approves else 'rejected'} {saved.id}."
     if review.approves:

@@ -29,15 +29,18 @@ def record(observed: Observed, step: steps.Step) -> tuple[StackView, Plan]:
     stack = observed.stack
     if not stack.wants_cancel or isinstance(step, steps.AwaitRun):
         return stack, Plan()
-    was_interrupted = observed.update is not None and observed.update.outcome == runs.STOPPED
+    was_interrupted = observed.update is not None and observed.update.outcome == runs.CANCELLED
     if not was_interrupted and (coming := _coming(stack, step)):
-        never_ran = result.Unrun(*coming, runs.STOPPED, "The run was cancelled before it began.")
+        approver = (stack.saved_plan and stack.saved_plan.approved_by) or ""
+        never_ran = result.Unrun(*coming, runs.CANCELLED, "The run was cancelled before it began.", approver)
         return result.record_unrun(stack, never_ran, observed.now), Plan(again=True)
     return stack, Plan([plan.patch_metadata(stack, annotations={names.CANCEL: None})])
 
 
 def _coming(stack: StackView, step: steps.Step) -> tuple[str, str, str] | None:
     """Its type, revision and cause."""
+    if (saved := stack.saved_plan) and isinstance(step, steps.Suspended | steps.Invalid | steps.AwaitSource):
+        return saved.type, saved.commit, saved.cause
     match step:
         case steps.Run(desired, revision, due) if not due.drift_check:
             return desired.update_type, revision, due.why

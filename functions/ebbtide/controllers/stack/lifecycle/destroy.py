@@ -48,9 +48,15 @@ def obstacle(observed: Observed) -> Decision | None:
     stack = observed.stack
     grace_ends = (stack.deleted_at or 0) + _GRACE_SECONDS
     # One that is above it too is in a cycle with it, and neither could ever go first.
-    below = [each for each in observed.downstream if each.latest_run and each.name not in observed.upstream]
+    above = {stack.name, *observed.upstream}
+    above |= {
+        each.name
+        for each in observed.downstream
+        if each.name in stack.edges and each.edges.get(stack.name) != Edge.OUTPUTS
+    }
+    below = [each for each in observed.downstream if each.latest_run and each.name not in above]
     staying = [each for each in below if not each.is_deleting]
-    users = [each.name for each in staying if each.edges.get(stack.name) != Edge.PREREQUISITE]
+    users = [each.name for each in staying if each.edges.get(stack.name) in (Edge.OUTPUTS, Edge.FORMER)]
     if users and observed.now >= grace_ends:
         return stalled(
             "OutputsInUse", f"The destroy waits for as long as these Stacks use its outputs: {_some(users)}."
@@ -102,5 +108,6 @@ def _commit(observed: Observed, desired: Desired) -> Revision:
         return latest
     if last.type != "destroy":
         return last.last_successful_commit if is_commit(last.last_successful_commit) else last.last_attempted_commit
-    asked_again = not observed.stack.is_unchanged_since(last)
+    has_failed = observed.stack.failure_reason not in runs.BY_A_PERSON
+    asked_again = has_failed and not observed.stack.is_unchanged_since(last)
     return latest if asked_again and isinstance(latest, str) else last.last_attempted_commit

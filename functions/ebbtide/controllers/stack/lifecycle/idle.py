@@ -60,9 +60,9 @@ def wait(observed: Observed, standing: Standing, at: float | None, until: float 
 def after_failure(stack: StackView, step: steps.Failed) -> Decision:
     last, reason = stack.last_update or LastUpdate(), stack.failure_reason
     failed = f"The {last.type} {last.name} failed"
-    if step.retry is None and reason in (runs.STOPPED, runs.PLAN_REJECTED):
+    if step.retry is None and reason in runs.BY_A_PERSON:
         message = f"{last.message} Nothing runs until something changes, or `ebbtide reconcile {stack.name}`."
-        cancelled = [Condition(CANCELLED, True, reason, message)] * (reason == runs.STOPPED)
+        cancelled = [Condition(CANCELLED, True, reason, message)] * (reason == runs.CANCELLED)
         return Decision(Standing("Stalled", reason, message, _DEBUGGING, conditions=cancelled))
     if step.retry is None:
         message = f"{failed}, and waits for a change or for `ebbtide reconcile`: {last.message}"

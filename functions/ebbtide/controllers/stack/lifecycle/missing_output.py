@@ -2,6 +2,7 @@
 
 from difflib import get_close_matches
 
+from ebbtide.controllers.stack import wakes
 from ebbtide.controllers.stack.decision import Decision, Labels, Standing
 from ebbtide.controllers.stack.inputs.references import Reference
 from ebbtide.controllers.stack.lifecycle import steps
@@ -9,17 +10,28 @@ from ebbtide.controllers.stack.observed import Observed
 from ebbtide.kube.kinds import CONFIG_MAP
 from ebbtide.resources import outputs
 from ebbtide.resources.stack.view import StackView
+from ebbtide.runtime.hints import Wake
+from ebbtide.runtime.plan import Plan
 
 
 def obstacle(observed: Observed, step: steps.Run) -> Decision | None:
-    if observed.values is None:
+    stack = observed.stack
+    if observed.values is None and (
+        stack.last_update or not stack.is_deleting
+    ):  # A destroy has the values of that run.
         return None
+    found = observed.values.found if observed.values else observed.inputs.found
     for each in step.desired.inputs:
-        live, producer = observed.values.found.get(each.source), outputs.producer_of(each.source.name)
+        live, producer = found.get(each.source), outputs.producer_of(each.source.name)
         lacking = live.lacks(each) if live else list(each.keys or [""])
         if producer and lacking and not each.optional:
             message = _why_missing(each, lacking[0], producer, observed.upstream.get(producer))
-            return Decision(Standing("Stalled", "OutputMissing", message), Labels(waits_for=producer))
+            republished = Plan(
+                markers=[Wake(wakes.STACK, stack.namespace, producer)]
+                if live is None and producer != stack.name
+                else []
+            )
+            return Decision(Standing("Stalled", "OutputMissing", message), Labels(waits_for=producer), then=republished)
     return None
 
 

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
+from ebbtide import takeover
 from ebbtide.common.times import parse_duration
 from ebbtide.controllers.stack import wakes
 from ebbtide.controllers.stack.decision import Decision, Labels, Standing
@@ -16,6 +17,7 @@ from ebbtide.runtime import plan
 from ebbtide.runtime.hints import Wake
 from ebbtide.runtime.plan import Plan, Write
 
+WAITING = "PrerequisiteNotSatisfied"
 _MOST_NAMED = 10
 _BEHIND = "has yet to look at its inputs"
 
@@ -39,7 +41,7 @@ def obstacle(observed: Observed, step: steps.Run) -> Decision | None:
     if not unmet:
         return None
     named = [f"{name} {why}" for name, why in unmet.items()][:_MOST_NAMED]
-    standing = Standing("Reconciling", "PrerequisiteNotSatisfied", f"Waiting for prerequisites: {'; '.join(named)}.")
+    standing = Standing("Reconciling", WAITING, f"Waiting for prerequisites: {'; '.join(named)}.")
     # A run is asked for only if it would clear the way.
     asked = reruns if len(reruns) == len(unmet) else []
     woken = [Wake(wakes.STACK, stack.namespace, name) for name, why in unmet.items() if why == _BEHIND]
@@ -65,8 +67,9 @@ def _unsettled(observed: Observed, step: steps.Run, direct: dict[str, Edge]) -> 
         if (other := observed.upstream.get(name)) is None:
             yield from [(name, "does not exist")] * any(each.name == name for each in step.desired.spec.prerequisites)
             continue
-        if (why := _busy(other, observed) if must_rest else None) or _lacks_commit(other, step):
-            yield name, why or _busy(other, observed) or "has yet to run this commit"
+        why = _busy(other, observed)
+        if (why and must_rest) or _lacks_revision(other, step):
+            yield name, _needs_person(other) or why or "has yet to run this commit"
         for above, edge in sorted(other.upstream.items()):
             passes = is_by_outputs and edge == Edge.OUTPUTS
             if (entry := (above, passes, passes)) not in seen:
@@ -83,18 +86,27 @@ def _busy(other: StackView, observed: Observed) -> str | None:
     if current and not is_drift_check(current.name):
         return "is running"
     if last is None or not other.is_unchanged_since(last) or other.inputs.changed:
-        return (
-            "is suspended" if other.holds("Suspended") else "is stalled" if other.holds("Stalled") else "has yet to run"
-        )
+        return "has yet to run"
     if not other.has_succeeded:
         return "failed"
+    if other.holds("Reconciling"):
+        return "has yet to run"
     return _BEHIND if other.name in observed.behind else None
 
 
-def _lacks_commit(other: StackView, step: steps.Run) -> bool:
+def _needs_person(other: StackView) -> str | None:
+    if other.holds("Suspended"):
+        return "is suspended"
+    return "is stalled" if other.holds("Stalled") and (other.has_succeeded or not other.last_update) else None
+
+
+def _lacks_revision(other: StackView, step: steps.Run) -> bool:
     """One push that changes both must reach them in order."""
-    same_branch = step.desired.follows_branch and other.source_key == step.desired.source_key
-    return same_branch and not (other.last_update and other.last_update.last_successful_commit == step.revision)
+    if step.desired.source_key is None or other.source_key != step.desired.source_key:
+        return False
+    return not (
+        other.last_update and takeover.is_same_revision(other.last_update.last_successful_commit, step.revision)
+    )
 
 
 def _is_under_way(stack: StackView) -> bool:

@@ -43,9 +43,9 @@ def record(observed: Observed) -> tuple[StackView, Plan]:
         return stack, Plan()
     stack = stack.with_status({key: value for key, value in stack.status.items() if key != "currentUpdate"})
     markers, events = [Wake(wakes.RETENTION, stack.namespace, current.name)], list[KubeEvent]()
-    if update.outcome == runs.CANCELED:  # It never started, so it is no attempt.
+    if update.outcome == runs.DROPPED:  # It never started, so it is no attempt.
         return stack, Plan(markers=markers)
-    if update.is_plan and update.outcome == runs.SUCCEEDED and update.counts is None:
+    if update.lacks_plan:
         update = update.with_status(update.status_complete(runs.SPEC_INVALID, runs.OLD_AGENT, now))
     if not is_drift_check(current.name):
         stack = stack.with_conditions(filter(None, [update.condition(records.FILES)]), now, drop=[records.FILES])

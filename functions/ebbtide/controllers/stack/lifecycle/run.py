@@ -102,7 +102,7 @@ def _follow(observed: Observed, current: CurrentUpdate) -> Decision:
     if update is None:
         return replace(working(dropping), then=Plan(again=True))
     # This fails as stale if an agent claims the Update first.
-    canceled = update.status_complete(runs.CANCELED, "The Stack or its Workspace changed first.", observed.now)
+    canceled = update.status_complete(runs.DROPPED, "The Stack or its Workspace changed first.", observed.now)
     return replace(working(dropping, current), then=Plan(plan.set_status(update, canceled), again=True))
 
 
@@ -120,7 +120,7 @@ def _new_update(
 ) -> tuple[UpdateView, list[Write]]:
     saved, due = observed.stack.saved_plan, schedule.next_run(observed.stack, desired, current.commit)
     cause = saved.cause if saved else due.why if due else ""
-    body = render.update(observed.stack, desired.spec, current.name, workspace, cause, desired.plan_ttl)
+    body = render.update(observed.stack, desired.spec, current.name, workspace, cause)
     return UpdateView(body), [*record.keep(observed.stack, desired, observed.inputs), plan.create(UPDATE, body)]
 
 

@@ -7,8 +7,6 @@ from ebbtide.resources.update import runs
 from ebbtide.runtime.hints import Resume
 
 HELD, FAILED, STALLED, DRIFT = "held", "failed", "stalled", "drifted"
-#: Whoever did these knows.
-BY_A_PERSON = (runs.STOPPED, runs.PLAN_REJECTED)
 
 
 def markers(before: StackView, after: StackView) -> list[Resume]:
@@ -17,8 +15,8 @@ def markers(before: StackView, after: StackView) -> list[Resume]:
     stall = began(before, after, "Stalled")
     topics = {
         HELD: began(before, after, AWAITING_APPROVAL),
-        FAILED: has_failed and after.failure_reason not in BY_A_PERSON,
-        STALLED: stall and not has_failed and stall.reason not in BY_A_PERSON,
+        FAILED: has_failed and after.failure_reason not in runs.BY_A_PERSON,
+        STALLED: stall and not has_failed and stall.reason not in runs.BY_A_PERSON,
         DRIFT: began(before, after, DRIFTED),
     }
     return [

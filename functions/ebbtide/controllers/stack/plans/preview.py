@@ -61,9 +61,8 @@ def decide(observed: Observed) -> Plan:
     if observed.has_namesake or any(each and not each.is_owned_by(found) for each in (workspace, update)):
         return _ended(observed, runs.SPEC_INVALID, "metadata.name: a Stack, Workspace or Update has this name")
     if update and update.is_complete:
-        is_old_agent = update.outcome == runs.SUCCEEDED and update.counts is None
         return _ended(
-            observed, *(runs.SPEC_INVALID, runs.OLD_AGENT) if is_old_agent else (update.outcome, update.message)
+            observed, *(runs.SPEC_INVALID, runs.OLD_AGENT) if update.lacks_plan else (update.outcome, update.message)
         )
     if workspace and (stall := workspace.condition("Stalled")) and stall.status:
         return _ended(observed, "WorkspaceFailed", f"{stall.reason}: {stall.message}")

@@ -1,7 +1,6 @@
 """A Stack's Updates."""
 
 from ebbtide.common.errors import BadInput
-from ebbtide.common.times import LONGEST, parse_duration
 from ebbtide.controllers.stack.render.metadata import child_metadata
 from ebbtide.kube.merge import merge
 from ebbtide.kube.objects import Obj, compact
@@ -15,7 +14,6 @@ from ebbtide.resources.update.schema import UpdateSpec
 from ebbtide.resources.workspace.view import WorkspaceView
 
 UPDATE_TTL = "24h"
-_APPLY_WITHIN = 3600
 _DRIFT_CHECK = "drift"
 # One template serves Updates of every type.
 _NOT_FOR = {
@@ -27,7 +25,7 @@ _NOT_FOR = {
 }
 
 
-def update(stack: StackView, spec: StackSpec, name: str, runs_in: WorkspaceView, cause: str, plan_ttl: float) -> Obj:
+def update(stack: StackView, spec: StackSpec, name: str, runs_in: WorkspaceView, cause: str) -> Obj:
     """It applies the Stack's saved plan, if there is one."""
     asked, saved = update_spec(stack, spec, drift_check=is_drift_check(name)), stack.saved_plan
     guards_refresh = spec.expect_no_refresh_changes and not stack.is_deleting and not is_drift_check(name)
@@ -42,9 +40,8 @@ def update(stack: StackView, spec: StackSpec, name: str, runs_in: WorkspaceView,
         names.APPLIES: saved and saved.update,
         names.APPROVED_BY: saved and saved.approved_by,
     }
-    if is_plan(name):  # The plan goes with its Update.
-        kept = max(parse_duration(asked.get("ttlAfterCompleted") or UPDATE_TTL), plan_ttl + _APPLY_WITHIN)
-        asked |= {"type": "preview", "ttlAfterCompleted": f"{round(min(kept, LONGEST))}s"}
+    if is_plan(name):
+        asked["type"] = "preview"
     labels = {names.PENDING_ON: runs_in.name}
     metadata = child_metadata(stack, spec.update_template, labels=labels, annotations=annotations)
     # With the Stack as second owner, the history outlives a reclaimed workspace.

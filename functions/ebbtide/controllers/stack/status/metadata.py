@@ -28,7 +28,7 @@ def keep(observed: Observed, decision: Decision) -> Plan:
         names.SLOT_REQUEST: slot_request if decision.labels.needs_slot and observed.has_slot is not None else None,
         names.WAITS_FOR: decision.labels.waits_for,
         names.STATE_CLAIM: decision.labels.asked_state or stack.granted_state,
-    } | _edges(stack, desired)
+    } | _edges(observed)
     revision = stack.annotations.get(names.REVISION) if active and active.follows_branch else None
     if observed.looked_up:
         revision = revisions.annotation(stack, observed.revision)
@@ -43,14 +43,21 @@ def remove(stack: StackView) -> Plan:
     return _change(stack, labels, {}, [each for each in stack.finalizers if each != names.STACK_FINALIZER])
 
 
-def _edges(stack: StackView, desired: Desired | BadInput) -> dict[str, str | None]:
+def _edges(observed: Observed) -> dict[str, str | None]:
+    stack, desired = observed.stack, observed.desired
     if isinstance(desired, BadInput):
         return {}
     is_in_sync = stack.has_succeeded and stack.is_unchanged_since(stack.last_update)
-    former = [
-        name for name, edge in stack.edges.items() if edge != Edge.PREREQUISITE and stack.latest_run and not is_in_sync
-    ]
-    return _as_labels(stack, dict.fromkeys(former, Edge.FORMER) | desired.upstream)
+    kept = (Edge.OUTPUTS, Edge.FORMER) if stack.latest_run and not is_in_sync else ()
+    former = [name for name, edge in stack.edges.items() if edge in kept]
+    indirect = [name for name, edge in stack.edges.items() if edge == Edge.INDIRECT]
+    if observed.values:  # Otherwise those above it have not been read, or may be going with it.
+        indirect = [
+            name for name, found in observed.upstream.items() if found and len(name) <= names.MAX_WORKSPACE_NAME
+        ]
+    return _as_labels(
+        stack, dict.fromkeys(indirect, Edge.INDIRECT) | dict.fromkeys(former, Edge.FORMER) | desired.upstream
+    )
 
 
 def _as_labels(stack: StackView, edges: dict[str, Edge]) -> dict[str, str | None]:
