@@ -29,6 +29,11 @@ def pytest_addoption(parser):
     parser.addoption("--manifests", type=Path, default=ours, help="A folder of manifests for the Pulumi operator.")
 
 
+def pytest_collection_modifyitems(items):
+    """Once a worker has a live site, that takes a tenth of a core even at rest. So its tests come last."""
+    items.sort(key=lambda item: "live_site" in item.fixturenames)
+
+
 @pytest.fixture(scope="session")
 def foreign_crds(pytestconfig):
     folder = pytestconfig.getoption("crds")

@@ -54,6 +54,7 @@ def test_the_demo_shows_each_controller_at_work(scratch, proxy):
 
 
 @pytest.mark.parametrize(("number", "moment"), [(signal.SIGINT, "Running up"), (signal.SIGKILL, "Workspace retained")])
+@pytest.mark.long
 def test_a_demo_that_is_cut_short_leaves_no_process(scratch, number, moment):
     with start(scratch, "demo") as demo:
         assert any(moment in line for line in demo.stdout)

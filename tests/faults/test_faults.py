@@ -10,6 +10,8 @@ from tests.faults.run import Player, Run
 from tests.faults.safeguards import SAFEGUARDS
 from tests.faults.schedules import Fault, Schedule
 
+SLOW_TO_FIND = ("agent-id", "journal", "plan-binding")
+
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
@@ -64,6 +66,7 @@ def test_an_accepted_run_has_its_three_retries_anew(player):
     assert sum("world            PATCH stacks/app" in line for line in result.trace) == 1  # To accept, and no more.
 
 
+@pytest.mark.long
 def test_a_frozen_invocation_does_not_call_a_workspace_reclaimed_that_was_made_meanwhile(player):
     check(player.play(Schedule("pressure", (Fault("freeze", "get stacks", 1),), replicas=3, shuffle=82)))
 
@@ -72,6 +75,7 @@ def test_a_pass_outlives_the_api_server(player):
     check(player.play(schedules.restart("cleanup", player.points_of("cleanup"))))
 
 
+@pytest.mark.long
 def test_a_saved_schedule_takes_the_same_course(player):
     crashes = schedules.everywhere(player.points_of("cleanup"))
     schedule = schedules.packed("cleanup", crashes, 9)[0]._replace(replicas=3, shuffle=5)
@@ -80,7 +84,13 @@ def test_a_saved_schedule_takes_the_same_course(player):
     assert player.play(schedule._replace(shuffle=6)).points != first.points
 
 
-@pytest.mark.parametrize("safeguard", SAFEGUARDS.values(), ids=SAFEGUARDS)
+@pytest.mark.parametrize(
+    "safeguard",
+    [
+        pytest.param(each, id=name, marks=[pytest.mark.long] * (name in SLOW_TO_FIND))
+        for name, each in SAFEGUARDS.items()
+    ],
+)
 def test_a_missing_safeguard_is_found(player, safeguard):
     suspects = safeguard.suspects(player)
     with safeguard.removal():

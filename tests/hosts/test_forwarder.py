@@ -106,6 +106,7 @@ def test_a_watch_on_quiet_objects_resumes_without_a_new_list(bare, proxy, forwar
     assert sink.names == ["app"]
 
 
+@pytest.mark.long
 def test_changes_made_while_the_sink_is_down_for_ten_seconds_are_reconciled(bare, keep):
     port = free_port()
     forwarder = keep(

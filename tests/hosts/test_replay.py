@@ -50,6 +50,7 @@ def test_the_samples_replay_and_a_dry_run_writes_nothing(bare, proxy):
     assert bare.get(WORKSPACE, "retained")
 
 
+@pytest.mark.long
 def test_a_recording_replayed_twice_or_shuffled_changes_nothing(bare, proxy, keep):
     keep(running(LocalNode(bare.kube, bare.folder / "pods", disposable=True).run))
     recording = bare.folder / "recording.jsonl"

@@ -73,6 +73,7 @@ def test_a_stack_is_made_checked_for_drift_and_destroyed_without_its_source(benc
     assert "no such stack" in bench.run("destroy", runs.FAILED).message
 
 
+@pytest.mark.long
 def test_state_on_the_pods_disk_is_copied_and_a_lost_or_older_one_is_refused(bench):
     folder = bench.world.folder
     bench.configure(path=str(folder / "note"))
@@ -117,6 +118,7 @@ def test_a_create_that_was_cut_short_is_not_repeated_and_its_lock_is_released(be
     assert "2 unchanged" in bench.run().message
 
 
+@pytest.mark.long
 def test_an_approved_preview_is_applied_only_while_a_new_one_is_the_same(bench):
     note, outside = bench.world.folder / "note", bench.world.folder / "outside"
     program = (bench.project / "__main__.py").read_text()

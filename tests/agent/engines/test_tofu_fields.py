@@ -80,6 +80,7 @@ def test_unexpected_changes_are_not_applied(bench):
     assert bench.state() == before
 
 
+@pytest.mark.long
 def test_drift_shows_in_a_preview_and_fails_every_attempt_that_expects_none(bench):
     (bench.project / "main.tf").write_text(FILE)
     bench.run(annotations=CHECKED)

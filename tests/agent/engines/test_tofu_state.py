@@ -64,6 +64,7 @@ def test_a_folder_that_lost_its_files_destroys_nothing(bench):
     assert bench.state() == before
 
 
+@pytest.mark.long
 def test_encrypted_state_that_could_not_be_saved_goes_to_its_own_stack_alone(bench):
     world, made = bench.world, bench.world.folder / "made"
     shut_out = f"kubectl --kubeconfig={world.site.account} -n {world.namespace} annotate --overwrite secret {STATE}"

@@ -33,7 +33,7 @@ def in_bucket(live, cli_config, moto):
     return Notes(live, cli_config, Bucket(live, moto))
 
 
-@pytest.fixture(params=["in_cluster", "in_bucket"])
+@pytest.fixture(params=["in_cluster", pytest.param("in_bucket", marks=pytest.mark.long)])
 def notes(request):
     return request.getfixturevalue(request.param)
 

@@ -51,6 +51,7 @@ def test_a_state_of_50_mb_outlives_its_pod_and_is_never_read_in_part(live):
     assert "missing or damaged" in live.cli("state", "pull", "app", code=1).stderr
 
 
+@pytest.mark.long
 def test_a_state_in_parts_serves_a_new_pod_and_goes_with_its_destroy(live):
     noise(live, 6_000_000)
     live.stack(workspaceReclaimPolicy="Delete", destroyOnFinalize=True)

@@ -74,7 +74,7 @@ def test_a_key_that_occurs_twice_is_refused(bare):
 
 def test_a_missing_permission_is_named(bare):
     litter(bare, 1)
-    report = gc(bare, policy(bare), config=bare.site.account, code=1)
+    report = gc(bare, policy(bare), config=bare.site.account_of("ebbtide-cleanup"), code=1)
     assert 'cannot list resource "configmaps"' in report["stderr"]
     assert left(bare) == ["o00"]
 

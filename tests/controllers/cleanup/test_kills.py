@@ -5,6 +5,8 @@ import random
 import subprocess
 import time
 
+import pytest
+
 from ebbtide.kube.kinds import POD
 from ebbtide.kube.objects import dig
 from ebbtide.resources.kinds import CLEANUP_POLICY
@@ -13,6 +15,7 @@ from tests.support.litter import ENDPOINT, Stepper, define, left, litter, make_p
 from tests.support.proxy import Answer
 
 
+@pytest.mark.long
 def test_every_orphan_goes_and_nothing_else(bare, proxy):
     define(bare.kube, ENDPOINT)
     chance, names = random.Random(3), litter(bare, 32, ENDPOINT)

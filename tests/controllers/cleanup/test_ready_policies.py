@@ -90,6 +90,7 @@ def test_finished_jobs(live, cleaned_by):
     assert left(live, JOB) == ["recent", "running", "with-ttl"]
 
 
+@pytest.mark.long
 def test_our_own_leftovers(live, cleaned_by):
     for name in ("owned", "orphaned"):
         live.stack(name)

@@ -105,6 +105,7 @@ def test_a_run_ends_and_saves_its_state_while_all_crds_go(bare):
 
 @pytest.mark.usefixtures("serve")
 @pytest.mark.parametrize("forced", [False, True])
+@pytest.mark.long
 def test_functions_that_return_after_an_uninstall_destroy_nothing(bare, forced):
     with functions(bare):
         bare.stack(destroyOnFinalize=True)

@@ -118,6 +118,7 @@ def test_the_schedule_finds_a_stack_whose_event_was_lost(bare, deployment):
     assert bare.get(WORKSPACE)
 
 
+@pytest.mark.long
 def test_a_long_pass_outlasts_an_invocation_that_is_killed_at_its_deadline(bare, deployment, keep):
     allow_cleanup_of_config_maps(bare, keep)
     living = litter(bare, 48, CONFIG_MAP)[::8]

@@ -68,7 +68,7 @@ def _updates(kube: Kube, key: Key, assigned: str | None) -> list[UpdateView]:
 def _record_of_deleted(kube: Kube, key: Key, update: str) -> StateRecordView | None:
     """A run loses its rights only once it has ended. Without them, its agent could never say so."""
     role = kube.read(RoleView, key.namespace, key.name + names.CHILD_SUFFIX)
-    has_rights = role is not None and update in role.object_names
+    has_rights = role is not None and names.RUN_FINALIZER in role.finalizers and update in role.object_names
     return kube.read(StateRecordView, key.namespace, names.state_record(key.name)) if has_rights else None
 
 

@@ -46,8 +46,12 @@ def release(observed: Observed) -> list[Write]:
     """Lets the agent's rights go with a deleted Workspace, once nothing runs."""
     if observed.running:
         return []
-    writes = _delete_unowned(observed.children.account)
-    for child in (observed.children.account, observed.children.role, observed.children.role_binding):
+    # The Role's finalizer first, as it is what says that the agent can still report.
+    writes = [
+        *plan.drop_finalizer(observed.children.role, names.RUN_FINALIZER),
+        *_delete_unowned(observed.children.account),
+    ]
+    for child in (observed.children.account, observed.children.role_binding):
         writes += plan.drop_finalizer(child, names.RUN_FINALIZER)
     return writes
 

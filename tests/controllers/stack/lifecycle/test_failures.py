@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
 from pathlib import Path
 
+import pytest
+
 from ebbtide.dev import processes
 from ebbtide.dev.node import LocalNode
 from ebbtide.hosts.loops import running
@@ -69,6 +71,7 @@ def test_the_resync_alone_takes_a_stack_to_reclaimed_when_every_event_is_lost(ba
     assert bare.runs() == ["one"]
 
 
+@pytest.mark.long
 def test_three_replicas_run_each_stack_once(bare, keep):
     keep(running(LocalNode(bare.kube, bare.folder / "pods", disposable=True).run))
     for _ in range(3):

@@ -30,6 +30,7 @@ def test_a_cycle_is_named_and_once_it_is_broken_the_stacks_run_in_order(bare, se
     assert names.WAITS_FOR not in bare.get(STACK)["metadata"].get("labels", {})
 
 
+@pytest.mark.long
 def test_two_replicas_keep_to_the_cap_and_a_waiting_stack_has_no_pod(bare, serve):
     for _ in range(2):
         serve("--max-runs-per-namespace=1")

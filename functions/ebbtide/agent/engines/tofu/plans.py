@@ -47,7 +47,9 @@ def make(job: Job, *, can_save: bool) -> Plan:
     if counts and (events.planned or adds or updates or deletes):
         summary, has_changes = counts[0], True
     if file and has_changes:
-        if job.commands.log.has_secrets and (updates or deletes or events.changes_outputs):
+        if job.commands.log.has_secrets and (
+            {"update", "replace"} & {*events.planned.values()} or events.changes_outputs
+        ):
             hide_replaced_secrets(proposal.steps(proposal.show(job, file)), job.commands.log)
         job.commands.run("tofu", "show", "-no-color", *var_files(job), str(file))
     deleted = [address for address, action in events.planned.items() if action == "delete"]
