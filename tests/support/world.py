@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from ebbtide.dev.cluster import Cluster, write_kubeconfig
+from ebbtide.dev.cluster import CONTROLLERS, Cluster, write_kubeconfig
 from ebbtide.install import manifests
 from ebbtide.kube import conditions
 from ebbtide.kube.errors import ApiError
@@ -20,7 +20,7 @@ from tests.support.waiting import until
 PROBE = Path(__file__).with_name("probe.tf").read_text()
 TIDY = {
     # That controller would put a ConfigMap into each namespace, and into every count of a pass.
-    "kube-controller-manager": ["--controllers=*,-root-ca-certificate-publisher-controller"],
+    "kube-controller-manager": [f"{CONTROLLERS},-root-ca-certificate-publisher-controller"],
     "etcd": ["--unsafe-no-fsync"],
 }
 

@@ -24,6 +24,8 @@ from ebbtide.kube.settings import ClusterSettings
 _START_SECONDS = 120
 # etcd has no authentication, so it listens on sockets in our private folder. It wants them named like host:port.
 _ETCD, _ETCD_PEER = "unix://etcd:0", "unix://peer:0"
+# That one would fail a local pod which is saving its state, as one that is stopping and has no node.
+CONTROLLERS = "--controllers=*,-pod-garbage-collector-controller"
 
 
 class Cluster:
@@ -116,7 +118,11 @@ class Cluster:
 
     def _start(self, name: str, *flags: str) -> None:
         env = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if name == "etcd" else {}
-        argv: list[str | Path] = [self._tools / name, *flags, *self._flags.get(name, ())]
+        argv: list[str | Path] = [
+            self._tools / name,
+            *flags,
+            *self._flags.get(name, [CONTROLLERS] * (name == "kube-controller-manager")),
+        ]
         self.processes[name] = processes.start(argv, self.folder / f"{name}.log", env)
 
     def _log_tail(self, name: str) -> str:
