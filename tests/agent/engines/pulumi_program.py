@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import pulumi
@@ -11,6 +12,8 @@ from pulumi import dynamic
 class Files(dynamic.ResourceProvider):
     def create(self, props):
         Path(props["path"]).write_text(props["text"])
+        while Path(props["path"]).with_name("hold").exists():
+            time.sleep(0.1)
         if (switch := Path(props["path"]).with_name("die")).exists():
             pid, is_engine = os.getpid(), switch.read_text() == "engine"
             switch.unlink()

@@ -1,16 +1,21 @@
 """What OpenTofu's users bring: typed variables, variable files, partial backends and `terraform.workspace`."""
 
 import json
+import os
 from contextlib import nullcontext
 
 import pytest
 
 from ebbtide.agent.engines.tofu import hcl
 from ebbtide.common.errors import BadInput
+from ebbtide.controllers.stack.outputs import values
 from ebbtide.kube.kinds import SECRET
-from ebbtide.kube.objects import secret_data
+from ebbtide.kube.objects import encode_data, secret_data
+from ebbtide.kube.secrets import SecretView
 from ebbtide.resources import names, options
+from ebbtide.resources.outputs import Output, Shape, index, key_of
 from ebbtide.resources.update import runs
+from tests.agent.bench import Bench
 from tests.agent.engines.test_tofu_state import ENCRYPTED
 
 TYPED = """
@@ -38,6 +43,7 @@ def test_text_is_read_by_the_declared_type_and_config_wins_over_variable_files(t
     (bench.project / "env/b.tfvars").write_bytes(b'\xef\xbb\xbfsize = "large"\r\n')
     bench.run(annotations=files)
     assert bench.outputs() == {"all": [["a", "b"], {"team": "sre"}, '["a"]', "large"], "gr.C3.B6.C3.9Fe": 1}
+    assert values.of_run(SecretView(bench.world.get(SECRET, names.outputs_secret(bench.name))))["größe"].value == 1
 
 
 @pytest.mark.parametrize(
@@ -115,3 +121,20 @@ def test_a_partial_backend_is_completed_from_files_and_pairs(tofu_bench):
 def test_a_backends_settings_are_read_as_typed_or_refused(typed, meant):
     with pytest.raises(BadInput) if meant is None else nullcontext():
         assert options.backend_config(typed) == meant
+
+
+def test_another_stacks_outputs_keep_their_type_and_only_sensitive_ones_are_masked(bare, programs):
+    found = {"zones": Output(["north"], False), "größe": Output("large", False), "password": Output("hush-hush", True)}
+    shapes = {name: Shape(name == "zones", each.is_sensitive) for name, each in found.items()}
+    data = encode_data({key_of(name): each.text.encode() for name, each in found.items()})
+    bare.create(SECRET, "net-outputs", {"annotations": index(shapes)}, data=data)
+    env = {
+        f"V{place}": {"secretKeyRef": {"name": "net-outputs", "key": key_of(name)}} for place, name in enumerate(found)
+    }
+    bench = Bench(bare, PATH=f"{programs}{os.pathsep}{os.defpath}", **env)
+    bench.stack["config"] = [{"key": name, "secret": True, "valueFrom": {"env": name}} for name in env]
+    project = "".join(f'variable "{name}" {{}}\noutput "{name}" {{ value = var.{name} }}\n' for name in env)
+    (bench.project / "main.tf").write_text(project)
+    bench.run()
+    assert bench.outputs() == {"V0": ["north"], "V1": "large", "V2": "hush-hush"}
+    assert [word in bench.log() for word in ("north", "large", "hush")] == [True, True, False]
