@@ -1,5 +1,6 @@
 """The base of our models, and field types that several kinds use."""
 
+import os
 from collections.abc import Callable
 from typing import Annotated, Any, Self, TypeVar
 
@@ -15,11 +16,13 @@ T = TypeVar("T")
 
 # Each fault takes pydantic hundreds of times the memory of its value, and more again once it is listed.
 _MOST_VALUES, _MOST_PROBLEMS = 100_000, 10_000
+# Reading the docstrings of fields means parsing their source. On Lambda that lengthens a cold start, and none is shown.
+_DESCRIBES = "AWS_LAMBDA_FUNCTION_NAME" not in os.environ
 
 
 class Model(BaseModel):
     model_config = ConfigDict(
-        alias_generator=to_camel, extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
+        alias_generator=to_camel, extra="forbid", frozen=True, use_attribute_docstrings=_DESCRIBES, defer_build=True
     )
 
     @classmethod
