@@ -3,6 +3,8 @@
 import re
 import time
 
+import pytest
+
 from ebbtide.dashboard.stack import log, timeline
 from ebbtide.kube.kinds import SECRET
 from ebbtide.kube.objects import encode_data
@@ -22,6 +24,7 @@ resource "terraform_data" "it" {
 """
 
 
+@pytest.mark.long
 def test_a_real_run_shows_with_its_timeline_log_and_saving(live):
     live.stack(workspaceReclaimPolicy="Delete", config={"word": "from-the-engine"})
     with scene.hosting(live.site.account, live.folder, watch_namespace=live.namespace) as page:
@@ -65,6 +68,7 @@ def test_a_last_run_stays_in_the_timeline_once_its_update_has_expired():
         assert shown == [("Workspace reclaimed", "", ""), ("up", "Failed", run), ("Stack created", "", "")]
 
 
+@pytest.mark.long
 def test_a_held_plan_shows_with_its_secrets_masked_and_then_who_approved_it(live):
     source = {"commit": live.repository.commit({"main.tf": REPLACED}), "config": {"folder": None, "word": "one"}}
     token = {"token": live.secret("token", token="hunter2")}

@@ -66,6 +66,7 @@ def test_a_demo_that_is_cut_short_leaves_no_process(scratch, number, moment):
     assert number == signal.SIGKILL or not list(scratch.iterdir())
 
 
+@pytest.mark.long
 def test_what_dev_prints_works_when_pasted_into_a_shell(scratch):
     with start(scratch, "dev", "--port=0") as dev:
         try:

@@ -33,6 +33,7 @@ def check(result):
     ("cycle", "count"),
     [("reclaim", 1), ("destroy", 1), ("kill", 1), ("cleanup", 3), ("budget", 2), ("sizing", 3), ("eviction", 3)],
 )
+@pytest.mark.long
 def test_the_first_seeds_reach_the_fault_free_end_state(player, cycle, count):
     for seed in itertools.islice((seed for seed in itertools.count() if schedules.cycle_of(seed) == cycle), count):
         check(player.play(schedules.from_seed(seed, player.points_of)))

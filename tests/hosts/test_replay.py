@@ -77,6 +77,7 @@ def test_a_recording_replayed_twice_or_shuffled_changes_nothing(bare, proxy, kee
     assert bare.runs() == ["one", "one"]
 
 
+@pytest.mark.long
 def test_shuffled_events_alone_take_a_new_stack_to_reclaimed_with_one_run(bare, keep):
     keep(running(LocalNode(bare.kube, bare.folder / "pods", disposable=True).run))
     recording = bare.folder / "recording.jsonl"

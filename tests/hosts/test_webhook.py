@@ -52,6 +52,7 @@ def test_pods_get_defaults_only_where_the_namespace_opts_in(bare, webhook):
     assert tried(bare, POD, spec)["containers"][0]["resources"] == {"requests": {"cpu": "2", "memory": "96Mi"}}
 
 
+@pytest.mark.long
 def test_a_renewed_certificate_is_picked_up(tmp_path):
     cert, key = tmp_path / "tls.crt", tmp_path / "tls.key"
 

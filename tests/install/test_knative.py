@@ -184,6 +184,7 @@ def test_the_event_of_a_program_reaches_the_stack_that_waits_for_it(world, event
         publish_a_late_program(world)
 
 
+@pytest.mark.long
 def test_a_ping_brings_a_recommendation_and_the_event_of_a_policy_an_eviction(world, eventing, queue, pump):
     with open_shop(world) as shop, eventing.watching():
         shop.ask_for_sizing()
@@ -206,6 +207,7 @@ def test_a_stack_older_than_the_source_runs_once_although_events_are_lost_and_do
     assert not dead_letters(queue)
 
 
+@pytest.mark.long
 def test_a_cleanup_pass_goes_on_through_markers_after_its_service_scaled_to_zero(
     site, objects, world, serving, eventing
 ):
@@ -226,6 +228,7 @@ def test_a_cleanup_pass_goes_on_through_markers_after_its_service_scaled_to_zero
     assert (sweep["scanned"], sweep["deleted"], litter.left(world)) == (12, 11, ["o07"])
 
 
+@pytest.mark.long
 def test_an_event_that_keeps_failing_becomes_a_dead_letter_which_can_be_redriven(
     site, objects, world, eventing, queue, pump
 ):

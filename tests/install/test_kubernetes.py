@@ -92,6 +92,7 @@ def test_the_slot_table_is_in_the_namespace_of_the_pod(base):
     assert own in container(base["Deployment", "ebbtide"])["env"]
 
 
+@pytest.mark.long
 def test_the_way_to_kubelets_through_the_api_server_is_closed_without_its_component(site, base, tmp_path):
     doctor = ("doctor", f"--kubeconfig={site.cluster.kubeconfig}", f"--accounts={HOME}", "--concerns=sizing,scratch")
     said = ebbtide(*doctor, "--kubelet-access=proxy", code=1).stdout

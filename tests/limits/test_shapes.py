@@ -105,6 +105,7 @@ def try_shape(name):
 
 
 @pytest.mark.parametrize("name", [*ACCEPTED, *REFUSED])
+@pytest.mark.long
 def test_an_awkward_shape_stays_within_the_caps(tmp_path, name):
     capped(tmp_path, try_shape, name)
 

@@ -103,6 +103,7 @@ def test_an_erased_state_is_restored_from_its_history(in_cluster, live):
     assert in_cluster.made() == ["first"]
 
 
+@pytest.mark.long
 def test_no_command_changes_the_state_under_a_run_unless_it_is_forced(live):
     live.stack()
     live.ended()
@@ -117,6 +118,7 @@ def test_no_command_changes_the_state_under_a_run_unless_it_is_forced(live):
 
 
 @pytest.mark.parametrize("size", [4000, pytest.param(6_000_000, marks=pytest.mark.long)])
+@pytest.mark.long
 def test_a_deleted_namespace_lets_the_run_save_and_waits_for_its_state_to_be_released(live, size):
     def held_by():
         found = conditions.find(live.kube.get(namespace), "NamespaceFinalizersRemaining")

@@ -125,6 +125,7 @@ def test_a_state_in_the_source_goes_to_one_stack_alone(in_cluster, live):
     assert notes.made() == ["first", "second"]
 
 
+@pytest.mark.long
 def test_a_second_stack_in_another_namespace_neither_runs_on_a_state_nor_destroys_it(in_bucket, live, neighbour):
     in_bucket.applied()
     neighbour.stack(**in_bucket.spec(notes=["second"]), destroyOnFinalize=True)
@@ -161,6 +162,7 @@ def test_a_stack_whose_record_went_with_its_state_still_knows_that_it_had_resour
     assert in_cluster.made() == ["first"]
 
 
+@pytest.mark.long
 def test_a_check_for_drift_finds_a_lost_state_and_its_remedy_works(live):
     live.stack(annotations={names.DRIFT_CHECK: "1h"})
     first = live.ended()["outputs"]["id"]

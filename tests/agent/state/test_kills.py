@@ -42,6 +42,7 @@ def pause_before_any_create(notes, world):
     notes.until_paused()
 
 
+@pytest.mark.long
 def test_the_example_goes_from_apply_through_a_kill_and_an_import_to_destroy(notes, live):
     example = next(yaml.safe_load_all((EXAMPLES / "recovery/notes.yaml").read_text()))["spec"]
     here = {"projectRepo": live.repository.url, "repoDir": None, "serviceAccountName": None, "commit": None}

@@ -12,6 +12,7 @@ OPTIONAL = {"name": "SUFFIX", "valueFrom": {"secretKeyRef": {"name": "extra", "k
 
 
 @pytest.mark.parametrize("spec", [{"envSecrets": ["extra"]}, {"workspaceTemplate": {"spec": {"env": [OPTIONAL]}}}])
+@pytest.mark.long
 def test_a_key_that_is_removed_from_a_secret_is_gone_from_the_next_run_in_the_same_pod(live, spec):
     live.secret("extra", SUFFIX="-suffix", OTHER="stays")
     live.stack(**spec)
@@ -23,6 +24,7 @@ def test_a_key_that_is_removed_from_a_secret_is_gone_from_the_next_run_in_the_sa
     assert (live.runs(), live.pod()["metadata"]["uid"]) == (["one-suffix", "one"], pod)
 
 
+@pytest.mark.long
 def test_a_config_key_that_names_no_variable_stalls_a_run_but_not_the_destroy(live):
     live.commit = live.repository.commit({"main.tf": PROBE, "other.auto.tfvars": "a = 1\nb = 2\nc = 3\n"})
     live.stack(destroyOnFinalize=True)

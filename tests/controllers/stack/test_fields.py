@@ -4,6 +4,7 @@ import json
 import subprocess
 from dataclasses import replace
 
+import pytest
 import yaml
 
 from ebbtide.common.errors import BadInput
@@ -51,6 +52,7 @@ def test_values_come_from_config_maps_secrets_and_the_deprecated_forms_and_no_se
     assert live.get(SECRET, names.inline_secrets("app")) is None
 
 
+@pytest.mark.long
 def test_targets_limit_a_run_but_not_the_destroy_and_a_field_of_pulumis_stalls_opentofu(live):
     live.stack(targets=["terraform_data.lasting"], destroyOnFinalize=True)
     live.ended()
@@ -63,6 +65,7 @@ def test_targets_limit_a_run_but_not_the_destroy_and_a_field_of_pulumis_stalls_o
     assert live.runs() == ["one", "destroyed"]
 
 
+@pytest.mark.long
 def test_drift_is_shown_by_a_preview_that_changes_nothing(live):
     watched = 'variable "folder" {}\nresource "terraform_data" "it" { input = file("${var.folder}/real") }'
     live.commit = live.repository.commit({"main.tf": watched})

@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from ebbtide.common.times import format_time
 from ebbtide.kube.kinds import SERVICE, STATEFUL_SET
 from ebbtide.resources import names
@@ -92,6 +94,7 @@ def test_a_synced_stack_is_left_as_it_is_until_it_needs_a_run_and_its_finalizer_
     assert bare.runs() == ["one", "destroyed"]
 
 
+@pytest.mark.long
 def test_a_run_that_the_operator_began_is_retried_and_a_standalone_workspace_gets_our_pod(bare, serve):
     current = {"currentUpdate": {"name": "app-19b", "generation": 1, "commit": bare.commit}}
     stack, workspace = operators_stack(bare, status=current)

@@ -59,6 +59,7 @@ def assert_nothing_was_destroyed(bare):
 
 @pytest.mark.usefixtures("serve")
 @pytest.mark.parametrize("namespaced", [False, True])
+@pytest.mark.long
 def test_a_stack_goes_with_its_crd_and_is_not_destroyed(bare, namespaced):
     with functions(bare, namespaced=namespaced):
         bare.stack(destroyOnFinalize=True)
@@ -69,6 +70,7 @@ def test_a_stack_goes_with_its_crd_and_is_not_destroyed(bare, namespaced):
 
 
 @pytest.mark.usefixtures("serve")
+@pytest.mark.long
 def test_without_the_right_to_read_the_crd_a_deleted_stack_is_still_destroyed(bare):
     with functions(bare, namespaced=True):
         bare.stack(destroyOnFinalize=True)
@@ -91,6 +93,7 @@ def test_with_no_answer_about_the_crd_nothing_is_decided(bare, proxy, of_crd, of
 
 
 @pytest.mark.usefixtures("serve")
+@pytest.mark.long
 def test_a_run_ends_and_saves_its_state_while_all_crds_go(bare):
     with functions(bare):
         bare.switch("hold", True)

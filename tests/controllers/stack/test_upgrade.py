@@ -1,5 +1,7 @@
 """A new release of the functions, which wants other pods."""
 
+import pytest
+
 from ebbtide.dev.node import LocalNode
 from ebbtide.hosts.loops import running
 from ebbtide.kube.kinds import SECRET
@@ -7,6 +9,7 @@ from ebbtide.resources import names
 from tests.support.commands import serving
 
 
+@pytest.mark.long
 def test_a_pod_with_the_only_copy_of_the_state_goes_on_working_and_is_replaced_once_it_may_be(bare, keep):
     keep(running(LocalNode(bare.kube, bare.folder / "pods", disposable=True).run))
     bare.switch("hold", True)

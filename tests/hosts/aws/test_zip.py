@@ -85,6 +85,7 @@ def test_a_stack_runs_once_and_is_reclaimed(bare, deployment):
     assert deployment.depth("stack", "-dead") == deployment.depth("workspace", "-dead") == 0
 
 
+@pytest.mark.long
 def test_a_vpa_gets_a_recommendation_a_full_node_an_eviction_and_a_stack_its_late_program(bare, deployment):
     functions = [deployment.add(controller) for controller in ("sizing", "scratch", "stack")]
     with open_shop(bare) as shop, deployment.polling(), deployment.forwarding():

@@ -42,6 +42,7 @@ def test_far_too_many_matches_over_several_steps_delete_nothing_until_the_ceilin
     assert (stepper.finish()["deleted"], stepper.condition("Stalled")) == (7, None)
 
 
+@pytest.mark.long
 def test_the_command_and_its_dry_run_say_the_same(bare):
     names = litter(bare, 4)
     dry, real = (gc(bare, policy(bare, maxDeletes=1), *flags, code=1) for flags in (["--dry-run"], []))

@@ -16,6 +16,7 @@ def lists(proxy, plural):
     return [request for request in proxy.requests if request.path.endswith(f"/{plural}")]
 
 
+@pytest.mark.long
 def test_after_a_real_compaction_the_pass_goes_on_from_the_token_in_the_410(programs, tmp_path):
     (folder := tmp_path / "cluster").mkdir()
     # With its cache on, the API server might still have the snapshot.

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from ebbtide.install import manifests
 from ebbtide.kube import conditions
 from ebbtide.kube.kinds import CONFIG_MAP, NAMESPACE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT
@@ -119,6 +121,7 @@ def test_an_old_plan_gives_way_to_a_new_one_and_a_late_decision_names_that(live)
     assert live.runs() == []
 
 
+@pytest.mark.long
 def test_another_revision_is_planned_while_the_stack_and_its_state_stay_as_they_are(in_cluster):
     world = in_cluster.world
     start_note(in_cluster, {})

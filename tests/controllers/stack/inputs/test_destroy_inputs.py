@@ -74,6 +74,7 @@ def delete_inputs(live, *secrets):
 @pytest.mark.parametrize(
     ("policy", "propagation"), [("Delete", "Background"), ("Retain", "Background"), ("Retain", "Foreground")]
 )
+@pytest.mark.long
 def test_the_destroy_has_the_values_of_the_last_run_which_then_go(live, policy, propagation):
     apply(live, workspaceReclaimPolicy=policy)
     live.delete(STACK, propagation=propagation)

@@ -43,6 +43,7 @@ def test_delete_leaves_nothing_idle_and_the_next_run_has_the_same_state(live):
     assert live.runs() == ["one", "one"]
 
 
+@pytest.mark.long
 def test_a_failed_run_keeps_its_workspace_until_one_succeeds(live):
     live.switch("fail", True)
     live.stack(workspaceReclaimPolicy="Delete", retryMaxBackoffDurationSeconds=None)

@@ -69,6 +69,7 @@ def test_a_resync_runs_although_nothing_changed(live):
     live.until(lambda: live.runs() == ["one", "one"])
 
 
+@pytest.mark.long
 def test_failures_are_retried_three_times_and_then_wait_for_a_person(live):
     live.switch("fail", True)
     live.stack()
@@ -79,6 +80,7 @@ def test_failures_are_retried_three_times_and_then_wait_for_a_person(live):
     assert "succeeded" in live.cli("reconcile", "app", "--wait").stdout
 
 
+@pytest.mark.long
 def test_a_suspended_stack_runs_only_once_it_is_resumed(live):
     live.stack()
     live.ended()

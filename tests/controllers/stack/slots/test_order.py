@@ -17,6 +17,7 @@ def named(world, name, **spec):
     world.stack(name, config={"word": name}, **spec)
 
 
+@pytest.mark.long
 def test_a_cycle_is_named_and_once_it_is_broken_the_stacks_run_in_order(bare, serve):
     serve()
     named(bare, "base", prerequisites=[{"name": "app"}])

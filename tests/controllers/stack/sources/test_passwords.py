@@ -54,6 +54,7 @@ def test_a_backend_with_a_password_reaches_the_engine_and_shows_nowhere(bare, se
         {"workspaceTemplate": {"spec": {"git": {"url": f"https://me:{PASSWORD}@127.0.0.1/repo.git"}}}},
     ],
 )
+@pytest.mark.long
 def test_a_repository_with_a_password_is_refused_and_shows_nowhere(bare, serve, spec):
     bare.stack(**spec)
     planned, server = replayed(bare), serve("--log-level=debug")

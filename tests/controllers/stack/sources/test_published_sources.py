@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from ebbtide.kube.objects import dig
 from ebbtide.resources import names
 from ebbtide.resources.kinds import PROGRAM, STACK, WORKSPACE
@@ -24,6 +26,7 @@ def ran_at(world):
     return dig(world.get(STACK), "status", "lastUpdate", "lastSuccessfulCommit") or ""
 
 
+@pytest.mark.long
 def test_a_flux_source_is_followed_and_opentofu_needs_it_to_destroy(bare, keep, serve, flux):
     offer = keep(artifacts.server())
 
