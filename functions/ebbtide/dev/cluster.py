@@ -34,7 +34,7 @@ class Cluster:
         self.folder, self.kubeconfig = folder, folder / "kubeconfig"
         self.port, self.token, self.ca_file = free_port(), secrets.token_hex(), folder / "certs/apiserver.crt"
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
-        self._tools, self._flags = tools, flags or {}
+        self._tools, self._flags = tools, {"kube-controller-manager": [CONTROLLERS], **(flags or {})}
 
     @contextmanager
     def running(self, first: Sequence[tuple[Kind, Obj]] = ()) -> Iterator[Kube]:
@@ -118,11 +118,7 @@ class Cluster:
 
     def _start(self, name: str, *flags: str) -> None:
         env = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if name == "etcd" else {}
-        argv: list[str | Path] = [
-            self._tools / name,
-            *flags,
-            *self._flags.get(name, [CONTROLLERS] * (name == "kube-controller-manager")),
-        ]
+        argv: list[str | Path] = [self._tools / name, *flags, *self._flags.get(name, ())]
         self.processes[name] = processes.start(argv, self.folder / f"{name}.log", env)
 
     def _log_tail(self, name: str) -> str:

@@ -28,6 +28,11 @@ class Credentials:
     known_hosts: str = ""
     github_app: GitHubApp | None = None
 
+    @property
+    def key_file(self) -> str:
+        """The private key with the line ends that SSH demands."""
+        return "\n".join((self.private_key or "").strip().splitlines()) + "\n"
+
 
 def read_credentials(kube: Kube, namespace: str, auth: Obj | None) -> Credentials:
     """`auth` is a Workspace's `spec.git.auth`. Of several kinds, the first counts, in the Pulumi operator's order."""

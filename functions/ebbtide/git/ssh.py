@@ -53,10 +53,9 @@ def connect(url: GitUrl, credentials: Credentials, timeout: float) -> Iterator[S
 def _private_key(credentials: Credentials) -> paramiko.PKey:
     if not credentials.private_key:
         raise SourceError("an SSH URL needs gitAuth.sshAuth")
-    text = "\n".join(credentials.private_key.strip().splitlines()) + "\n"
     for algorithm in (paramiko.Ed25519Key, paramiko.RSAKey, paramiko.ECDSAKey):
         with suppress(paramiko.SSHException, ValueError):
-            return algorithm.from_private_key(io.StringIO(text), credentials.password)
+            return algorithm.from_private_key(io.StringIO(credentials.key_file), credentials.password)
     raise SourceError("the SSH key is not an Ed25519, RSA or ECDSA private key, or its passphrase is wrong")
 
 

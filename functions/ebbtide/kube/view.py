@@ -92,6 +92,11 @@ class View:
         return self.kind.owner_reference(self.raw, controller=controller)
 
     @property
+    def spec(self) -> Obj:
+        """Whole, to validate it, to merge it or to notice any change."""
+        return self.raw.get("spec") or {}
+
+    @property
     def status(self) -> Obj:
         """Whole, to build the next status on, or to notice any change."""
         return self.raw.get("status") or {}

@@ -19,6 +19,9 @@ class Write:
     #: The object as it was read. The write fails if it has changed or been replaced since; or, with None, if it exists.
     observed: Obj | None = None
 
+    def refusal(self, cause: object) -> str:
+        return f"The API server refused to {self.verb} the {self.ref.kind.name}: {cause}"
+
 
 @dataclass(frozen=True)
 class KubeEvent:

@@ -52,7 +52,7 @@ def _has_own_ssh(env: Mapping[str, str]) -> bool:
 def _ssh(credentials: Credentials, private: Path) -> dict[str, str]:
     key, hosts, ask = private / "ssh-key", private / "known_hosts", private / "ssh-passphrase"
     key.touch(0o600)
-    key.write_text("\n".join((credentials.private_key or "").strip().splitlines()) + "\n")
+    key.write_text(credentials.key_file)
     hosts.write_text("\n".join(credentials.known_hosts.splitlines()) + "\n")
     ask.touch(0o700)
     # ssh also asks this program for a server's password, which must not get the passphrase.

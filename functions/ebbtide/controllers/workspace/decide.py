@@ -45,7 +45,7 @@ def decide(observed: Observed, settings: WorkspaceSettings) -> Plan:
         return status.stall(observed, workspace, runs.SPEC_INVALID, str(error))
 
     def if_refused(write: Write, error: ApiError) -> Plan:
-        message = f"The API server refused to {write.verb} the {write.ref.kind.name}: {error}"
+        message = write.refusal(error)
         if write.verb == "resize":  # A run at the wrong size is better than none.
             unsized = _converge(replace(observed, can_resize=None), workspace, template, settings.default_requests)
             warning = KubeEvent(workspace, "ResizeRefused", message, warning=True)

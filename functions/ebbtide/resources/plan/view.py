@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ebbtide.kube.kinds import Kind
-from ebbtide.kube.objects import Obj
 from ebbtide.kube.view import View
 from ebbtide.resources.kinds import STACK_PLAN
 from ebbtide.resources.plan.document import DOCUMENT_FORM, Document
@@ -27,11 +26,6 @@ class Review(NamedTuple):
 @dataclass(frozen=True)
 class PlanView(View):
     kind: Kind = STACK_PLAN
-
-    @property
-    def spec(self) -> Obj:
-        """Whole, to validate it or to notice any change."""
-        return self.raw.get("spec") or {}
 
     @property
     def has_decision(self) -> bool:

@@ -61,11 +61,6 @@ class VpaView(View):
     kind: Kind = VPA
 
     @property
-    def spec(self) -> Obj:
-        """Whole, to detect any change."""
-        return self.raw.get("spec") or {}
-
-    @property
     def recommenders(self) -> list[str]:
         return [each.get("name") for each in self.spec.get("recommenders") or ()] or ["default"]
 

@@ -55,11 +55,6 @@ class StackView(View):
     kind: Kind = STACK
 
     @property
-    def spec(self) -> Obj:
-        """Whole, to validate it."""
-        return self.raw.get("spec") or {}
-
-    @property
     def destroys_on_finalize(self) -> bool:
         return bool(self.spec.get("destroyOnFinalize") and not self.spec.get("preview"))
 

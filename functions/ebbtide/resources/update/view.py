@@ -20,11 +20,6 @@ class UpdateView(View):
     kind: Kind = UPDATE
 
     @property
-    def spec(self) -> Obj:
-        """Whole, to validate it or to notice any change."""
-        return self.raw.get("spec") or {}
-
-    @property
     def type(self) -> str:
         return str(self.spec.get("type", ""))
 

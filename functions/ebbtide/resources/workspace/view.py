@@ -29,11 +29,6 @@ class WorkspaceView(View):
     kind: Kind = WORKSPACE
 
     @property
-    def spec(self) -> Obj:
-        """Whole, to validate it or to merge it into a pod."""
-        return self.raw.get("spec") or {}
-
-    @property
     def child_name(self) -> str:
         return self.name + names.CHILD_SUFFIX
 

@@ -86,10 +86,13 @@ def _in_cluster(job: Job) -> Iterator[Backend]:
         with storage.cluster_state_taken(job):
             _rescue_local_state(job)
             unsaved.store_left_over(job, state.push)
-            first = shipped.read_bytes() if shipped.exists() and not state.read() else b""
-            if not job.spec.may_create_stack and not (first or state.read()):
+            stored = state.read()
+            first = shipped.read_bytes() if shipped.exists() and not stored else b""
+            is_new = not (first or stored)
+            if is_new and not job.spec.may_create_stack:
                 raise RunFailed(runs.FAILED, f"The Secret {state.ref.name} has no state, and `create` is false.")
-            is_new, workspace = workspaces.of_state(job, first or state.read())
+            workspace = workspaces.of_state(job, first or stored)
+            del stored  # It may be large, and the run is long.
             job.commands.env |= {"TF_WORKSPACE": workspace} | server.past_proxy(job.commands.env)
             with server.serving(state, job.commands.log, job.cache / "state.sock", workspace, first) as served:
                 override.write_text(json.dumps({"terraform": {"backend": served.backend_for(job.project)}}))

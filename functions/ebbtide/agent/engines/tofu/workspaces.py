@@ -13,15 +13,14 @@ from ebbtide.agent.state import snapshot
 DEFAULT = "default"
 
 
-def of_state(job: Job, state: bytes) -> tuple[bool, str]:
-    """With whether the state is yet to be made."""
+def of_state(job: Job, state: bytes) -> str:
     asked = job.commands.env.get("TF_WORKSPACE")
     if not state:
-        return True, asked or job.spec.short_stack_name
+        return asked or job.spec.short_stack_name
     workspace = snapshot.read(state).identity.lineage.partition("@")[2] or asked or DEFAULT
     if asked and asked != workspace:
         raise invalid("TF_WORKSPACE", f"this state's workspace is {workspace}; choose another state with spec.stack")
-    return False, workspace
+    return workspace
 
 
 def new_lineage(job: Job, workspace: str) -> str:

@@ -51,8 +51,9 @@ def has_recorded(stack: StackView, desired: Desired) -> bool:
 def record(stack: StackView, desired: Desired, values: Values, now: float) -> tuple[StackView, list[Write]]:
     """What has no digest from a run yet counts as unchanged, so that an upgrade runs no Stack."""
     before, key = stack.inputs, values.key
-    after = replace(before, inputs={str(source): before.inputs[str(source)] for source in values.found if not key})
-    if key:
+    if not key:
+        after = replace(before, inputs={str(source): before.inputs[str(source)] for source in values.found})
+    else:
         after = InputDigests(stack.generation, _keyed(key, "id"))
         for source, live in values.found.items():
             old, used = before.inputs.get(str(source)), [each for each in desired.inputs if each.source == source]

@@ -19,9 +19,7 @@ def stall(stack: StackView, write: Write, error: ApiError, now: float, *, keeps_
     reason, cause = "WorkspaceFailed" if error.code == 403 else runs.SPEC_INVALID, str(error)
     if "NamespaceTerminating" in error.causes:
         reason, cause = "NamespaceTerminating", _in_terminating_namespace(stack)
-    refused = Condition(
-        WRITE_REFUSED, True, reason, f"The API server refused to {write.verb} the {write.ref.kind.name}: {cause}"
-    )
+    refused = Condition(WRITE_REFUSED, True, reason, write.refusal(cause))
     cannot_start = not keeps_run and (write.verb == "create" or write.ref.kind == SECRET)
     # The run is given up, and each new attempt at one gets a pause of its own.
     standing = replace(

@@ -9,6 +9,7 @@ from ebbtide.controllers.stack.sources.revisions import Revision, Unavailable
 from ebbtide.controllers.stack.sources.view import PublishedView
 from ebbtide.git.credentials import Credentials, SourceError, read_credentials
 from ebbtide.git.urls import is_commit
+from ebbtide.kube.client import Kube
 from ebbtide.kube.discovery import UnknownKind, find_kind
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.objects import Obj
@@ -24,6 +25,10 @@ class Found(NamedTuple):
     #: For a source that is not git: the URL and digest that a Workspace needs.
     artifact: Obj | None = None
     tag: str = ""
+
+
+def credentials_for(kube: Kube, namespace: str, git: GitSource) -> Credentials:
+    return read_credentials(kube, namespace, git.auth.model_dump(by_alias=True) if git.auth else None)
 
 
 class Finder:
@@ -54,8 +59,7 @@ class Finder:
     def _commit(self, namespace: str, git: GitSource) -> Found:
         from ebbtide.git.remote import Remote  # Slow to import, and a pinned commit does not need it.
 
-        auth = git.auth.model_dump(by_alias=True) if git.auth else None
-        credentials, ref = read_credentials(self._context.kube, namespace, auth), git.ref or "HEAD"
+        credentials, ref = credentials_for(self._context.kube, namespace, git), git.ref or "HEAD"
         if is_commit(ref):
             return Found(ref)
         if (question := (git.url, ref, credentials)) not in self._answers:

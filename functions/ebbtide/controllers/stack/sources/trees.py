@@ -6,7 +6,8 @@ from cachetools import TTLCache, cached
 
 from ebbtide.common import logs
 from ebbtide.controllers.stack.settings import StackSettings
-from ebbtide.git.credentials import Credentials, SourceError, read_credentials
+from ebbtide.controllers.stack.sources.lookup import credentials_for
+from ebbtide.git.credentials import Credentials, SourceError
 from ebbtide.git.tree import Tree
 from ebbtide.resources.workspace.schema import GitSource
 from ebbtide.runtime.controller import Context
@@ -19,9 +20,7 @@ _Fetched = tuple[bytes, dict[bytes, bytes]]
 def read(context: Context[StackSettings], namespace: str, git: GitSource, commit: str) -> Tree | None:
     """None if it cannot be had. Stacks share one only if their credentials are equal."""
     try:
-        credentials = read_credentials(
-            context.kube, namespace, git.auth.model_dump(by_alias=True) if git.auth else None
-        )
+        credentials = credentials_for(context.kube, namespace, git)
     except SourceError:
         return None
     root, trees = _fetch(git.url, commit, credentials, context.settings.git_timeout)
