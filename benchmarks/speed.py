@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -33,8 +33,9 @@ FLAGS = {"kube-controller-manager": ["--controllers=namespace-controller"]}
 WARM_UP, SAMPLES, PAUSE_SECONDS = 10, 50, 0.1
 # A contender that has failed must not hold the benchmark up for ever.
 SILENCE_SECONDS = 600
-CONTENDERS = ("floor", "kopf", "kopf-uncapped", "ebbtide", "ebbtide-2")
-OURS = {"ebbtide": ["stack,workspace"], "ebbtide-2": ["stack", "workspace"]}
+CONTENDERS = ("floor", "kopf", "ebbtide")
+UNCAPPED = ("--max-runs=0", "--max-runs-per-namespace=0")
+UNLIMITED = ("--kube-api-qps=0", *UNCAPPED)
 
 
 def templates():
@@ -44,7 +45,9 @@ def templates():
     first = decide_stack(ObservedStack(time.time(), stack, read_desired(stack), revision=SPEC["commit"])).writes
     workspace = next(write.body for write in first if write.ref.kind == WORKSPACE)
     workspace = workspace | {"metadata": workspace["metadata"] | identity}
-    second = decide_workspace(ObservedWorkspace(time.time(), WorkspaceView(workspace)), AllSettings()).writes
+    second = decide_workspace(
+        ObservedWorkspace(time.time(), WorkspaceView(workspace), is_new=True), AllSettings()
+    ).writes
     return {
         part: [(w.verb, w.ref.path, json.dumps({"status": w.body} if w.verb == "status" else w.body)) for w in writes]
         for part, writes in (("stack", first), ("workspace", second))
@@ -53,18 +56,20 @@ def templates():
 
 @contextmanager
 def contending(name, cluster):
-    """Gives the ids of its processes. kopf has no rate limit, so no one has."""
+    """Gives the ids of its processes. kopf has no rate limit and no cap on runs, so no one has."""
     folder = cluster.folder
     (folder / "templates").write_text(json.dumps(templates()))
-    serve = ["-m", "ebbtide", "serve", f"--kubeconfig={cluster.kubeconfig}", "--port=0", "--kube-api-qps=0"]
-    commands = [[*serve, f"--concerns={own}", f"--queue=sqlite:///{folder}/{own}"] for own in OURS.get(name, ())]
+    serve = ["-m", "ebbtide", "serve", f"--kubeconfig={cluster.kubeconfig}", "--port=0", *UNLIMITED]
+    ours = [*serve, "--concerns=stack,workspace", f"--queue=sqlite:///{folder}/queue.db"]
     peer = ["-m", "benchmarks.speed_peers", name, cluster.kubeconfig, folder / "templates"]
-    with ExitStack() as started:
-        log, processes = started.enter_context((folder / "contender.log").open("w")), []
-        for command in commands or [peer]:
-            processes.append(started.enter_context(subprocess.Popen([sys.executable, *command], stderr=log)))
-            started.callback(processes[-1].kill)
-        yield [process.pid for process in processes]
+    with (
+        (folder / "contender.log").open("w") as log,
+        subprocess.Popen([sys.executable, *(ours if name == "ebbtide" else peer)], stderr=log) as process,
+    ):
+        try:
+            yield [process.pid]
+        finally:
+            process.kill()
 
 
 def cpu_seconds(pids):

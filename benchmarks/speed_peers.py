@@ -2,7 +2,6 @@
 
 import json
 import sys
-from functools import partial
 from pathlib import Path
 
 WORKERS = 8
@@ -53,7 +52,7 @@ def floor(job):
                 workers.submit(lambda stack: make("workspace", make("stack", stack)), change["object"]["metadata"])
 
 
-def with_kopf(job, capped=True):
+def with_kopf(job):
     """As its manual suggests: async handlers, one session, status through `patch`, and no Events."""
     import ssl
 
@@ -67,8 +66,8 @@ def with_kopf(job, capped=True):
     @kopf.on.startup()
     async def set_up(settings, memo, **_):
         settings.posting.enabled = False
-        if capped:  # An idle worker keeps its place, so a cap needs a short timeout.
-            settings.queueing.worker_limit, settings.queueing.idle_timeout = WORKERS, 0.01
+        # An idle worker keeps its place, so a cap needs a short timeout.
+        settings.queueing.worker_limit, settings.queueing.idle_timeout = WORKERS, 0.01
         settings.persistence.finalizer = "finalizer.stack.pulumi.com"
         settings.persistence.progress_storage = kopf.AnnotationsProgressStorage()
         trust = ssl.create_default_context(cafile=job.ca_file)
@@ -96,5 +95,5 @@ def with_kopf(job, capped=True):
 
 
 if __name__ == "__main__":
-    peers = {"floor": floor, "kopf": with_kopf, "kopf-uncapped": partial(with_kopf, capped=False)}
+    peers = {"floor": floor, "kopf": with_kopf}
     peers[sys.argv[1]](Job(*sys.argv[2:]))

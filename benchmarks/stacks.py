@@ -4,6 +4,7 @@ import statistics
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from ebbtide.dev import tools
@@ -14,11 +15,11 @@ from ebbtide.kube.kinds import EVENT, POD, ROLE, SECRET, STATEFUL_SET
 from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
 from ebbtide.runtime.queues import open_queue
 from tests.support import git
-from tests.support.commands import serving
+from tests.support.commands import serving, started
 from tests.support.proxy import Proxy
 from tests.support.world import Site, World
 
-SYNCS, SETTLED, REST_SECONDS, QUIET_SECONDS = 5, 8, 130, 3
+SYNCS, SETTLED, REST_SECONDS, QUIET_SECONDS = 5, 8, 65, 1
 
 
 @contextmanager
@@ -31,7 +32,16 @@ def watched(site, world, *flags):
         yield host, proxy
 
 
-def report_syncs(site, world):
+@contextmanager
+def apart(site, world, *flags):
+    """The same with the forwarder in a process of its own, and so with no cache, as on Lambda."""
+    with watched(site, world, "--no-watch", *flags) as (host, proxy):
+        ours = f"--kubeconfig={site.account}", f"--watch-namespace={world.namespace}"
+        with started(world.folder, "forward", *ours, f"--sink={host.url}"):
+            yield host, proxy
+
+
+def report_syncs(site, world, hosting=watched):
     def counts():
         time.sleep(QUIET_SECONDS)
         reads = [each for each in proxy.requests if each.method == "GET" and "watch" not in each.query]
@@ -55,8 +65,8 @@ def report_syncs(site, world):
         world.ask_for_run("again", name)
         world.ended(name=name)
 
-    print("| A sync | Invocations | Reads | Writes |")
-    with watched(site, world, "--no-sweep") as (host, proxy):
+    print(f"| A sync, {world.namespace} | Invocations | Reads | Writes |")
+    with hosting(site, world, "--no-sweep") as (host, proxy):
         for sync in (reclaimed, retained, warm):
             costs = zip(*(cost(sync, f"s{number}") for number in range(SYNCS)), strict=True)
             print(f"| {sync.__name__} | {' | '.join(f'{statistics.median(each):.0f}' for each in costs)} |", flush=True)
@@ -94,7 +104,8 @@ def main():
             running(LocalNode(admin, folder / "pods", disposable=True).run),
         ):
             site = Site(cluster, admin)
-            for name, report in (("syncs", report_syncs), ("rest", report_rest)):
+            reports = {"cached": report_syncs, "uncached": partial(report_syncs, hosting=apart), "rest": report_rest}
+            for name, report in reports.items():
                 report(site, World(site, name, new_repository(name), Path(tempfile.mkdtemp(dir=folder))))
 
 

@@ -1870,7 +1870,7 @@ spec:
                         additionalProperties:
                           type: string
                     x-kubernetes-preserve-unknown-fields: true
-                description: Labels and annotations for the Service.
+                description: Gives the pod a headless Service, with these labels and annotations. `{}` will do.
               pulumiLogLevel:
                 type: integer
                 description: Pulumi's `--verbose`.

@@ -332,6 +332,12 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - get
+- apiGroups:
   - ebbtide.dev
   resources:
   - stackplans
@@ -855,6 +861,14 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -876,6 +890,73 @@ subjects:
 - apiGroup: rbac.authorization.k8s.io
   kind: Group
   name: ebbtide:forwarder
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ebbtide-cache
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - configmaps
+  verbs:
+  - list
+  - watch
+  resourceNames:
+  - ebbtide-run-slots
+- apiGroups:
+  - ''
+  resources:
+  - serviceaccounts
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - roles
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - rolebindings
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - services
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ebbtide-cache
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: ebbtide-cache
+subjects:
+- kind: ServiceAccount
+  name: ebbtide
+  namespace: ebbtide-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,26 +1,25 @@
 """The functions as they are deployed: replicas behind a forwarder, a pump on a real queue, and the resync."""
 
 import json
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.controllers.cleanup import job as cleanup_job
 from ebbtide.controllers.registry import chosen_for_events
 from ebbtide.controllers.stack import wakes
-from ebbtide.hosts.forwarder import Forwarder
 from ebbtide.hosts.pump import Pump
 from ebbtide.kube import kubeconfig
-from ebbtide.kube.objects import label
+from ebbtide.kube.cache import Cache
 from ebbtide.runtime import events
 from ebbtide.runtime.controller import Context
 from ebbtide.runtime.dispatch import Dispatcher
-from ebbtide.runtime.hints import Resync
+from ebbtide.runtime.hints import Cause, Resync
 from ebbtide.runtime.queues.sql import SqlQueue
 from ebbtide.runtime.queues.sqlite import Sqlite
 from tests.faults.rules import Violation
+from tests.faults.tasks import NEVER
+from tests.faults.watches import Watches
 
 _LATE = (2, 7, 45, 150)
 _RESEND_AFTER = 1
@@ -33,28 +32,25 @@ class Functions:
         self.queue = SqlQueue(Sqlite(Path(":memory:")))
         #: Events that are yet to be sent, each with its time.
         self._unsent = []
-        self._resyncs, self._idle, self._receiving = 0, [], False
+        self._resyncs, self._receiving, self._cache = 0, False, Cache()
+        self.invocations = 0
+        #: Replicas, by whether they have the cache.
+        self._idle = {True: [], False: []}
         self.start_forwarder()
 
     def start_forwarder(self):
-        """The real one says what a change means. The mirror is its watch, and `_unsent` its backlog."""
-        forwarder = Forwarder(Context(None, self.settings), self._functions, None)
-        forwarder._backlog = SimpleNamespace(add=self._add)
-        self._watchers = {watcher.kind: watcher for watcher in forwarder._watchers}
+        """One that is always on time, as another process's may be, and one that fills the cache."""
+        caches = [None, self._cache] if self._run.schedule.cached else [None]
+        self._watches = [Watches(self._run, self.settings, self._functions, self._add, each) for each in caches]
 
     def notice(self, change):
-        watcher, obj = self._watchers.get(change.kind), change.new or change.old
-        if watcher and (not watcher.labels or label(obj, watcher.labels)):
-            key = obj["metadata"].get("namespace", ""), change.name
-            watcher._report(obj) if change.new else watcher._forget(key)
+        for watches in self._watches:
+            watches.notice(change)
 
-    def _add(self, changed):
+    def _add(self, wake, background):
         now = self._tasks.now
-        for place, (at, other) in enumerate(self._unsent):
-            if at <= now and replace(other, spares=changed.spares) == changed:
-                self._unsent[place] = at, replace(changed, spares=tuple(set(other.spares) & set(changed.spares)))
-                return
-        self._unsent += [(now + delay, changed) for delay in self._copies(self._injector.at(f"event {changed.kind}"))]
+        if not any(at <= now and other == wake for at, other in self._unsent):
+            self._unsent += [(now + delay, wake) for delay in self._copies(self._injector.at(f"event {wake.function}"))]
 
     def lose_everything(self):
         self._unsent.clear()
@@ -63,17 +59,18 @@ class Functions:
     def offers(self):
         """What a replica could start on now."""
         now = self._tasks.now
+        self._watches[-1].catch_up()
         starts = [partial(self._start_event, each) for each in self._unsent if each[0] <= now]
         starts += [self._start_marker] * (self._next_marker() <= now and not self._receiving)
         return starts + [self._start_resync] * (self._resync_at <= now)
 
     def next_time(self):
-        return min(self._resync_at, self._next_marker(), *(at for at, _ in self._unsent))
+        return min(self._resync_at, self._next_marker(), self._watches[-1].next_time(), *(at for at, _ in self._unsent))
 
     def has_unsent(self):
         """A late marker for the slot table still has a write to make, which the end state does not show."""
         late = (json.loads(entry.body)["data"] for entry in self.queue.entries())
-        return bool(self._unsent) or wakes.SLOT_TABLE.data() in late
+        return bool(self._unsent) or self._watches[-1].next_time() < NEVER or wakes.SLOT_TABLE.data() in late
 
     @property
     def _resync_at(self):
@@ -92,17 +89,17 @@ class Functions:
         def send():
             handled = False
             try:
-                self._invoke(changed.event())
+                self._invoke(events.extended(wake.event(), cause=Cause.CHANGE.value))
                 handled = True
             except BadInput:
                 handled = True
             except EbbtideError:
                 pass
             finally:
-                self._unsent += [] if handled else [(self._tasks.now + _RESEND_AFTER, replace(changed, spares=()))]
+                self._unsent += [] if handled else [(self._tasks.now + _RESEND_AFTER, wake)]
 
         self._unsent.remove(unsent)
-        changed = unsent[1]
+        wake = unsent[1]
         return self._tasks.spawn("event", send)
 
     def _start_resync(self):
@@ -131,8 +128,13 @@ class Functions:
 
     def _invoke(self, event):
         """A replica that crashes is never used again."""
+        self.invocations += 1
         self._run.say(f"{event.get_type().split('.')[-2]} {event.get_subject()}")
-        dispatcher = self._idle.pop(0) if self._idle else self._new_replica()
+        # The writes of a replica without the cache reach that only through a watch.
+        schedule = self._run.schedule
+        has_cache = schedule.cached and (schedule.replicas == 1 or self._run.chance.random() < 2 / 3)
+        idle = self._idle[has_cache]
+        dispatcher = idle.pop(0) if idle else self._new_replica(self._cache if has_cache else None)
         try:
             dispatcher(event)
         except EbbtideError as error:
@@ -144,12 +146,12 @@ class Functions:
             )
             raise EbbtideError(repr(error)) from error
         finally:
-            cleanup_job._warm.clear() if self._tasks.current.dead else self._idle.append(dispatcher)
+            cleanup_job._warm.clear() if self._tasks.current.dead else idle.append(dispatcher)
             self._tasks.die_if_dead()
 
-    def _new_replica(self):
+    def _new_replica(self, cache):
         context = Context(kubeconfig.connect(self.settings, self._run.lab.connection), self.settings)
-        return Dispatcher(context, self._functions, self._store)
+        return Dispatcher(context, self._functions, self._store, cache=cache)
 
     def _store(self, marker, delay):
         def put():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ebbtide.kube import conditions
 from ebbtide.kube.kinds import POD, STATEFUL_SET, Kind, api_path
 from ebbtide.kube.objects import dig, finalizers, is_deleting, is_observed, label
-from ebbtide.kube.watcher import Watcher
+from ebbtide.kube.watcher import Watcher, key_of
 from tests.support.waiting import TIMEOUT
 
 PREFIX = "run-"
@@ -20,6 +20,8 @@ class Change(NamedTuple):
     name: str
     old: dict | None
     new: dict | None
+    #: Of one that has gone, as the watch showed it last.
+    last: dict | None = None
 
 
 def parse_path(path):
@@ -48,6 +50,7 @@ class Mirror:
     def start(self, stop):
         for kind in self._kinds:
             watcher = Watcher(self._kube, kind, partial(self._note, kind), seconds=3600)
+            watcher._report_gone = partial(self._note_gone, watcher)
             threading.Thread(target=watcher.run, args=(stop,), daemon=True).start()
 
     def get(self, kind, name):
@@ -85,12 +88,16 @@ class Mirror:
             news, self._news = self._news, []
         return sorted(news, key=lambda change: (change.kind != kind, change.kind.name))
 
-    def _note(self, kind, key, obj):
+    def _note_gone(self, watcher, last):
+        watcher._known.pop(key_of(last), None)
+        self._note(watcher.kind, key_of(last), None, last)
+
+    def _note(self, kind, key, obj, last=None):
         obj = obj and kind.new(obj["metadata"]) | obj  # The items of a list may not say their kind.
         with self._changed:
             if (key[0] or key[1]) == self.namespace:
                 objects, name = self._objects[kind], key[1]
-                self._news.append(Change(kind, name, objects.get(name), obj))
+                self._news.append(Change(kind, name, objects.get(name), obj, last or objects.get(name)))
                 if obj is None:
                     objects.pop(name, None)
                 else:

@@ -44,7 +44,7 @@ class Rules:
 
     def check_change(self, change):
         """For what a function or an agent has caused."""
-        kind, name, old, new = change
+        kind, name, old, new, _ = change
         if old and not is_deleting(old) and (new is None or is_deleting(new)):
             self._check_removal(kind, name, old)
         if kind == CHECKPOINT:

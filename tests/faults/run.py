@@ -103,7 +103,8 @@ class Run:
         random.seed(self.schedule.shuffle)  # For the jitter of backoffs.
         self.mirror.turn_to(self.namespace)
         labels = {names.DEFAULTS_OPT_IN: "enabled"} if self.cycle.is_admitted else {}
-        self.site.admin.create(NAMESPACE, NAMESPACE.new({"name": self.namespace, "labels": labels}))
+        made = self.site.admin.create(NAMESPACE, NAMESPACE.new({"name": self.namespace, "labels": labels}))
+        self.functions.notice(Change(NAMESPACE, self.namespace, None, made))
         proxy.intercept, proxy.observe = self.injector.intercept, self.injector.observe
         self.parts.callback(self._clear)
         with self.parts, self.node.in_charge(), self.tasks.in_charge():

@@ -11,6 +11,7 @@ from ebbtide.agent.plans.saved import Saved
 from ebbtide.agent.state import journal
 from ebbtide.controllers.stack.lifecycle import schedule
 from ebbtide.kube import client
+from ebbtide.kube.reader import Reader
 from ebbtide.runtime import apply, resync
 from tests.faults.schedules import at_each
 
@@ -52,6 +53,10 @@ def _approval_outlasts_a_change():
     return parts
 
 
+def _no_confirmation():
+    return patch.object(Reader, "confirm", lambda *_: None)
+
+
 def _no_resync():
     return patch.object(resync, "step", lambda *_: ())
 
@@ -73,5 +78,6 @@ SAFEGUARDS = {
     "plan-binding": Safeguard(
         _approval_outlasts_a_change, "second_thoughts", "stall", "write workspaces", "nothing unapproved is applied"
     ),
+    "confirmation": Safeguard(_no_confirmation, "reclaim", "behind", "watch Pod", "only a crashed run is repeated"),
     "resync": Safeguard(_no_resync, "cleanup", "drop", "event", "the life cycle goes on"),
 }

@@ -19,6 +19,7 @@ ACTIONS = {
     "queue": (*CRASHES, "500", "timeout", "lose-queue"),
     "event": _DELIVERY,
     "marker": _DELIVERY,
+    "watch": ("behind",),
     "admit": ("500",),
     "stats": ("500", "stale"),
 }
@@ -31,6 +32,7 @@ _WEIGHTS = {
     "queue": 3,
     "event": 6,
     "marker": 6,
+    "watch": 8,
     "admit": 20,
     "stats": 6,
 }
@@ -51,6 +53,8 @@ class Schedule(NamedTuple):
     replicas: int = 1
     #: Orders deliveries and requests. With 0 the oldest goes first.
     shuffle: int = 0
+    #: Whether the functions run in a process that watches, and so have a cache.
+    cached: bool = True
 
     def dumps(self):
         return json.dumps(self._asdict())
@@ -103,4 +107,4 @@ def from_seed(seed, points_of):
     places = list(numbered(points_of(cycle)))
     chosen = chance.choices(places, [_WEIGHTS[point.split()[0]] for point, _ in places], k=chance.randint(2, 8))
     faults = [Fault(chance.choice(ACTIONS[point.split()[0]]), point, time) for point, time in dict.fromkeys(chosen)]
-    return Schedule(cycle, tuple(faults), chance.choice((1, 3, 3)), seed + 1)
+    return Schedule(cycle, tuple(faults), chance.choice((1, 3, 3)), seed + 1, chance.random() < 3 / 4)

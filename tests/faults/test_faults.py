@@ -1,10 +1,15 @@
 """The quick set. `python -m tests.faults` plays all schedules."""
 
 import itertools
+from collections import Counter
 
 import pytest
 
+from ebbtide.kube.kinds import POD
+from ebbtide.resources import names
+from ebbtide.resources.kinds import STACK
 from tests.faults import schedules
+from tests.faults.cycles import CYCLES, STACKS, Cycle, Goal, add_stack, in_sync, reclaimed
 from tests.faults.lab import new_lab
 from tests.faults.run import Player, Run
 from tests.faults.safeguards import SAFEGUARDS
@@ -43,7 +48,7 @@ def test_the_first_seeds_reach_the_fault_free_end_state(player, cycle, count):
     ("cycle", "fault"),
     [
         ("slots", Fault("stall", "write configmaps PATCH", 2)),
-        ("prerequisites", Fault("drop", "marker dependents", 1)),
+        ("prerequisites", Fault("drop", "marker stack", 1)),
         ("outputs", Fault("crash-after", "write secrets PATCH", 3)),
         ("polls", Fault("freeze", "write stacks PATCH", 3)),
         ("drift", Fault("crash-before", "write updates POST", 2)),
@@ -99,3 +104,37 @@ def test_a_missing_safeguard_is_found(player, safeguard):
     assert found
     assert found.violation.rule == safeguard.rule
     check(player.play(found.schedule))
+
+
+@pytest.mark.parametrize(
+    ("cached", "expected"),
+    [
+        (True, {"reclaimed": (0, 0, 0), "retained": (0, 0, 0), "warm": (0, 0, 0)}),
+        (False, {"reclaimed": (0, 0, 0), "retained": (0, 0, 0), "warm": (0, 0, 0)}),
+    ],
+)
+def test_the_invocations_reads_and_writes_of_a_sync(lab, monkeypatch, cached, expected):
+    """Here the order of events is fixed, and so the counts are exact."""
+    costs = {}
+
+    def steps(run):
+        def so_far():
+            verbs = Counter(point.split()[0] for point in run.injector.points if " by agent" not in point)
+            return run.functions.invocations, verbs["get"] + verbs["list"], verbs["write"]
+
+        def sync(name, goal):
+            before = so_far()
+            yield Goal(lambda: goal() and not run.functions.has_unsent())
+            costs[name] = tuple(new - old for old, new in zip(before, so_far(), strict=True))
+
+        add_stack(run, "gone", workspaceReclaimPolicy="Delete")
+        yield from sync("reclaimed", lambda: reclaimed(run, "gone") and not run.mirror.all(POD))
+        add_stack(run)
+        yield from sync("retained", lambda: in_sync(run))
+        run.patch(STACK, "app", metadata={"annotations": {names.RECONCILE_REQUEST: "again"}})
+        yield from sync("warm", lambda: "reconcileRequest" in run.mirror.get(STACK, "app")["status"]["lastUpdate"])
+        yield Goal(lambda: True)
+
+    monkeypatch.setitem(CYCLES, "syncs", Cycle(steps, STACKS, is_admitted=False))
+    assert Run(lab, Schedule("syncs", cached=cached), None).play().violation is None
+    assert costs == expected

@@ -4,9 +4,10 @@ import pytest
 
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube import kubeconfig
+from ebbtide.kube.errors import Stale
 from ebbtide.kube.kinds import SECRET
 from ebbtide.runtime import plan
-from ebbtide.runtime.apply import Applier, Stale
+from ebbtide.runtime.apply import Applier
 from tests.support.proxy import Answer
 
 

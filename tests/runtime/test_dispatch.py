@@ -6,11 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 from ebbtide.common.errors import BadInput, EbbtideError
-from ebbtide.kube.errors import ApiError
+from ebbtide.kube.errors import ApiError, Stale
 from ebbtide.kube.kinds import CONFIG_MAP
 from ebbtide.kube.view import View
 from ebbtide.runtime import hints, plan
-from ebbtide.runtime.apply import Stale
 from ebbtide.runtime.controller import BatchJob, Context, Controller, Key, Reconciler, Watch
 from ebbtide.runtime.dispatch import MAX_ATTEMPTS, Dispatcher
 from ebbtide.runtime.hints import Changed, Resume, Wake

@@ -3,6 +3,7 @@
 from ebbtide.controllers import registry
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube import kubeconfig
+from ebbtide.kube.cache import Cache
 from ebbtide.runtime import resync
 from ebbtide.runtime.controller import Context
 from ebbtide.runtime.hints import Resync, Wake
@@ -13,7 +14,9 @@ def test_a_resync_goes_on_through_markers_and_wakes_every_object(bare, proxy):
     made = {bare.stack(f"s{number}")["metadata"]["name"] for number in range(25)}
     woken, positions, steps = set(), [Resync()], 0
     while positions:
-        markers = list(resync.step(Context(kube, AllSettings()), registry.load_all(), positions.pop(), page_size=1))
+        markers = list(
+            resync.step(Context(kube, AllSettings()), registry.load_all(), positions.pop(), Cache(), page_size=1)
+        )
         woken |= {marker.name for marker in markers if isinstance(marker, Wake) and marker.namespace == bare.namespace}
         positions, steps = [marker for marker in markers if isinstance(marker, Resync)], steps + 1
     assert woken == made

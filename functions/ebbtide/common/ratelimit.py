@@ -21,6 +21,9 @@ class RateLimit:
             self._refilled_at = max(self._refilled_at, now) + self._gap
             return max(self._refilled_at - self._burst * self._gap - now, self.paused_for())
 
+    def until_half_full(self) -> float:
+        return max(0, self._refilled_at - self._burst * self._gap / 2 - self._clock())
+
     def pause(self, seconds: float) -> None:
         with self._lock:
             self._paused_until = max(self._paused_until, self._clock() + seconds)

@@ -8,6 +8,7 @@ from ebbtide.common import logs
 from ebbtide.common.documents import parse_json
 from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.common.ratelimit import backoff
+from ebbtide.hosts.workqueue import SPARE_WORKERS
 from ebbtide.kube.errors import ApiError
 from ebbtide.runtime import events, metrics
 from ebbtide.runtime.dispatch import Sink
@@ -24,17 +25,19 @@ class Pump:
     def run(self, stop: threading.Event) -> None:
         """Takes only as many markers as it has free workers, so that none waits while its time runs out."""
         workers, busy = self._settings.workers, set[Future[None]]()
-        with ThreadPoolExecutor(workers) as pool:
+        with ThreadPoolExecutor(most := workers + SPARE_WORKERS) as pool:
             while not stop.is_set():
+                is_full = len(busy) >= workers
+                free = (most if is_full else workers) - len(busy)
                 try:
-                    due = self._queue.receive(workers - len(busy), self._settings.visibility_timeout)
+                    due = self._queue.receive(free, self._settings.visibility_timeout, background=not is_full)
                 except EbbtideError as error:
                     logs.lasting_failure("could not read the queue", error)
                     stop.wait(1)
                     continue
                 busy |= {pool.submit(self.deliver, entry) for entry in due}
                 if busy:
-                    busy = wait(busy, None if len(busy) == workers else _POLL_SECONDS, FIRST_COMPLETED).not_done
+                    busy = wait(busy, None if len(busy) == most else _POLL_SECONDS, FIRST_COMPLETED).not_done
                 else:
                     stop.wait(_POLL_SECONDS)
 

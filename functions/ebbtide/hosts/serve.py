@@ -18,8 +18,9 @@ from ebbtide.hosts.http.webhooks import reviewers
 from ebbtide.hosts.loops import every, running
 from ebbtide.hosts.pump import Pump
 from ebbtide.hosts.push import Pushes, secrets
-from ebbtide.hosts.resync_timer import resync_tick
+from ebbtide.hosts.resync_timer import resync_loop
 from ebbtide.kube import kubeconfig
+from ebbtide.kube.cache import Cache
 from ebbtide.runtime.controller import Context
 from ebbtide.runtime.dispatch import Dispatcher, Sink
 from ebbtide.runtime.queues import Queue, open_queue
@@ -39,9 +40,10 @@ def serving(
     record: Path | None = None,
 ) -> Iterator[str]:
     """Gives the URL of the HTTP host."""
-    settings, queue = context.settings, open_queue(context.settings.queue)
+    settings, queue = context.settings, open_queue(context.settings.queue, context.settings.shard)
     controllers = registry.chosen_for_events(settings)
-    dispatcher = Dispatcher(context, controllers, queue.put)
+    cached = Cache() if watch else None
+    dispatcher = Dispatcher(context, controllers, queue.put, cache=cached)
 
     def probe() -> None:
         probe_queue(queue)
@@ -50,7 +52,7 @@ def serving(
 
     with ExitStack() as parts:
         sink: Sink = parts.enter_context(sinks.recording(record, dispatcher)) if record else dispatcher
-        forwarder = Forwarder(context, controllers, sink)
+        forwarder = Forwarder(context, controllers, sink, cached)
         dead_letter = partial(dead_letters.dead_letter, queue)
         receiver = Events(sink, dispatcher.check, dead_letter, auth.gate(context.kube, settings)) if events else None
         app = create_app(probe, receiver, reviewers(settings, lambda: context.kube), _pushes(settings, queue))
@@ -61,8 +63,7 @@ def serving(
         loops = [every(_DEPTH_SECONDS, "queue depth", lambda: probe_queue(queue))]
         if controllers:
             loops += [Pump(queue, sink, settings).run] if pump else []
-            tick = resync_tick(sink, lambda: forwarder.is_behind)
-            loops += [every(settings.sweep_interval, "resync", tick)] if resync else []
+            loops += [resync_loop(sink, settings.sweep_interval, forwarder if watch else None)] if resync else []
             loops += [forwarder.run] if watch else []
         url = parts.enter_context(server.listening(app, settings, takes_events=events))
         parts.enter_context(running(*loops))

@@ -12,6 +12,7 @@ import urllib3
 from ebbtide.common import logs
 from ebbtide.common.errors import BadInput, EbbtideError, root_cause
 from ebbtide.hosts.credentials import token_in
+from ebbtide.hosts.workqueue import SPARE_WORKERS
 from ebbtide.runtime import events, hints
 from ebbtide.runtime.controller import Controller, Controllers
 from ebbtide.runtime.dispatch import Sink
@@ -75,7 +76,7 @@ def http_sink(url: str, settings: HostSettings) -> Sink:
     if parts.scheme not in ("http", "https") or not parts.host or parts.auth:
         raise BadInput("--sink: must be an http:// or https:// URL without credentials, or an SQS queue")
     timeout = urllib3.Timeout(connect=5, read=settings.visibility_timeout)
-    pool = urllib3.PoolManager(maxsize=settings.workers, timeout=timeout, retries=False)
+    pool = urllib3.PoolManager(maxsize=settings.workers + SPARE_WORKERS, timeout=timeout, retries=False)
     token = token_in(settings.sink_token_file, "--sink-token-file") if settings.sink_token_file else None
 
     def send(event: CloudEvent) -> None:

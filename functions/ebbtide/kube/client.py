@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -24,11 +25,14 @@ JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
+_METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1, {JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, {JSON}"
 FIELD_MANAGER = "ebbtide"
 PAGE_SIZE = 500
 _ATTEMPTS = 3
 _LONGEST_WAIT = 2
+#: While set, requests leave half of the burst to others, which then never wait for the rate limit.
+GIVES_WAY = ContextVar("gives_way", default=False)
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,27 @@ class Kube:
         on_response: Callable[[str, int], None] = lambda method, code: None,
     ) -> None:
         self.connection, self._timeout, self._on_response = connection, timeout, on_response
-        self._limit = RateLimit(qps, burst)
+        self._limit, self._live = RateLimit(qps, burst), self
+
+    @property
+    def cached(self) -> "Kube":
+        """For a read that may be out of date with no harm. It is live too, unless this is a `Reader`."""
+        return self
+
+    @property
+    def live(self) -> "Kube":
+        return self._live
 
     def get(self, ref: Ref) -> Obj | None:
+        return self._get(ref, JSON)
+
+    def version_of(self, ref: Ref) -> str | None:
+        """None if the object does not exist. Its contents are not sent."""
+        return str(found["metadata"]["resourceVersion"]) if (found := self._get(ref, _METADATA)) else None
+
+    def _get(self, ref: Ref, accept: str) -> Obj | None:
         try:
-            return self.request("GET", ref.path)
+            return self.request("GET", ref.path, accept=accept)
         except ApiError as error:
             if error.is_absence_of(ref):
                 return None
@@ -181,6 +201,8 @@ class Kube:
         for _ in range(_ATTEMPTS):
             if (pause := self._limit.paused_for()) > _LONGEST_WAIT:
                 raise ApiError(429, "the API server asked for a pause", retry_after=pause)
+            if GIVES_WAY.get():
+                time.sleep(self._limit.until_half_full())
             time.sleep(self._limit.reserve())
             sent_at = time.monotonic()
             with self._transport_errors():

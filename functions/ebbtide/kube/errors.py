@@ -33,9 +33,14 @@ class ApiError(EbbtideError):
     def is_refusal(self) -> bool:
         """The write itself is unacceptable. Server-side apply reports a misspelt field as a 500."""
         unacceptable = self.code in (400, 403, 413, 422) or "failed to create typed patch object" in str(self)
-        return unacceptable or self.is_disruption_budget
+        lacks_namespace = self.code == 404 and dig(self.status, "details", "kind") == "namespaces"
+        return unacceptable or lacks_namespace or self.is_disruption_budget
 
     @property
     def is_disruption_budget(self) -> bool:
         """This 429 is about one pod, and asks for no pause."""
         return "DisruptionBudget" in self.causes
+
+
+class Stale(ApiError):
+    """An object changed after it was read, so the decision must be made again."""

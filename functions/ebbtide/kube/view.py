@@ -119,6 +119,12 @@ class View:
         text = conditions.changed_at(self.raw, type_)
         return parse_time(text) if text else None
 
+    @property
+    def last_news_at(self) -> float:
+        """When it was made or deleted, or a condition last turned."""
+        turns = [each.get("lastTransitionTime") for each in self.status.get("conditions") or ()]
+        return max(self.deleted_at or self.created_at, *map(parse_time, filter(None, turns)), 0)
+
     def conditions_with(self, wanted: Iterable[Condition], now: float, *, drop: Iterable[str] = ()) -> list[Obj]:
         """For a new status: the present conditions, less those in `drop`, with `wanted` in place."""
         return conditions.merged(self.raw, wanted, now, drop=drop)

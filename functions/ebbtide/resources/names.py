@@ -41,6 +41,8 @@ BACKEND_CONFIG = "ebbtide.dev/backend-config"
 PROVIDER_CACHE = "ebbtide.dev/provider-cache"
 #: Annotation on a Secret or ConfigMap: with `"true"`, its changes start no run and void no plan.
 IGNORE_CHANGES = "ebbtide.dev/ignore-changes"
+#: Label on a Stack or Namespace: the `--shard` that looks after it. That of a Stack goes first.
+SHARD = "ebbtide.dev/shard"
 #: Label on a Namespace: with `enabled`, the webhook gives its pods default requests.
 DEFAULTS_OPT_IN = "ebbtide.dev/defaults"
 #: Label on a Namespace: with `enabled`, the webhook counts its pods' emptyDirs.

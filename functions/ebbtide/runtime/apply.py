@@ -7,16 +7,12 @@ from dataclasses import dataclass, replace
 from ebbtide.common import logs
 from ebbtide.common.times import format_time
 from ebbtide.kube.client import Kube, preconditions
-from ebbtide.kube.errors import ApiError
-from ebbtide.kube.kinds import EVENT, Ref
+from ebbtide.kube.errors import ApiError, Stale
+from ebbtide.kube.kinds import EVENT, Kind, Ref
 from ebbtide.kube.merge import merge
 from ebbtide.kube.objects import Obj, compact, digest
 from ebbtide.runtime import metrics
 from ebbtide.runtime.plan import KubeEvent, Plan, Write
-
-
-class Stale(ApiError):
-    """An object changed after it was read, so the plan must be made again."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +22,8 @@ class Applier:
     on_write: Callable[[Write], None] = lambda write: None
     #: Whether its writes come in every pass, and so are logged only for debugging.
     routine: bool = False
+    #: Is given the API server's answer to each write.
+    on_answer: Callable[[Kind, Obj], None] = lambda kind, answer: None
 
     def apply(self, plan: Plan, written: dict[Ref, Obj] | None = None) -> Plan:
         """Returns the plan that took effect, which after a refusal is its fallback."""
@@ -53,6 +51,7 @@ class Applier:
             answer = write.observed or write.body
         else:
             answer = _send(self.kube, write)
+            self.on_answer(write.ref.kind, answer)
             metrics.WRITES.labels(write.verb, write.ref.kind.name).inc()
             (logs.debug if self.routine else logs.info)("wrote", verb=write.verb, target=write.ref)
         self.on_write(write)

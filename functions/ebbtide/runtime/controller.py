@@ -32,6 +32,8 @@ class Context(Generic[S_co]):
     settings: S_co
     #: Whether an earlier attempt met a conflict. Until then, a reconciler may guess that a child is absent.
     conflicted: bool = False
+    #: For a key that stands for a group: the members that this is about. If there are none, it is about all.
+    about: Sequence[Key] = ()
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,24 @@ class Watch(Generic[V]):
 
     kind: Kind
     view: type[V]
-    #: The part of an object that matters, or None if nothing yet. The forwarder skips a change that leaves it alone.
+    #: The part of an object that matters, or None if nothing does for now. Only a change of it is forwarded.
     relevant: Callable[[V], object] = lambda obj: None
     #: The name of the key that a change bears on. With `reads`, it is given the object too, if that exists.
     owner: Callable[[str, V | None], str | None] = lambda name, obj: name
     reads: bool = False
     #: The schedule: when, going by this object alone, its owner has work due. Each resync asks.
     due: Callable[[V, float], float | None] | None = None
+    #: For work that is due but may be stuck: since when it has been waiting. The resync then backs off.
+    waiting_since: Callable[[V], float | None] = lambda obj: None
+    #: Whether the resync names, in its marker, the objects for which the owner is due.
+    names_members: bool = False
+    #: Whether its changes come from a poll, and so wait behind others.
+    background: bool = False
+    #: The key of a label that the objects have, or the one name that they have.
     labels: str = ""
+    name: str = ""
+    #: Whether it serves only the cache, so that no forwarder or source in another process follows it.
+    for_cache: bool = False
     #: Types of condition. The forwarder's metrics count the objects for which each holds.
     counted: Sequence[str] = ()
 
@@ -64,6 +76,8 @@ class Reconciler(Generic[S]):
     kind: Kind | None
     reconcile: Callable[[Context[S], Key], Plan]
     watches: Sequence[Watch[Any]] = ()
+    #: Whether a marker for it is too little work for an invocation, and so is followed at once.
+    is_brief: bool = False
 
     @property
     def namespaced(self) -> bool:
@@ -106,6 +120,8 @@ class Controller(Generic[S]):
     aggregated_role: AggregatedRole | None = None
     #: Whether it takes a sample at each resync, and so does better with one each minute where they are rarer.
     takes_samples: bool = False
+    #: Whether its reconcilers read through a `Reader`, in a process that watches.
+    uses_cache: bool = False
 
     @property
     def parts(self) -> list["Part"]:
@@ -125,11 +141,12 @@ Part = Reconciler[Any] | BatchJob[Any]
 Interest = tuple[Reconciler[Any], Watch[Any]]
 
 
-def watches_by_kind(controllers: Controllers) -> dict[Kind, list[Interest]]:
+def watches_by_kind(controllers: Controllers, *, for_cache: bool = False) -> dict[Kind, list[Interest]]:
     grouped: dict[Kind, list[Interest]] = {}
     for reconciler in (each for controller in controllers for each in controller.reconcilers):
         for watch in reconciler.watches:
-            grouped.setdefault(watch.kind, []).append((reconciler, watch))
+            if for_cache or not watch.for_cache:
+                grouped.setdefault(watch.kind, []).append((reconciler, watch))
     return grouped
 
 

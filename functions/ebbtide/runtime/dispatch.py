@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -11,13 +11,17 @@ from weakref import WeakValueDictionary
 
 from ebbtide.common import logs
 from ebbtide.common.errors import BadInput, EbbtideError
+from ebbtide.kube.cache import Cache
+from ebbtide.kube.client import GIVES_WAY
+from ebbtide.kube.errors import ApiError, Stale
 from ebbtide.kube.kinds import Ref, check_namespace, is_name
+from ebbtide.kube.reader import Reader
 from ebbtide.runtime import events, hints, metrics, resync
-from ebbtide.runtime.apply import Applier, Stale
+from ebbtide.runtime.apply import Applier
 from ebbtide.runtime.controller import Context, Controllers, Key, Part, Reconciler, watches_by_kind
 from ebbtide.runtime.events import CloudEvent
-from ebbtide.runtime.hints import Changed, Hint, Marker, Resume, Resync, Wake
-from ebbtide.runtime.plan import Plan
+from ebbtide.runtime.hints import Cause, Changed, Hint, Marker, Resume, Resync, Wake
+from ebbtide.runtime.plan import Plan, Write
 from ebbtide.runtime.settings import RuntimeSettings
 
 M = TypeVar("M", bound=Marker)
@@ -27,6 +31,7 @@ MAX_ATTEMPTS = 6
 _CALM_SECONDS = 60
 _IGNORED = (hints.CHANGED, hints.NOTIFICATION_PREFIX)
 _hops = ContextVar("hops", default=0)
+_cause = ContextVar[Cause | None]("cause", default=None)
 
 #: Returns once the event is handled. `BadInput` means never send it again; any other error means retry.
 Sink = Callable[[CloudEvent], None]
@@ -39,9 +44,11 @@ class Dispatcher:
         controllers: Controllers,
         store: Callable[[CloudEvent, float], None],
         applier: Applier | None = None,
+        cache: Cache | None = None,
     ) -> None:
-        """`store` keeps a marker and delivers it after a delay."""
-        self._context, self._store, self._applier = context, store, applier or Applier(context.kube)
+        """`store` keeps a marker and delivers it after a delay. A `cache` must be one that this host's watches fill."""
+        self._context, self._store, self._cache = context, store, Cache() if cache is None else cache
+        self._applier = applier or Applier(context.kube, on_answer=self._cache.keep)
         self._controllers = {each.name: each for each in controllers if each.takes_events}
         self._reconcilers = {each.name: each for controller in controllers for each in controller.reconcilers}
         self._jobs = {each.name: each for controller in controllers for each in controller.jobs}
@@ -67,12 +74,15 @@ class Dispatcher:
         return None if only and hint.namespace != only else hint
 
     def __call__(self, event: CloudEvent) -> None:
+        gives_way = GIVES_WAY.set(Cause.of(event) in (Cause.BURST, Cause.BACKGROUND))
         with logs.scope(event_id=event.get_id()):
             try:
                 handled = self._handle(event)
             except Exception as error:
                 metrics.EVENTS.labels("rejected" if isinstance(error, BadInput) else "failed").inc()
                 raise
+            finally:
+                GIVES_WAY.reset(gives_way)
             metrics.LAST_EVENT.set_to_current_time()
             metrics.EVENTS.labels("handled" if handled else "ignored").inc()
 
@@ -83,8 +93,10 @@ class Dispatcher:
                 "the chain of markers is longer than --max-hops; the next resync finds any work that is left"
             )
         _hops.set(int(hops))
+        _cause.set(Cause.of(event))
         if isinstance(hint, Resync) and event.get_extension("concern") in (None, *self._controllers):
-            self._store_all(resync.step(self._context, list(self._controllers.values()), hint))
+            due = resync.step(self._context, list(self._controllers.values()), hint, self._cache)
+            self._store_all(due, Cause.BACKGROUND)
         elif isinstance(hint, Changed):
             self._reconcile_all(list(self._owners(hint)))
         elif isinstance(hint, Wake) and hint.function in self._reconcilers:
@@ -131,20 +143,20 @@ class Dispatcher:
 
     def _settle(self, work: Marker) -> None:
         """Decides and applies until a plan has gone through that asks for no more."""
-        context, wrote, early = self._context, False, work.due is not None and work.due > time.time()
+        conflicted, wrote, early = False, False, work.due is not None and work.due > time.time()
         for _ in range(MAX_ATTEMPTS):
             try:
-                plan = self._applier.apply(self._decide(context, work))
+                plan = self._applier.apply(self._decide(work, conflicted=conflicted))
             except Stale:
                 if isinstance(work, Resume):  # A second step may not fit in this invocation, so the queue retries.
                     raise
                 _count(work, "stale")
-                context = replace(context, conflicted=True)
+                conflicted = True
                 continue
             _count(work, "changed" if plan.writes else "settled")
             logs.debug("reconciled", writes=len(plan.writes))
             wrote = wrote or bool(plan.writes)
-            self._store_all(plan.markers)
+            self._follow(plan.markers, is_news=wrote and isinstance(work, Wake))
             if not plan.again:
                 # A timer that came early, by this machine's clock, is put back.
                 if plan.requeue_at is not None and (wrote or (early and plan.requeue_at == work.due)):
@@ -152,18 +164,39 @@ class Dispatcher:
                 return
         raise EbbtideError(f"{work.name} kept changing while {work.function} tried {MAX_ATTEMPTS} times")
 
-    def _decide(self, context: Context[RuntimeSettings], work: Marker) -> Plan:
-        key = Key(work.namespace, work.name)
-        if isinstance(work, Wake):
-            return self._reconcilers[work.function].reconcile(context, key)
-        return self._jobs[work.function].step(context, self._applier, key, work.progress)
+    def _decide(self, work: Marker, *, conflicted: bool) -> Plan:
+        key, context = Key(work.namespace, work.name), replace(self._context, conflicted=conflicted)
+        if isinstance(work, Resume):
+            return self._jobs[work.function].step(context, self._applier, key, work.progress)
+        context = replace(context, about=[Key(*member.split("/")) for member in work.about])
+        reconcile = self._reconcilers[work.function].reconcile
+        if conflicted or not self._cache or not self._controllers[self._controller_of[work.function]].uses_cache:
+            return reconcile(context, key)
+        # With no cause, it may be about a change that our watches have yet to see, and that they will not report.
+        reader = Reader(context.kube, self._cache, guessing=_cause.get() is not None)
+        return _confirmed(reconcile(replace(context, kube=reader), key), reader)
 
-    def _store_all(self, markers: Iterable[Marker | Resync]) -> None:
+    def _follow(self, markers: Sequence[Marker], *, is_news: bool) -> None:
+        cause = Cause.BACKGROUND if _cause.get() == Cause.BACKGROUND and not is_news else None
+        brief = [each for each in markers if self._is_brief(each)]
+        self._store_all((each for each in markers if each not in brief), cause)
+        for marker in brief:
+            try:
+                with _scope(self._reconcilers[marker.function], marker):
+                    self._settle(marker)
+            except EbbtideError:  # The writes that called for it are made, so no retry of this event would.
+                self._store_all([marker])
+
+    def _is_brief(self, marker: Marker) -> bool:
+        return isinstance(marker, Wake) and marker.due is None and self._reconcilers[marker.function].is_brief
+
+    def _store_all(self, markers: Iterable[Marker | Resync], cause: Cause | None = None) -> None:
         for marker in markers:
             due = None if isinstance(marker, Resync) else marker.due
             delay = max(0, due - time.time()) if due else 0
             hops = _hops.get() + 1 if delay < _CALM_SECONDS else None
-            self._store(events.extended(marker.event(), concern=self._controller_for(marker), hops=hops), delay)
+            controller, cause_name = self._controller_for(marker), cause and cause.value
+            self._store(events.extended(marker.event(), concern=controller, hops=hops, cause=cause_name), delay)
             metrics.MARKERS.labels("stored").inc()
 
     def _controller_for(self, marker: Marker | Resync) -> str | None:
@@ -175,7 +208,20 @@ class Dispatcher:
     def _lock(self, wake: Wake) -> threading.RLock:
         """Spares the API server writes that would only conflict. Correctness never rests on this lock."""
         with self._locks_lock:
-            return self._locks.setdefault(replace(wake, due=None), threading.RLock())
+            return self._locks.setdefault(replace(wake, due=None, about=()), threading.RLock())
+
+
+def _confirmed(plan: Plan, reader: Reader) -> Plan:
+    """Raises Stale unless the plan is the one that live reads would have given."""
+    if not plan.writes and not plan.events:
+        return plan
+    guarded = next((write.ref for write in plan.writes[:1] if write.is_conditional), None)
+    reader.confirm(plan.rests_on, guarded)
+
+    def refused(write: Write, error: ApiError) -> Plan:
+        raise Stale(409, "a fallback needs live reads, as it may rest on more than the plan did") from error
+
+    return replace(plan, if_refused=refused) if plan.if_refused else plan
 
 
 def _addressed(part: Part, marker: M) -> M:

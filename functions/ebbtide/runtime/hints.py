@@ -1,12 +1,13 @@
 """What events mean. Each is only a hint to go and look, so nothing but names is taken from it."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 
 from ebbtide.common.documents import parse_json
 from ebbtide.common.errors import BadInput
 from ebbtide.common.times import LONGEST
-from ebbtide.kube.kinds import Ref
+from ebbtide.kube.kinds import Ref, is_name, is_namespace
 from ebbtide.kube.objects import Obj, compact, dig, digest
 from ebbtide.runtime import events
 from ebbtide.runtime.events import CloudEvent
@@ -23,6 +24,26 @@ KNATIVE_CHANGES = {
     f"dev.knative.apiserver.{mode}.{change}" for mode in ("resource", "ref") for change in ("add", "update", "delete")
 }
 TYPES = {CHANGED, WAKE, RESUME, RESYNC, KNATIVE_PING, *KNATIVE_CHANGES}
+
+#: The most objects that a `Wake` may name.
+MOST_NAMED = 10
+
+
+class Cause(StrEnum):
+    """Where work comes from, in an event's extension `cause`. It decides what goes first."""
+
+    #: A watch saw a change.
+    CHANGE = "change"
+    #: The same, among many in its namespace.
+    BURST = "burst"
+    #: A resync, a poll or a first list.
+    BACKGROUND = "background"
+
+    @classmethod
+    def of(cls, event: CloudEvent) -> "Cause | None":
+        """None for the marker of a controller, and for an event from outside."""
+        given = event.get_extension("cause")
+        return next((each for each in cls if each == given), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,17 +69,20 @@ class Changed:
         return events.new(CHANGED, self.data(), subject=_path(self.kind, self.namespace, self.name))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Wake:
-    """A marker: the reconciler `function` should look at an object, at the time `due` or at once."""
+    """The reconciler `function` should look at an object, at the time `due` or at once."""
 
     function: str
     namespace: str
     name: str
     due: float | None = None
+    #: For a key that stands for a group: `NAMESPACE/NAME` of the members that it is about, which saves a list.
+    about: tuple[str, ...] = ()
 
     def data(self) -> Obj:
-        return compact(function=self.function, namespace=self.namespace, name=self.name, due=self.due)
+        named = compact(function=self.function, namespace=self.namespace, name=self.name)
+        return named | compact(due=self.due, about=",".join(self.about))
 
     def event(self) -> CloudEvent:
         subject = _path(self.function, self.namespace, self.name)
@@ -121,7 +145,7 @@ def read(event: CloudEvent) -> Hint | None:
         target = _text(data, "function"), _text(data, "namespace", required=False), _text(data, "name")
         if type_ == RESUME and not isinstance(data.get("progress"), dict):
             raise BadInput("data.progress must be a JSON object")
-        return Wake(*target, due) if type_ == WAKE else Resume(*target, data["progress"], due)
+        return Wake(*target, due, _about(data)) if type_ == WAKE else Resume(*target, data["progress"], due)
     inside = ("metadata",) if ".resource." in type_ else ()
     namespace = _text(data, *inside, "namespace", required=False)
     spares = tuple(filter(None, _text(data, "spares", required=False).split(","))) if type_ == CHANGED else ()
@@ -133,6 +157,14 @@ def names_only(event: CloudEvent) -> CloudEvent | None:
     if (hint := read(event)) is None:
         return None
     return events.extended(hint.event(), id=event.get_id(), concern=event.get_extension("concern"))
+
+
+def _about(data: Obj) -> tuple[str, ...]:
+    members = tuple(filter(None, _text(data, "about", required=False).split(",")))
+    parts = [member.partition("/") for member in members]
+    if len(members) > MOST_NAMED or not all(is_namespace(namespace) and is_name(name) for namespace, _, name in parts):
+        raise BadInput(f"data.about must be at most {MOST_NAMED} of NAMESPACE/NAME, with commas")
+    return members
 
 
 def _path(*parts: str) -> str:

@@ -1,6 +1,6 @@
 """What a reconciler or a batch job decides, as data. The runtime applies it, or prints it for a dry run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -18,6 +18,11 @@ class Write:
     body: Obj = field(default_factory=dict)
     #: The object as it was read. The write fails if it has changed or been replaced since; or, with None, if it exists.
     observed: Obj | None = None
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether the API server makes it only if the object is just as it was read."""
+        return self.verb not in ("create", "evict")
 
     def refusal(self, cause: object) -> str:
         return f"The API server refused to {self.verb} the {self.ref.kind.name}: {cause}"
@@ -46,6 +51,8 @@ class Plan:
     again: bool = False
     #: What to do in place of the rest when the API server refuses a write for good.
     if_refused: Callable[[Write, ApiError], "Plan"] | None = None
+    #: Objects that were read through `kube.cached`, and that these writes need to be current after all.
+    rests_on: Collection[Ref] = ()
 
     def then(self, later: "Plan") -> "Plan":
         """Both as one. The timer and the fallback are those of the later."""
@@ -55,6 +62,7 @@ class Plan:
             events=[*self.events, *later.events],
             markers=[*self.markers, *later.markers],
             again=self.again or later.again,
+            rests_on=[*self.rests_on, *later.rests_on],
         )
 
 

@@ -4,10 +4,18 @@ from typing import Annotated
 
 from pydantic import Field
 
+from ebbtide.common.errors import BadInput
 from ebbtide.common.model import checked_by
 from ebbtide.common.settings import Seconds
-from ebbtide.kube.kinds import check_namespace
+from ebbtide.kube.kinds import check_namespace, is_namespace
 from ebbtide.kube.settings import ClusterSettings
+
+DEFAULT_SHARD = "default"
+
+
+def _check_shard(name: str) -> None:
+    if not is_namespace(name):
+        raise BadInput("must be at most 63 lower-case letters, digits and hyphens")
 
 
 class RuntimeSettings(ClusterSettings):
@@ -15,6 +23,8 @@ class RuntimeSettings(ClusterSettings):
 
     watch_namespace: Annotated[str, checked_by(check_namespace)] | None = None
     """Serve this namespace alone. Cleanup and scratch are then off."""
+    shard: Annotated[str, checked_by(_check_shard)] | None = None
+    """Serve only what has this value in the label ebbtide.dev/shard. The shard default also has all without one."""
     queue: str | None = None
     """A sqlite://, postgresql://, sqs:// or SQS URL. Otherwise SQLite, in ebbtide/queue.db under XDG_STATE_HOME."""
     max_hops: int = Field(default=1000, ge=1)

@@ -35,7 +35,7 @@ def children_of(stored):
     live = {w.ref.kind: with_meta(w.body, **meta(w.ref.name)) | {"status": {"observedGeneration": 1}} for w in applied}
     plain = {kind: View(child, kind) for kind, child in live.items()}
     role, stateful_set = RoleView(live[ROLE]), StatefulSetView(live[STATEFUL_SET])
-    return Children(plain[SERVICE_ACCOUNT], role, plain[ROLE_BINDING], plain[SERVICE], stateful_set)
+    return Children(plain[SERVICE_ACCOUNT], role, plain[ROLE_BINDING], plain.get(SERVICE), stateful_set)
 
 
 def pod_of(stateful_set, status, **metadata):

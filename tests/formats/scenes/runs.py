@@ -4,6 +4,7 @@ from unittest.mock import patch
 
 from ebbtide.controllers import registry
 from ebbtide.kube import kinds
+from ebbtide.kube.cache import Cache
 from ebbtide.kube.objects import dig
 from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
 from ebbtide.runtime import resync
@@ -33,6 +34,6 @@ def play(stage):
     stage.stack("busy", **SLOW)
     await_run(stage, "busy")
     with patch.object(resync, "PAGES_PER_INVOCATION", 1):
-        *_, rest = resync.step(stage.context(), registry.load_all(), Resync(), page_size=1)
+        *_, rest = resync.step(stage.context(), registry.load_all(), Resync(), Cache(), page_size=1)
     stage.queue.put(rest.event(), 60)
     stage.freeze(*KINDS)

@@ -1,7 +1,10 @@
 """What SQLite and PostgreSQL do beyond the contract."""
 
+import json
+
 import pytest
 
+from ebbtide.runtime import events
 from ebbtide.runtime.hints import Wake
 from ebbtide.runtime.queues import open_queue
 
@@ -34,3 +37,36 @@ def test_a_redriven_marker_is_due_now_although_its_equal_waits(queue):
     queue.put_dead(marker(), "it broke")
     queue.put(marker(), 600)
     assert (queue.redrive(), len(queue.receive(10, 600))) == (1, 1)
+
+
+def put(queue, namespace, count, **extensions):
+    for number in range(count):
+        queue.put(events.extended(Wake("stack", namespace, f"s{number}").event(), **extensions))
+
+
+def namespaces(entries):
+    return [json.loads(entry.body)["data"]["namespace"] for entry in entries]
+
+
+def test_namespaces_take_turns_and_background_work_goes_last(queue):
+    put(queue, "resync", 2, cause="background")
+    put(queue, "flood", 4)
+    put(queue, "team", 2)
+    queue.put(Wake("stack", "later", "app").event(), 600)
+    one_by_one = [entry for _ in range(9) for entry in queue.receive(1, 600)]
+    assert namespaces(one_by_one) == ["flood", "team", "flood", "team", "flood", "flood", "resync", "resync"]
+
+
+def test_background_work_can_be_left_and_takes_no_other_marker_with_it(queue):
+    put(queue, "team", 2, cause="background")
+    put(queue, "team", 1)
+    assert [len(queue.receive(9, 600, background=each)) for each in (False, True)] == [1, 2]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_a_shard_takes_its_own_markers_and_those_of_no_shard(request, kind):
+    url = request.getfixturevalue(f"{kind}_url")
+    for shard in ("a", "b", None):
+        put(open_queue(url, shard), shard or "none", 1)
+    assert namespaces(open_queue(url, "a").receive(9, 600)) == ["a", "none"]
+    assert namespaces(open_queue(url).receive(9, 600)) == ["b"]

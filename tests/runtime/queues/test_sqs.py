@@ -189,3 +189,13 @@ def test_the_region_is_read_from_a_url_that_has_one(origin, region, own_endpoint
 def test_a_url_that_is_no_usable_queue_is_refused(url, reason):
     with pytest.raises(BadInput, match=reason):
         sqs_address.parse(url)
+
+
+def test_each_namespace_is_a_tenant_of_the_fair_queue_and_all_background_work_is_one(queue):
+    for namespace in ("one", "two"):
+        for cause in ("change", "background"):
+            queue.put(events.extended(Wake("stack", namespace, "app").event(), cause=cause))
+    queue.retry(*queue.receive(1, 600), 0, "it failed")
+    asked = {"QueueUrl": queue._url, "MaxNumberOfMessages": 10, "MessageSystemAttributeNames": ["MessageGroupId"]}
+    tenants = [each["Attributes"]["MessageGroupId"] for each in queue._call("receive_message", **asked)["Messages"]]
+    assert sorted(tenants) == ["background:", "background:", "namespace:one", "namespace:two"]

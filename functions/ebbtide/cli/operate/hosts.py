@@ -29,7 +29,7 @@ from ebbtide.runtime.settings import HostSettings
 
 _NOT_SERVING = ("eks_cluster", "eks_endpoint", "eks_ca", "kubeconfig_secret", "push_secret", "sink_token_file")
 SERVING = tuple(name for name in AllSettings.model_fields if name not in _NOT_SERVING)
-_SENDER = ("concerns", "sink_token_file", "workers", "host", "port", "log_level")
+_SENDER = ("concerns", "shard", "sink_token_file", "workers", "host", "port", "log_level")
 _sink = click.option(
     "--sink",
     required=True,
@@ -109,7 +109,7 @@ def forward(settings: HostSettings, sink: str, probes: bool) -> None:
 def pump(settings: HostSettings, sink: str, probes: bool) -> None:
     """Send due markers from the queue to the controllers."""
     send = sinks.router(sinks.routes(sink, registry.chosen_for_events(settings), settings))
-    queue = open_queue(settings.queue)
+    queue = open_queue(settings.queue, settings.shard)
     with _probing((lambda: probe_queue(queue)) if probes else None, settings), running(Pump(queue, send, settings).run):
         _until_interrupted()
 

@@ -12,13 +12,13 @@ from ebbtide.controllers.scratch.nodes.view import NodeView
 from ebbtide.controllers.scratch.progress import Progress
 from ebbtide.controllers.scratch.settings import ScratchSettings
 from ebbtide.kube.client import Kube
-from ebbtide.kube.errors import ApiError
+from ebbtide.kube.errors import ApiError, Stale
 from ebbtide.kube.kinds import NODE
 from ebbtide.kube.objects import Obj
 from ebbtide.kube.selectors import selector_text
 from ebbtide.resources.scratch.schema import Policy, policy_for
 from ebbtide.resources.scratch.view import ScratchPolicyView
-from ebbtide.runtime.apply import Applier, Stale
+from ebbtide.runtime.apply import Applier
 from ebbtide.runtime.controller import Context, Key
 from ebbtide.runtime.hints import Wake
 from ebbtide.runtime.plan import Plan

@@ -1,11 +1,13 @@
 """`stack`: runs a Stack when it is due, and retains or reclaims its workspace."""
 
+from dataclasses import replace
+
 from ebbtide.controllers.stack import graph, plans, retention, wakes, watches
 from ebbtide.controllers.stack.decide import decide
 from ebbtide.controllers.stack.inputs import poll as inputs_poll
 from ebbtide.controllers.stack.inputs.read import drop_leftover
 from ebbtide.controllers.stack.notifications import send
-from ebbtide.controllers.stack.observe import observe
+from ebbtide.controllers.stack.observe import observe, rests_on
 from ebbtide.controllers.stack.settings import StackSettings
 from ebbtide.controllers.stack.slots import table
 from ebbtide.controllers.stack.sources import poll
@@ -17,8 +19,9 @@ from ebbtide.runtime.plan import Plan
 
 
 def reconcile(context: Context[StackSettings], key: Key) -> Plan:
-    observed = observe(context, key)
-    return decide(observed) if observed else drop_leftover(context.kube, key)
+    if (observed := observe(context, key)) is None:
+        return drop_leftover(context.kube, key)
+    return replace(plan := decide(observed), rests_on=rests_on(observed, plan))
 
 
 CONTROLLER = Controller(
@@ -37,11 +40,11 @@ CONTROLLER = Controller(
     ],
     reconcilers=[
         Reconciler(wakes.STACK, STACK, reconcile, watches.STACKS),
-        Reconciler(wakes.RETENTION, UPDATE, retention.reconcile, watches.RETENTION),
+        Reconciler(wakes.RETENTION, UPDATE, retention.reconcile, watches.RETENTION, is_brief=True),
         Reconciler(wakes.POLL, None, poll.reconcile, watches.POLLS),
         Reconciler(wakes.SLOTS, None, table.reconcile, watches.SLOTS),
-        Reconciler(wakes.DEPENDENTS, STACK, graph.wake_waiting),
-        Reconciler(wakes.CONSUMERS, STACK, graph.wake_consumers),
+        Reconciler(wakes.DEPENDENTS, STACK, graph.wake_waiting, is_brief=True),
+        Reconciler(wakes.CONSUMERS, STACK, graph.wake_consumers, is_brief=True),
         Reconciler(wakes.INPUTS, None, inputs_poll.reconcile, watches.INPUTS),
         Reconciler(wakes.PLANS, STACK_PLAN, plans.reconcile, watches.PLANS),
     ],
@@ -49,4 +52,5 @@ CONTROLLER = Controller(
         BatchJob(wakes.POLL, poll.resume, lambda settings: poll.SECONDS_PER_INVOCATION),
         BatchJob(wakes.NOTIFY, send.step, lambda settings: send.SECONDS, namespaced=True),
     ],
+    uses_cache=True,
 )

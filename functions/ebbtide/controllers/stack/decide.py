@@ -51,11 +51,11 @@ def decide(observed: Observed) -> Plan:
             decision = refusal.stall(stored, write, error, observed.now, keeps_run=True)
             return _plan(stored, unrecorded, decision, Plan(), Plan())
         decision = refusal.stall(observed.stack, write, error, observed.now)
-        frees_slot = observed.has_slot and write.ref.kind != STACK
-        return _plan(stored, observed, decision, metadata.keep(observed, decision) if frees_slot else Plan(), of_result)
+        frees_slot = observed.slots and taken.labels.needs_slot and write.ref.kind != STACK
+        return _plan(stored, observed, decision, metadata.give_up_slot(stored) if frees_slot else Plan(), of_result)
 
-    decision = _take_step(observed)
-    return replace(_plan(stored, observed, decision, metadata.keep(observed, decision), of_result), if_refused=refused)
+    taken = _take_step(observed)
+    return replace(_plan(stored, observed, taken, metadata.keep(observed, taken), of_result), if_refused=refused)
 
 
 def _record(observed: Observed) -> tuple[Observed, Plan]:

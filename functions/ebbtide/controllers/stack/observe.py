@@ -20,7 +20,7 @@ from ebbtide.git.tree import Tree
 from ebbtide.git.urls import is_commit
 from ebbtide.kube.client import Kube
 from ebbtide.kube.errors import ApiError
-from ebbtide.kube.kinds import NAMESPACE, SECRET, is_name
+from ebbtide.kube.kinds import NAMESPACE, SECRET, Ref, is_name
 from ebbtide.kube.secrets import SecretView
 from ebbtide.kube.view import View
 from ebbtide.pods.specs import env_sources
@@ -34,6 +34,7 @@ from ebbtide.resources.update.view import UpdateView
 from ebbtide.resources.workspace.state_record import StateRecordView
 from ebbtide.resources.workspace.view import WorkspaceView
 from ebbtide.runtime.controller import Context, Key
+from ebbtide.runtime.plan import Plan
 
 
 def observe(context: Context[StackSettings], key: Key) -> Observed | None:
@@ -47,10 +48,21 @@ def observe(context: Context[StackSettings], key: Key) -> Observed | None:
         raise
 
 
+def rests_on(observed: Observed, plan: Plan) -> list[Ref]:
+    """Of what was read from the cache: a run that has yet to end, and the floor wherever it could hold a plan back."""
+    stack, update = observed.stack, observed.update
+    starts_run = any(write.verb == "create" and write.ref.kind == UPDATE for write in plan.writes)
+    needs_floor = starts_run or stack.is_deleting or stack.saved_plan or (update and update.is_plan)
+    return [
+        *([update.ref] if update and not update.is_complete else ()),
+        *([NAMESPACE.ref("", stack.namespace)] if needs_floor else ()),
+    ]
+
+
 def _observe(context: Context[StackSettings], key: Key) -> Observed | None:
     kube, inline_name = context.kube, names.inline_secrets(key.name)
     # Children first: a write that is guarded by a child's version then cannot carry what an older Stack desired.
-    workspace = kube.read(WorkspaceView, *key)
+    workspace = kube.cached.read(WorkspaceView, *key)
     uses_inline = workspace and (SECRET, inline_name) in env_sources(workspace.spec)
     inline = kube.read(SecretView, key.namespace, inline_name) if uses_inline else None
     if (stack := kube.read(StackView, *key)) is None:
@@ -59,17 +71,17 @@ def _observe(context: Context[StackSettings], key: Key) -> Observed | None:
         return _uninstalled(kube, stack)
     had_workspace = (reclaimed := stack.condition(RECLAIMED)) is not None and not reclaimed.status
     if workspace is None and had_workspace and kube.read(WorkspaceView, *key):  # The Stack is newer than that absence.
-        return _observe(context, key)
+        return _observe(replace(context, kube=kube.live), key)
 
     observed = _with_run(kube, Observed(time.time(), stack, desired_or_error(stack), workspace, inline_secrets=inline))
     publication = publish.read(kube, stack, observed.outputs if _has_succeeded(observed.update) else None)
     # What is there was read after the Stack, so these outputs are the newest only if the Stack is still as it was.
     if publication and (kube.read(StackView, *key) or stack).resource_version != stack.resource_version:
-        return _observe(context, key)
+        return _observe(replace(context, kube=kube.live), key)
     observed = replace(
         observed,
         publication=publication,
-        has_slot=table.has_slot(context, stack),
+        slots=table.read(context, stack),
         now=time.time(),
         sizing=recommend(stack, observed.desired, observed.workspace, observed.update, context.settings),
         state_record=_state_record(kube, stack) if stack.is_deleting else None,
@@ -100,7 +112,8 @@ def _with_run(kube: Kube, observed: Observed) -> Observed:
     stack = observed.stack
     if (current := stack.current_update) is None:
         return observed
-    update = kube.read(UpdateView, stack.namespace, current.name) or _deleted_update(kube, stack, current)
+    key = stack.namespace, current.name
+    update = kube.cached.read(UpdateView, *key) or kube.read(UpdateView, *key) or _deleted_update(kube, stack, current)
     if update is None or update.is_pending:
         # Only now does the Workspace decide whether the run goes ahead, so it must be no older than the Update.
         return replace(observed, update=update, workspace=kube.read(WorkspaceView, stack.namespace, stack.name))
@@ -134,7 +147,8 @@ def _stack_plan(kube: Kube, stack: StackView, update: UpdateView | None) -> Plan
 def _with_floor(kube: Kube, stack: StackView, desired: Desired) -> Desired | BadInput:
     """Nothing runs while the floor is not known."""
     try:
-        namespace = kube.request("GET", NAMESPACE.ref("", stack.namespace).path)
+        ref = NAMESPACE.ref("", stack.namespace)
+        namespace = kube.cached.get(ref) or kube.request("GET", ref.path)
         return replace(desired, floor=approval_of(View(namespace, NAMESPACE)))
     except BadInput as error:
         return error

@@ -10,6 +10,7 @@ from ebbtide.controllers.stack.inputs.changes import Values
 from ebbtide.controllers.stack.inputs.record import Inputs
 from ebbtide.controllers.stack.outputs.publish import Publication
 from ebbtide.controllers.stack.sizing import Sizing
+from ebbtide.controllers.stack.slots.table import Slots
 from ebbtide.controllers.stack.sources.revisions import Revision
 from ebbtide.git.tree import Tree
 from ebbtide.kube.objects import Obj
@@ -61,7 +62,7 @@ class Observed:
     #: Those that come directly after it. Read only for its destroy.
     downstream: Sequence[StackView] = ()
     #: None if runs are not capped.
-    has_slot: bool | None = None
+    slots: Slots | None = None
     sizing: Sizing = field(default_factory=Sizing)
     #: Read only if the Stack is being deleted.
     state_record: StateRecordView | None = None
@@ -72,3 +73,7 @@ class Observed:
     notifies: bool = False
     #: Whether the Stack is deleted only because its CRD is. Little else is then read.
     uninstalled: bool = False
+
+    @property
+    def has_slot(self) -> bool:
+        return self.slots is not None and self.slots.is_held_by(self.stack)

@@ -21,9 +21,9 @@ def _check_http(url: str) -> None:
 
 
 class StackSettings(Tuning, RequestSettings, RuntimeSettings):
-    max_runs: int = Field(default=0, ge=0)
+    max_runs: int = Field(default=50, ge=0)
     """Stacks that may run at once; 0 lifts the limit."""
-    max_runs_per_namespace: int = Field(default=0, ge=0)
+    max_runs_per_namespace: int = Field(default=20, ge=0)
     """Stacks that may run at once in each namespace; 0 lifts the limit."""
     home_namespace: Annotated[str, checked_by(check_namespace)] = "ebbtide-system"
     """Where the record of running Stacks is kept, unless one namespace is served."""

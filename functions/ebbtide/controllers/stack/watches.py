@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ebbtide.controllers.stack import plans, retention, wakes
+from ebbtide.controllers.stack import plans, retention
 from ebbtide.controllers.stack.desired import Desired, desired_or_error, published_key
 from ebbtide.controllers.stack.inputs import changes
 from ebbtide.controllers.stack.inputs import poll as inputs_poll
@@ -14,7 +14,7 @@ from ebbtide.controllers.stack.slots import table
 from ebbtide.controllers.stack.sources import poll, revisions
 from ebbtide.controllers.stack.sources.view import PublishedView
 from ebbtide.kube.conditions import Condition
-from ebbtide.kube.kinds import Kind
+from ebbtide.kube.kinds import CONFIG_MAP, NAMESPACE, Kind
 from ebbtide.kube.view import View
 from ebbtide.resources import names
 from ebbtide.resources.kinds import FLUX_SOURCES, PROGRAM, STACK, STACK_PLAN, UPDATE, WORKSPACE
@@ -30,18 +30,48 @@ from ebbtide.runtime.controller import Watch
 def _requests(stack: StackView) -> object:
     ours = (names.PREFIX, names.RECONCILE_REQUEST)
     annotations = {key: value for key, value in stack.annotations.items() if key.startswith(ours)}
-    return stack.generation, annotations | {names.USAGE: None}, stack.labels.get(names.APPROVAL)
+    labels = [stack.labels.get(key) for key in (names.APPROVAL, names.SHARD)]
+    return stack.generation, annotations | dict.fromkeys((names.USAGE, names.REVISION)), labels
 
 
 def _availability(workspace: WorkspaceView) -> object:
-    ready = workspace.condition("Ready")
+    ready, assignment = workspace.condition("Ready"), workspace.assignment
     if workspace.generation == 1 and not (ready and (ready.status or ready.message)):
         return None  # The Stack that has just made it knows as much.
-    return workspace.generation, workspace.status, workspace.annotations.get(names.ASSIGNMENT)
+    if assignment and stack_of_update(assignment.update) == workspace.name:
+        return None  # Nothing until its own run has ended, which frees the workspace.
+    return workspace.generation, workspace.status, assignment and assignment.update
+
+
+def _surprises(update: UpdateView) -> object:
+    """The end of a run that has begun is not among them, as the Stack hears of that when its workspace is freed."""
+    found = (
+        update.is_complete and update.started_at is None,
+        update.generation > 1 and update.generation,
+        update.asked_state,
+    )
+    return found if any(found) else None
 
 
 def _progress(update: UpdateView) -> object:
-    return update.is_running, update.is_complete, update.is_deleting, update.spec, update.asked_state
+    """A Stack itself says when it is done with its Update."""
+    is_routine = update.belongs_to_stack and update.generation == 1 and not update.is_deleting
+    return None if is_routine else (update.is_running, update.is_complete, update.spec)
+
+
+def _unrecorded_due(update: UpdateView, now: float) -> float | None:
+    """The resync may be backing off from a Stack whose run was a long one."""
+    return now if update.is_complete and update.belongs_to_stack and update.pending_on else None
+
+
+def _waiting_since(stack: StackView) -> float | None:
+    has_news = not stack.is_observed or stack.has_new_request or stack.wants_cancel
+    is_waiting = stack.holds("Reconciling") or stack.holds("Stalled")
+    return max(stack.last_news_at, stack.last_ended_at) if is_waiting and not has_news else None
+
+
+def _last_news(obj: View) -> float:
+    return obj.last_news_at
 
 
 def _stack_due(stack: StackView, now: float) -> float | None:
@@ -89,19 +119,38 @@ def _published(kind: Kind) -> Watch[PublishedView]:
 
 
 STACKS: list[Watch[Any]] = [
-    Watch(STACK, StackView, _requests, due=_stack_due, counted=("Stalled", DRIFTED, AWAITING_APPROVAL)),
-    Watch(WORKSPACE, WorkspaceView, _availability, due=_reclaim_due),
-    Watch(UPDATE, UpdateView, _progress, owner=lambda name, _: stack_of_update(name)),
+    Watch(
+        STACK,
+        StackView,
+        _requests,
+        due=_stack_due,
+        waiting_since=_waiting_since,
+        counted=("Stalled", DRIFTED, AWAITING_APPROVAL),
+    ),
+    Watch(STACK, StackView, lambda stack: stack.annotations.get(names.REVISION), background=True),
+    Watch(WORKSPACE, WorkspaceView, _availability, due=_reclaim_due, waiting_since=_last_news),
+    Watch(
+        UPDATE,
+        UpdateView,
+        _surprises,
+        owner=lambda name, _: stack_of_update(name),
+        due=_unrecorded_due,
+        waiting_since=_last_news,
+    ),
+    Watch(NAMESPACE, View, owner=lambda name, _: None, for_cache=True),
+    Watch(CONFIG_MAP, View, owner=lambda name, _: None, name=names.SLOT_TABLE, for_cache=True),
 ]
 PLANS: list[Watch[Any]] = [
     Watch(STACK_PLAN, PlanView, lambda found: found.spec or None, due=plans.due),
     Watch(WORKSPACE, WorkspaceView, _of_preview("Stalled"), owner=_preview),
     Watch(UPDATE, UpdateView, _of_preview("Complete"), owner=_preview),
 ]
-RETENTION = [Watch(UPDATE, UpdateView, _progress, due=retention.due)]
+RETENTION = [Watch(UPDATE, UpdateView, _progress, due=retention.due, waiting_since=_last_news)]
 POLLS: list[Watch[Any]] = [
-    Watch(STACK, StackView, owner=lambda _, stack: stack.source_key if stack else None, due=poll.due),
+    Watch(
+        STACK, StackView, owner=lambda _, stack: stack.source_key if stack else None, due=poll.due, names_members=True
+    ),
     *map(_published, (PROGRAM, *FLUX_SOURCES)),
 ]
-SLOTS = [Watch(STACK, StackView, owner=lambda _, stack: wakes.SLOT_TABLE.name if stack else None, due=table.due)]
+SLOTS = [Watch(STACK, StackView, owner=lambda _, stack: table.RESYNC if stack else None, due=table.due)]
 INPUTS = [Watch(STACK, StackView, owner=lambda _, stack: stack.namespace if stack else None, due=inputs_poll.due)]

@@ -104,7 +104,7 @@ def _converge(observed: Observed, workspace: WorkspaceView, template: Template, 
         upcoming = assignment.next_run(observed, workspace)
         resize = resizing.step(observed, workspace, idle, run_is_next=upcoming is not None)
         if upcoming and not resize.holds_back:
-            run, secrets = upcoming, rbac.create_blanks(workspace, upcoming)
+            run, secrets = upcoming, rbac.create_blanks(workspace, upcoming, observed.state_secrets)
     if run:
         secrets += rbac.create_parts(workspace, run, observed.children.role)
     writes = [
@@ -114,6 +114,8 @@ def _converge(observed: Observed, workspace: WorkspaceView, template: Template, 
         *_apply_children(observed, workspace, template, run),
         *assignment.assign(observed, workspace, run),
     ]
+    if observed.is_new:  # There is nothing to report until the StatefulSet's controller has seen it.
+        return Plan(writes)
     reported = status.report(observed, workspace, problem, writes, resize.conditions)
     again = resize.holds_back and bool(resize.writes)
     return replace(reported, requeue_at=reported.requeue_at or resize.shrink_at, again=again)
@@ -131,6 +133,9 @@ def _apply_children(
     writes = []
     for kind, manifest in wanted.items():
         writes += children.ensure(kind, manifest, observed.children.of_kind(kind))
+    service = observed.children.service
+    if service and not workload.has_service(workspace) and service.is_owned_by(workspace) and not service.is_deleting:
+        writes.append(plan.delete(service))
     return writes if writes or run else rollout.delete_stuck_pod(observed, template)
 
 

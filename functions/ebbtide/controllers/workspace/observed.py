@@ -1,6 +1,6 @@
 """All that a decision about one Workspace rests on, and what follows from it directly."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from ebbtide.controllers.workspace.pod.view import PodView, StatefulSetView
@@ -54,6 +54,10 @@ class Observed:
     can_resize: bool | None = None
     #: Read only if the assigned Update is gone.
     state_record: StateRecordView | None = None
+    #: The names of those that the next run needs and that are known to exist.
+    state_secrets: Collection[str] = ()
+    #: Whether it is only assumed that there is nothing but the Workspace.
+    is_new: bool = False
 
     @property
     def pending(self) -> list[UpdateView]:

@@ -3,7 +3,7 @@
 A right to create Secrets would reach too far. So each Secret that an agent writes is made for it, blank.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -52,17 +52,22 @@ def manifests(workspace: WorkspaceView, template: Template, run: UpdateView | No
     return own_account | {ROLE: ROLE.new(metadata, rules=rules), ROLE_BINDING: binding}
 
 
-def create_blanks(workspace: WorkspaceView, run: UpdateView) -> list[Write]:
+def create_blanks(workspace: WorkspaceView, run: UpdateView, existing: Collection[str]) -> list[Write]:
     """What the run needs from its start."""
     metadata = {"name": run.name, "namespace": run.namespace, "ownerReferences": [run.owner_reference()]}
     stack_plan = [plan.create(STACK_PLAN, STACK_PLAN.new(metadata))] if run.saves_plan else []
-    return [*_create(workspace, _secrets(workspace, run)), *stack_plan]
+    return [*_create(workspace, (each for each in _secrets(workspace, run) if each.name not in existing)), *stack_plan]
 
 
 def create_parts(workspace: WorkspaceView, run: UpdateView, role: RoleView | None) -> list[Write]:
     """The Secrets for a large state that the agent has asked for since the Role was last written."""
     granted = role.object_names if role else set()
     return _create(workspace, (part for part in _parts(workspace, run) if part.name not in granted))
+
+
+def state_secrets(workspace: WorkspaceView, run: UpdateView) -> list[str]:
+    """Those that an earlier run may have left."""
+    return [each.name for each in _secrets(workspace, run) if each.owner is workspace]
 
 
 def _secrets(workspace: WorkspaceView, run: UpdateView) -> list[_Secret]:

@@ -1,7 +1,11 @@
 """Which changes matter, which Workspace each concerns, and which Workspaces a resync reconciles."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from ebbtide.controllers.workspace.pod.view import PodView, StatefulSetView
-from ebbtide.kube.kinds import POD, STATEFUL_SET
+from ebbtide.kube.kinds import POD, ROLE, ROLE_BINDING, SERVICE, SERVICE_ACCOUNT, STATEFUL_SET
+from ebbtide.kube.view import View
 from ebbtide.resources import names
 from ebbtide.resources.kinds import UPDATE, WORKSPACE
 from ebbtide.resources.stack.update_names import stack_of_update
@@ -20,6 +24,10 @@ def _due_unless_idle(workspace: WorkspaceView, now: float) -> float | None:
     is_ready = workspace.is_observed and workspace.holds("Ready")
     has_work = workspace.assignment or workspace.is_deleting or workspace.holds(ENLARGED)
     return None if is_ready and not has_work else now
+
+
+def _waiting_since(workspace: WorkspaceView) -> float | None:
+    return None if workspace.status and not workspace.is_observed else workspace.last_news_at
 
 
 def _needs(update: UpdateView) -> object:
@@ -43,14 +51,26 @@ def _named_before(suffix: str, name: str) -> str | None:
     return name.removesuffix(suffix) if name.endswith(suffix) else None
 
 
-ALL = (
-    Watch(WORKSPACE, WorkspaceView, _desired, due=_due_unless_idle),
-    Watch(UPDATE, UpdateView, _needs, owner=_workspace_of_update, reads=True, due=_due_unless_complete),
+def _of_child(name: str, _: object) -> str | None:
+    return _named_before(names.CHILD_SUFFIX, name)
+
+
+ALL: Sequence[Watch[Any]] = (
+    Watch(WORKSPACE, WorkspaceView, _desired, due=_due_unless_idle, waiting_since=_waiting_since),
+    Watch(
+        UPDATE,
+        UpdateView,
+        _needs,
+        owner=_workspace_of_update,
+        reads=True,
+        due=_due_unless_complete,
+        waiting_since=lambda update: update.last_news_at,
+    ),
     Watch(
         STATEFUL_SET,
         StatefulSetView,
         _rollout,
-        owner=lambda name, _: _named_before(names.CHILD_SUFFIX, name),
+        owner=_of_child,
         labels=names.WORKSPACE_LABEL,
     ),
     Watch(
@@ -59,5 +79,9 @@ ALL = (
         lambda pod: pod.signs_of_health,
         owner=lambda name, _: _named_before(names.POD_SUFFIX, name),
         labels=names.WORKSPACE_LABEL,
+    ),
+    *(
+        Watch(kind, View, owner=_of_child, labels=names.WORKSPACE_LABEL, for_cache=True)
+        for kind in (SERVICE_ACCOUNT, ROLE, ROLE_BINDING, SERVICE)
     ),
 )

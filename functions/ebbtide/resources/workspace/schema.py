@@ -175,7 +175,7 @@ class WorkspaceSpec(Model):
     pod_template: dict[str, Any] | None = None
     """A strategic merge patch over the pod. The main container is named `pulumi`."""
     service_template: ServiceTemplate | None = None
-    """Labels and annotations for the Service."""
+    """Gives the pod a headless Service, with these labels and annotations. `{}` will do."""
     pulumi_log_level: int = 0
     """Pulumi's `--verbose`."""
 

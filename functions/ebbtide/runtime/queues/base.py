@@ -1,10 +1,13 @@
-"""What every queue promises. Delivery is at least once, in no order."""
+"""What every queue promises. Delivery is at least once. Namespaces take turns, and background work goes last."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from ebbtide.kube.kinds import is_namespace
+from ebbtide.kube.objects import dig
 from ebbtide.runtime.events import CloudEvent
+from ebbtide.runtime.hints import Cause
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,11 @@ class Queue(Protocol):
     def put_dead(self, marker: CloudEvent, error: str) -> None:
         """Stores an event straight as a dead letter."""
 
-    def receive(self, limit: int, visibility: float) -> list[Entry]:
-        """Takes due markers and hides them for `visibility` seconds. It may wait a few seconds for one."""
+    def receive(self, limit: int, visibility: float, *, background: bool = True) -> list[Entry]:
+        """Takes due markers and hides them for `visibility` seconds. It may wait a few seconds for one.
+
+        Without `background`, it leaves those if it can.
+        """
 
     def ack(self, entry: Entry) -> None:
         """Removes the marker."""
@@ -53,6 +59,13 @@ class Queue(Protocol):
 
     def purge(self, *, dead: bool = False) -> int:
         """Removes every pending marker, or every dead one."""
+
+
+def lane_of(marker: CloudEvent) -> tuple[bool, str]:
+    """Whether it is background work, and its namespace. Any event may be given, so it may have neither."""
+    namespace = dig(marker.get_data(), "namespace")
+    is_valid = isinstance(namespace, str) and is_namespace(namespace)
+    return Cause.of(marker) == Cause.BACKGROUND, namespace if is_valid else ""
 
 
 def one_line(error: object) -> str:

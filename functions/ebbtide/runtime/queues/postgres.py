@@ -54,6 +54,7 @@ class Postgres:
             connection.execute("SET statement_timeout = '10s'; SET idle_in_transaction_session_timeout = '10s'")
             if (found := self._stored_format(connection)) > FORMAT:
                 raise EbbtideError(f"{self._name} has format {found}, which needs a newer release")
+            self._add_lanes(connection)
             on_failure.pop_all()
         return connection
 
@@ -68,6 +69,19 @@ class Postgres:
             connection.execute(f"CREATE TABLE IF NOT EXISTS ebbtide_format AS SELECT {FORMAT} AS version")
             connection.execute(sql.schema(self.table, "rowid BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"))
             return int(connection.execute(read).fetchall()[0][0])
+
+    def _add_lanes(self, connection: Connection) -> None:
+        find = "SELECT 1 FROM pg_attribute WHERE attrelid = %s::regclass AND attname = 'shard'"
+        if connection.execute(find, [self.table]).fetchall():
+            return
+        try:
+            with connection.transaction():
+                connection.execute("SELECT pg_advisory_xact_lock(%s)", [_SCHEMA_LOCK])
+                if not connection.execute(find, [self.table]).fetchall():
+                    connection.execute(sql.lanes(self.table))
+        except psycopg.errors.InsufficientPrivilege:
+            remedy = "run `ebbtide queue list` once as the role that owns it"
+            raise EbbtideError(f"{self._name} needs more columns in {self.table}; {remedy}") from None
 
 
 def _execute(connection: Connection, statements: list[str], values: Obj) -> list[Any]:

@@ -1,5 +1,6 @@
 """A queue in one SQL table. Each operation is atomic, so processes can share it."""
 
+import math
 import time
 import uuid
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from typing import Any, Protocol
 from ebbtide.kube.objects import Obj, digest
 from ebbtide.runtime import events
 from ebbtide.runtime.events import CloudEvent
-from ebbtide.runtime.queues.base import Entry, one_line
+from ebbtide.runtime.queues.base import Entry, lane_of, one_line
 
 _ENTRY = "body, attempts, visible_at, error"
 _HELD = "receipt = :receipt AND receipt != ''"
@@ -18,6 +19,14 @@ _KEEP_NEWEST = (
     "ON CONFLICT (topic) WHERE dead = 1 DO UPDATE SET event_id = excluded.event_id, body = excluded.body, "
     "attempts = excluded.attempts, visible_at = excluded.visible_at, error = excluded.error"
 )
+_DUE = "dead = 0 AND visible_at <= :now AND (shard IN ('', :shard) OR :shard = '')"
+# The first in the namespace after that which was served last, or else in the first namespace.
+_NEXT = [
+    f"(SELECT rowid FROM {{table}} WHERE {_DUE} AND background = {lane} AND namespace {turn} "
+    "ORDER BY namespace, visible_at LIMIT 1 {row_lock})"
+    for lane in (0, 1)
+    for turn in (f"> :last{lane}", f"<= :last{lane}")
+]
 
 
 def schema(table: str, *more_columns: str) -> str:
@@ -40,6 +49,16 @@ def schema(table: str, *more_columns: str) -> str:
     """
 
 
+def lanes(table: str) -> str:
+    """Adds what orders the markers. The columns have defaults, so a release that lacks them can share the table."""
+    return f"""
+    ALTER TABLE {table} ADD COLUMN background INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE {table} ADD COLUMN namespace TEXT NOT NULL DEFAULT '';
+    ALTER TABLE {table} ADD COLUMN shard TEXT NOT NULL DEFAULT '';
+    CREATE INDEX {table}_turn ON {table} (dead, background, namespace, visible_at);
+    """
+
+
 class Database(Protocol):
     table: str
     #: What keeps two receivers from selecting the same rows.
@@ -52,16 +71,24 @@ class Database(Protocol):
 class SqlQueue:
     lists_pending = True
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, shard: str | None = None) -> None:
+        """A `shard` takes its own markers, and those that were stored without one."""
+        self._database, self._shard = database, shard or ""
+        self._last = {"last0": "", "last1": ""}
 
     def put(self, marker: CloudEvent, delay: float = 0) -> None:
+        (background, namespace), row = lane_of(marker), _row(marker)
+        if background or self._shard:  # A marker must not merge into a slower lane.
+            row["id"] = digest(row["id"], background, self._shard, length=32)
         self._run(
-            "INSERT INTO {table} (event_id, topic, body, visible_at) VALUES (:id, :topic, :body, :now + :delay) "
+            "INSERT INTO {table} (event_id, topic, body, visible_at, background, namespace, shard) "
+            "VALUES (:id, :topic, :body, :now + :delay, :background, :namespace, :shard) "
             "ON CONFLICT (event_id) WHERE attempts = 0 DO UPDATE SET visible_at = excluded.visible_at "
             "WHERE excluded.visible_at < {table}.visible_at",
             delay=delay,
-            **_row(marker),
+            background=int(background),
+            namespace=namespace,
+            **row,
         )
 
     def put_dead(self, marker: CloudEvent, error: str) -> None:
@@ -71,17 +98,25 @@ class SqlQueue:
             **_row(marker),
         )
 
-    def receive(self, limit: int, visibility: float) -> list[Entry]:
-        rows = self._run(
-            "WITH taken AS MATERIALIZED (SELECT rowid FROM {table} WHERE dead = 0 AND visible_at <= :now "
-            "ORDER BY visible_at LIMIT :limit {row_lock}) "
-            "UPDATE {table} SET attempts = attempts + 1, visible_at = :now + :visibility, receipt = :unique || rowid "
-            f"WHERE rowid IN (SELECT rowid FROM taken) RETURNING {_ENTRY}, receipt",
-            limit=limit,
-            visibility=visibility,
-            unique=uuid.uuid4().hex,
-        )
-        return [Entry(*row) for row in rows]
+    def receive(self, limit: int, visibility: float, *, background: bool = True) -> list[Entry]:
+        taken: list[Entry] = []
+        now, candidates = time.time(), ", ".join(_NEXT if background else _NEXT[:2])
+        while len(taken) < limit:
+            rows = self._run(
+                "UPDATE {table} SET attempts = attempts + 1, visible_at = :until, receipt = :unique || rowid "
+                f"WHERE rowid = (SELECT COALESCE({candidates}) WHERE EXISTS (SELECT 1 FROM {{table}} WHERE {_DUE})) "
+                f"RETURNING {_ENTRY}, receipt, background, namespace",
+                now=now,
+                until=math.nextafter(now + visibility, math.inf),
+                unique=uuid.uuid4().hex,
+                **self._last,
+            )
+            if not rows:
+                break
+            *entry, lane, namespace = rows[0]
+            self._last[f"last{lane}"] = namespace
+            taken.append(Entry(*entry))
+        return taken
 
     def ack(self, entry: Entry) -> None:
         self._run("DELETE FROM {table} WHERE " + _HELD, receipt=entry.receipt)
@@ -125,7 +160,7 @@ class SqlQueue:
     def _run(self, *templates: str, **values: object) -> list[Any]:
         database = self._database
         statements = [template.format(table=database.table, row_lock=database.row_lock) for template in templates]
-        return database.run(statements, values | {"now": time.time()})
+        return database.run(statements, {"now": time.time(), "shard": self._shard} | values)
 
 
 def _row(marker: CloudEvent) -> Obj:

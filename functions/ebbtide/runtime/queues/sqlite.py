@@ -44,9 +44,21 @@ class Sqlite:
                 connection.executescript(
                     f"BEGIN IMMEDIATE; {sql.schema(self.table)} PRAGMA user_version = {FORMAT}; COMMIT"
                 )
+            _add_lanes(connection, self.table)
             _use_write_ahead_log(connection)
             on_failure.pop_all()
         return connection
+
+
+def _add_lanes(connection: sqlite3.Connection, table: str) -> None:
+    def has_them() -> bool:
+        return any(name == "shard" for _, name, *_ in connection.execute(f"PRAGMA table_info({table})").fetchall())
+
+    if not has_them():
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for statement in () if has_them() else sql.lanes(table).split(";"):
+                connection.execute(statement)
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:

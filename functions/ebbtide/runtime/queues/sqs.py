@@ -12,12 +12,13 @@ from functools import cached_property
 from typing import Any
 
 from ebbtide.common import aws, logs
-from ebbtide.common.errors import EbbtideError
+from ebbtide.common.documents import parse_json
+from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.kube.objects import Obj, dig
 from ebbtide.runtime import events
 from ebbtide.runtime.events import CloudEvent
 from ebbtide.runtime.queues import sqs_address
-from ebbtide.runtime.queues.base import Entry, one_line
+from ebbtide.runtime.queues.base import Entry, lane_of, one_line
 
 #: A longer poll would be cheaper still, but a pump cannot stop in the middle of one.
 POLL_SECONDS = 5
@@ -41,7 +42,7 @@ class SqsQueue:
     def put_dead(self, marker: CloudEvent, error: str) -> None:
         self._send_dead(events.to_json(marker), 1, error)
 
-    def receive(self, limit: int, visibility: float) -> list[Entry]:
+    def receive(self, limit: int, visibility: float, *, background: bool = True) -> list[Entry]:
         due = []
         for message in self._receive(self._url, limit, visibility, POLL_SECONDS):
             entry = _entry(message)
@@ -150,7 +151,8 @@ class SqsQueue:
 
     def _send(self, url: str, body: str, attributes: Obj, delay: int = 0) -> None:
         typed = {name: {"DataType": "String", "StringValue": str(value)} for name, value in attributes.items() if value}
-        self._call("send_message", QueueUrl=url, MessageBody=body, MessageAttributes=typed, DelaySeconds=delay)
+        message = {"MessageBody": body, "MessageAttributes": typed, "MessageGroupId": _tenant(body)}
+        self._call("send_message", QueueUrl=url, DelaySeconds=delay, **message)
 
     def _receive(self, url: str, limit: int, visibility: float, wait: int) -> list[Obj]:
         answer = self._call(
@@ -178,6 +180,15 @@ class SqsQueue:
 
     def _failure(self, reason: object) -> EbbtideError:
         return EbbtideError(f"the SQS queue {self._address.name} failed: {one_line(reason)}")
+
+
+def _tenant(body: str) -> str:
+    """SQS has no priorities, but it holds back a tenant that crowds out others. All background work is one tenant."""
+    try:
+        background, namespace = lane_of(events.from_document(parse_json(body.encode())))
+    except BadInput:
+        return "unknown:"
+    return "background:" if background else f"namespace:{namespace}"
 
 
 def _entry(message: Obj) -> Entry:

@@ -5,10 +5,11 @@ import pytest
 from ebbtide.controllers.stack.slots import table
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube import conditions
+from ebbtide.kube.errors import Stale
 from ebbtide.kube.kinds import CONFIG_MAP, POD
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, WORKSPACE
-from ebbtide.runtime.apply import Applier, Stale
+from ebbtide.runtime.apply import Applier
 from ebbtide.runtime.controller import Context, Key
 from tests.support.waiting import stays
 

@@ -7,12 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ebbtide.common.times import format_time
 from ebbtide.controllers.stack import wakes
 from ebbtide.controllers.stack.decide import decide
-from ebbtide.controllers.stack.slots.requests import SlotRequest, allot
+from ebbtide.controllers.stack.lifecycle.run import POD_TIMEOUT
+from ebbtide.controllers.stack.slots.requests import Caps, SlotRequest
 from ebbtide.kube.errors import ApiError
 from ebbtide.resources import names
-from tests.controllers.stack.builders import CURRENT, START, STATUS, observing
+from tests.controllers.stack.builders import CURRENT, START, STATUS, observing, slots
 from tests.support.builders import DELETING, NEW, NOW, OLD, body_of, condition, holding, ran, stack, steps, update
 
 PINNED = {"branch": "", "commit": OLD}
@@ -99,6 +101,51 @@ def test_a_stack_with_no_slot_asks_for_one_and_makes_no_workspace():
     assert steps(decide(observing(asking(), workspace=None, has_slot=True))) == ["apply Workspace", STATUS]
 
 
+def test_a_free_slot_is_taken_after_the_label_and_before_the_workspace_with_no_marker():
+    plan = decide(observing(stack(PINNED), workspace=None, slots=slots(SlotRequest("1", "team", "app"))))
+    assert (steps(plan), plan.markers) == (["patch Stack", "patch ConfigMap", "apply Workspace", STATUS], [])
+    label = body_of(plan, "patch Stack")["metadata"]["labels"][names.SLOT_REQUEST]
+    assert body_of(plan, "patch ConfigMap") == {"data": {"holders": f"{label} team app"}}
+
+
+def test_after_a_conflict_the_table_is_left_to_its_reconciler():
+    plan = decide(observing(asking(), workspace=None, slots=replace(slots(), is_contended=True)))
+    assert (steps(plan), plan.markers) == ([STATUS], [wakes.SLOT_TABLE])
+
+
+def test_a_slot_that_nobody_can_be_waiting_for_is_given_back_with_no_marker():
+    roomy = slots(SlotRequest("1", "team", "app"), cap=2)
+    plan = decide(observing(asking(status=CURRENT), update=update("UpdateSucceeded"), slots=roomy))
+    assert body_of(plan, "patch Stack")["metadata"]["labels"][names.SLOT_REQUEST] is None
+    assert wakes.SLOT_TABLE not in plan.markers
+
+
+def test_a_run_that_a_person_asked_for_goes_before_one_for_a_new_commit():
+    def label(stored):
+        plan = decide(observing(stored, revision=NEW, has_slot=False))
+        return body_of(plan, "patch Stack")["metadata"]["labels"][names.SLOT_REQUEST]
+
+    assert label(stack(status=ran(), annotations={names.RECONCILE_REQUEST: "now"})) < label(stack(status=ran()))
+
+
+@pytest.mark.parametrize(("waited", "keeps"), [(POD_TIMEOUT - 1, True), (POD_TIMEOUT + 1, False)])
+def test_a_stack_whose_pod_does_not_come_gives_its_slot_back(waited, keeps):
+    observed = observing(asking(), has_slot=True)
+    pending = condition("Ready", False) | {"lastTransitionTime": format_time(NOW - waited)}
+    workspace = observed.workspace.with_status({"observedGeneration": 1, "conditions": [pending]})
+    plan = decide(replace(observed, workspace=workspace))
+    assert [write.body for write in plan.writes[:-1]] == [{"metadata": {"labels": {names.SLOT_REQUEST: None}}}] * (
+        not keeps
+    )
+    assert holding(body_of(plan, STATUS))["Reconciling"] == "StackProcessing"
+
+
+def test_a_free_slot_goes_to_the_namespace_that_has_the_fewest():
+    flood = [SlotRequest(f"{number:03}", "flood", f"s{number}") for number in range(100)]
+    late = SlotRequest("999", "team", "app")
+    assert Caps(3, 0).allot([*flood, late], flood[:2]) == [*flood[:2], late]
+
+
 def broken(observed):
     status = {"observedGeneration": 1, "conditions": [condition("Ready", False), condition("Stalled")]}
     return replace(observed, workspace=observed.workspace.with_status(status))
@@ -121,7 +168,7 @@ def broken(observed):
 def test_a_slot_is_given_back(observed):
     plan = decide(observed)
     assert body_of(plan, "patch Stack")["metadata"]["labels"][names.SLOT_REQUEST] is None
-    assert wakes.SLOT_TABLE in plan.markers
+    assert (wakes.SLOT_TABLE in plan.markers) == (observed.has_slot or observed.stack.is_deleting)
 
 
 def test_a_stack_that_is_refused_gives_its_slot_back_and_waits_before_it_asks_again():
@@ -140,7 +187,7 @@ requests = st.builds(SlotRequest, st.sampled_from("123"), st.sampled_from("abc")
 def test_slots_are_never_overdrawn_taken_away_or_left_idle(rounds, in_all, per_namespace):
     held = set()
     for drawn in rounds:
-        allotted = set(allot(drawn, held, in_all, per_namespace))
+        allotted = set(Caps(in_all, per_namespace).allot(drawn, held))
         taken = Counter(request.namespace for request in allotted)
         assert held & drawn <= allotted <= drawn
         assert len(allotted) <= (in_all or 99)

@@ -8,10 +8,11 @@ from ebbtide.controllers.stack import CONTROLLER
 from ebbtide.controllers.stack.sources import poll
 from ebbtide.git.remote import Remote
 from ebbtide.hosts.settings import AllSettings
+from ebbtide.kube.errors import Stale
 from ebbtide.kube.objects import annotation
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, WORKSPACE
-from ebbtide.runtime.apply import Applier, Stale
+from ebbtide.runtime.apply import Applier
 from ebbtide.runtime.controller import Context, Key
 from ebbtide.runtime.dispatch import Dispatcher
 from ebbtide.runtime.hints import Changed, Resync

@@ -20,6 +20,8 @@ from ebbtide.resources.workspace.view import WorkspaceView
 from ebbtide.runtime import children, plan
 from ebbtide.runtime.plan import KubeEvent, Plan, Write
 
+#: A Stack whose pod takes longer gives its slot to another, and asks again once the pod is ready.
+POD_TIMEOUT = 600
 _QUEUED = Decision(
     Standing("Reconciling", "WaitingForSlot", "Waiting until fewer Stacks are running."), Labels(needs_slot=True)
 )
@@ -48,10 +50,10 @@ def _prepare(observed: Observed, step: steps.Run) -> Decision:
     )
     fits = workspace is not None and render.is_as_wanted(workspace, wanted)
     secrets = [*_inline_secrets(observed, desired), *(plan.create(SECRET, each) for each in observed.inputs.missing)]
-    unready = _unready(workspace) if workspace and fits else None
-    if unready and unready.standing.state == "Stalled" and not secrets:
+    unready = _unready(workspace, observed.now) if workspace and fits else None
+    if unready and not unready.labels.needs_slot and not secrets:
         return unready  # Before the cap, as a workspace that cannot run must hold no slot.
-    if observed.has_slot is False:
+    if observed.slots and not observed.has_slot and not observed.slots.is_free_for(stack):
         return _QUEUED
     if workspace and (workspace.is_deleting or children.is_leftover(workspace, stack)):
         return working("Waiting for the previous workspace to go.")
@@ -90,9 +92,9 @@ def _follow(observed: Observed, current: CurrentUpdate) -> Decision:
         and not workspace.is_deleting
     ):
         if update and update.fits(workspace):
-            decision = _unready(workspace) or _under_way(update, current)
-            # Under a cap, a stalled Stack gives its slot back, and the Update would later run without one.
-            if decision.standing.state != "Stalled" or observed.has_slot is None:
+            decision = _unready(workspace, observed.now) or _under_way(update, current)
+            # Under a cap, a Stack that is stuck gives its slot back, and the Update would later run without one.
+            if decision.labels.needs_slot or observed.slots is None:
                 return replace(decision, standing=replace(decision.standing, current_update=current))
         wanted = observed.sizing.applied_to(desired.workspace_at(current.commit, observed.artifact))
         if update is None and children.is_current(wanted, workspace):
@@ -153,11 +155,15 @@ def _inline_secrets(observed: Observed, desired: Desired) -> list[Write]:
     return [plan.delete(live)] if live and live.owner(STACK) and not live.is_deleting else []
 
 
-def _unready(workspace: WorkspaceView) -> Decision | None:
+def _unready(workspace: WorkspaceView, now: float) -> Decision | None:
     ready, problem = workspace.condition("Ready"), workspace.condition("Stalled")
     if not workspace.is_observed or ready is None:
         return working("Waiting for the workspace.")
     if problem and problem.status:
         reason = problem.reason if problem.reason == runs.STATE_AT_RISK else "WorkspaceFailed"
         return stalled(reason, f"{problem.reason}: {problem.message}")
-    return None if ready.status else working(f"Waiting for the workspace. {ready.message}".strip())
+    if ready.status:
+        return None
+    is_overdue = now > (workspace.changed_at("Ready") or now) + POD_TIMEOUT
+    waiting = working(f"Waiting for the workspace. {ready.message}".strip())
+    return replace(waiting, labels=Labels(needs_slot=not is_overdue))

@@ -1,12 +1,15 @@
 """Who gets a slot."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from ebbtide.kube.view import View
 from ebbtide.resources import names
+
+# A run that nobody asked for gives way to those that are asked for within this time, so it cannot starve.
+_HEAD_START = 3600
 
 
 @dataclass(frozen=True, order=True)
@@ -21,19 +24,34 @@ class SlotRequest:
         return cls(stack.labels.get(names.SLOT_REQUEST, ""), stack.namespace, stack.name)
 
 
-def new_label(now: float) -> str:
-    return f"{round(now * 1000):015}"
+class Caps(NamedTuple):
+    """0 is no limit."""
+
+    in_all: int
+    per_namespace: int
+
+    def have_room(self, holders: Collection[SlotRequest], namespace: str) -> bool:
+        return self._allow(len(holders), sum(each.namespace == namespace for each in holders))
+
+    def allot(self, requests: Iterable[SlotRequest], granted: Collection[SlotRequest]) -> list[SlotRequest]:
+        """Those that have a slot keep it, even past a cap that was lowered.
+
+        A free one goes to the namespace that has the fewest, and there to the oldest request.
+        """
+        ranks: dict[SlotRequest, int] = {}
+        ahead: Counter[str] = Counter()
+        for request in sorted(requests, key=lambda request: (request not in granted, request)):
+            ranks[request] = ahead[request.namespace]
+            ahead[request.namespace] += 1
+        allotted = [request for request in ranks if request in granted]
+        for request in sorted(ranks.keys() - allotted, key=lambda request: (ranks[request], request)):
+            if self._allow(len(allotted), ranks[request]):
+                allotted.append(request)
+        return allotted
+
+    def _allow(self, in_all: int, in_namespace: int) -> bool:
+        return not (0 < self.in_all <= in_all or 0 < self.per_namespace <= in_namespace)
 
 
-def allot(
-    requests: Iterable[SlotRequest], granted: set[SlotRequest], in_all: int, per_namespace: int
-) -> list[SlotRequest]:
-    """Those that have a slot keep it, even past a cap that was lowered. Free slots go to the oldest requests."""
-    allotted: list[SlotRequest] = []
-    taken: Counter[str] = Counter()
-    for request in sorted(requests, key=lambda request: (request not in granted, request)):
-        full = 0 < in_all <= len(allotted) or 0 < per_namespace <= taken[request.namespace]
-        if request in granted or not full:
-            allotted.append(request)
-            taken[request.namespace] += 1
-    return allotted
+def new_label(now: float, *, is_asked_for: bool) -> str:
+    return f"{round((now if is_asked_for else now + _HEAD_START) * 1000):015}"

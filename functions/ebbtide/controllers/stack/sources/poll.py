@@ -1,7 +1,7 @@
 """One look at a source for all the Stacks that follow it. The key is their label `ebbtide.dev/source`."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -103,8 +103,7 @@ def _has_run(stack: StackView, revision: Revision) -> bool:
 def _subscribers(context: Context[StackSettings], source_key: str) -> Iterator[_Subscriber]:
     if len(source_key) > names.MAX_LABEL:
         return
-    scope = context.settings.watch_namespace or ""
-    for stack in context.kube.read_all(StackView, scope, labels=f"{names.SOURCE}={source_key}"):
+    for stack in _labelled(context, source_key):
         desired = desired_or_error(stack)
         if (
             isinstance(desired, Desired)
@@ -114,6 +113,14 @@ def _subscribers(context: Context[StackSettings], source_key: str) -> Iterator[_
         ):
             position = _Position(digest(desired.origin.model_dump(exclude={"dir", "shallow"})), str(stack.ref))
             yield _Subscriber(position, _essentials(stack), desired.origin, stack.holds("Ready"))
+
+
+def _labelled(context: Context[StackSettings], source_key: str) -> Iterable[StackView]:
+    """For a list by label, the API server goes through all Stacks. A write to one that is out of date fails."""
+    kube, scope = context.kube.cached, context.settings.watch_namespace
+    if not context.about:
+        return kube.read_all(StackView, scope or "", labels=f"{names.SOURCE}={source_key}")
+    return filter(None, (kube.read(StackView, *key) for key in context.about if scope in (None, key.namespace)))
 
 
 def _essentials(stack: StackView) -> StackView:

@@ -22,10 +22,10 @@ _Values = Mapping[str, str | None]
 def keep(observed: Observed, decision: Decision) -> Plan:
     stack, desired = observed.stack, observed.desired
     active = desired if isinstance(desired, Desired) and not desired.suspended else None
-    slot_request = stack.labels.get(names.SLOT_REQUEST) or new_label(observed.now)
+    slot_request = _slot_request(observed) if decision.labels.needs_slot and observed.slots else None
     labels = {
         names.SOURCE: active.source_key if active else stack.source_key,
-        names.SLOT_REQUEST: slot_request if decision.labels.needs_slot and observed.has_slot is not None else None,
+        names.SLOT_REQUEST: slot_request,
         names.WAITS_FOR: decision.labels.waits_for,
         names.STATE_CLAIM: decision.labels.asked_state or stack.granted_state,
     } | _edges(observed)
@@ -33,14 +33,39 @@ def keep(observed: Observed, decision: Decision) -> Plan:
     if observed.looked_up:
         revision = revisions.annotation(stack, observed.revision)
     annotations = {names.REVISION: revision, names.USAGE: observed.sizing.history}
-    return _change(stack, labels, annotations, [*dict.fromkeys([*stack.finalizers, names.STACK_FINALIZER])])
+    finalizers = [*dict.fromkeys([*stack.finalizers, names.STACK_FINALIZER])]
+    return _change(stack, labels, annotations, finalizers).then(_for_slot(observed, slot_request))
+
+
+def give_up_slot(stack: StackView) -> Plan:
+    return Plan([plan.patch_metadata(stack, labels={names.SLOT_REQUEST: None})], markers=[wakes.SLOT_TABLE])
 
 
 def remove(stack: StackView) -> Plan:
     labels = dict.fromkeys([names.SOURCE, names.SLOT_REQUEST, names.WAITS_FOR, names.STATE_CLAIM]) | _as_labels(
         stack, {}
     )
-    return _change(stack, labels, {}, [each for each in stack.finalizers if each != names.STACK_FINALIZER])
+    removed = _change(stack, labels, {}, [each for each in stack.finalizers if each != names.STACK_FINALIZER])
+    return removed.then(Plan(markers=[wakes.SLOT_TABLE] * (names.SLOT_REQUEST in stack.labels)))
+
+
+def _slot_request(observed: Observed) -> str:
+    stack = observed.stack
+    is_asked_for = not stack.is_unchanged_since(stack.last_update) or stack.saved_plan is not None
+    return stack.labels.get(names.SLOT_REQUEST) or new_label(observed.now, is_asked_for=is_asked_for)
+
+
+def _for_slot(observed: Observed, request: str | None) -> Plan:
+    """The table's reconciler is needed only where there is a line."""
+    stack, slots = observed.stack, observed.slots
+    if slots is None or observed.has_slot == bool(request):
+        return Plan()
+    if request is None:
+        return Plan(markers=[] if slots.caps.have_room(slots.holders, stack.namespace) else [wakes.SLOT_TABLE])
+    if slots.is_free_for(stack):
+        return Plan([slots.take(stack, request)])
+    is_unheard = names.SLOT_REQUEST not in stack.labels or slots.is_contended
+    return Plan(markers=[wakes.SLOT_TABLE] * is_unheard)
 
 
 def _edges(observed: Observed) -> dict[str, str | None]:
@@ -70,9 +95,8 @@ def _change(stack: StackView, labels: _Values, annotations: _Values, finalizers:
     changes = compact(labels=new_labels, annotations=new_annotations)
     if finalizers != stack.finalizers:
         changes["finalizers"] = finalizers
-    markers = [wakes.SLOT_TABLE] if names.SLOT_REQUEST in new_labels else []
     # The destroy of the Stack above may be waiting for this.
-    markers += [Wake(wakes.STACK, stack.namespace, name) for name in stack.edges if names.AFTER + name in new_labels]
+    markers = [Wake(wakes.STACK, stack.namespace, name) for name in stack.edges if names.AFTER + name in new_labels]
     begins_to_wait = bool(new_labels.get(names.WAITS_FOR))
     if begins_to_wait and annotations.get(names.REVISION):  # The prerequisite may not know of the newest commit yet.
         markers.append(Wake(wakes.POLL, "", labels.get(names.SOURCE) or ""))

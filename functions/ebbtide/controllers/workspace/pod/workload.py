@@ -1,4 +1,4 @@
-"""The StatefulSet that keeps a Workspace's pod, and the Service that names it."""
+"""The StatefulSet that keeps a Workspace's pod, and the Service that names it on request."""
 
 from ebbtide.controllers.workspace.ownership import child_labels, child_metadata
 from ebbtide.controllers.workspace.pod.view import StatefulSetView, Template
@@ -14,7 +14,12 @@ _POD_FIELDS = ("env", "envFrom", "image", "imagePullPolicy", "podTemplate", "sec
 
 
 def manifests(workspace: WorkspaceView, template: Template) -> dict[Kind, Obj]:
-    return {SERVICE: _service(workspace), STATEFUL_SET: _stateful_set(workspace, template)}
+    service = {SERVICE: _service(workspace)} if has_service(workspace) else {}
+    return service | {STATEFUL_SET: _stateful_set(workspace, template)}
+
+
+def has_service(workspace: WorkspaceView) -> bool:
+    return workspace.spec.get("serviceTemplate") is not None
 
 
 def is_made_from(stateful_set: StatefulSetView, workspace: WorkspaceView) -> bool:

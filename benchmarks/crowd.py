@@ -1,0 +1,108 @@
+"""One new Stack beside thousands of others. Run `uv run -m benchmarks.crowd`."""
+
+import itertools
+import statistics
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from benchmarks.speed import SPEC, UNCAPPED, UNLIMITED, additions, cpu_seconds, peak_megabytes
+from ebbtide.dev import tools
+from ebbtide.dev.cluster import Cluster
+from ebbtide.hosts.settings import AllSettings
+from ebbtide.kube.kinds import NAMESPACE
+from ebbtide.resources.kinds import STACK
+from tests.support.commands import serving
+
+# With no scheduler, every pod stays Pending.
+FLAGS = {"kube-controller-manager": ["--controllers=statefulset-controller", "--kube-api-qps=1000"]}
+STUCK, AT_RESTART, SAMPLES, PAUSE_SECONDS, QUIET_SECONDS = 2000, 5000, 15, 0.2, 3
+DEFAULTS = AllSettings()
+
+
+class Bench:
+    def __init__(self, cluster, kube):
+        self._cluster, self._kube, self._numbers = cluster, kube, itertools.count()
+        for name in ("crowd", "team"):
+            kube.create(NAMESPACE, NAMESPACE.new({"name": name}))
+        self._added = additions(kube, "team")
+        self._idle = None
+
+    def serving(self, *flags):
+        return serving(self._cluster.kubeconfig, self._cluster.folder, *flags)
+
+    def add_crowd(self, numbers):
+        with ThreadPoolExecutor(4) as creators:
+            list(creators.map(lambda number: self._create("crowd", number) and None, numbers))
+
+    def report_new_stack(self, beside, goes_on=lambda: False):
+        """From sending a Stack until it has its StatefulSet. That is at least `SAMPLES` times."""
+        times = []
+        while len(times) < SAMPLES or goes_on():
+            began, stack = time.perf_counter(), self._create("team", next(self._numbers))
+            next(self._added)
+            times.append(1000 * (time.perf_counter() - began))
+            self._kube.request("DELETE", STACK.ref_to(stack).path)  # Or it would keep its slot.
+            time.sleep(PAUSE_SECONDS)
+        median = statistics.median(times)
+        self._idle = self._idle or median
+        print(
+            f"| {beside} | {len(times)} | {median:.0f} ms | {median / self._idle:.2f} | {max(times):.0f} ms |",
+            flush=True,
+        )
+
+    def report_rest(self, host, what):
+        def so_far():
+            return host.metric("ebbtide_api_requests_total"), cpu_seconds([host.process.pid])
+
+        before = so_far()
+        time.sleep(DEFAULTS.sweep_interval)
+        rate, cores = ((new - old) / DEFAULTS.sweep_interval for old, new in zip(before, so_far(), strict=True))
+        share, peak = rate / DEFAULTS.kube_api_qps, peak_megabytes([host.process.pid])
+        print(
+            f"At rest with {what}: {rate:.2f} requests a second, {share:.1%} of the rate; {cores:.2f} cores, {peak:.0f} MB"
+        )
+
+    def _create(self, namespace, number):
+        return self._kube.create(STACK, STACK.new({"name": f"s{number}", "namespace": namespace}, spec=SPEC))
+
+
+def is_busy(host):
+    return host.metric("ebbtide_forwarder_backlog") > 10
+
+
+def settle(host):
+    written = None
+    while written != (written := host.metric("ebbtide_writes_total")) or is_busy(host):
+        time.sleep(QUIET_SECONDS)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        cluster = Cluster(Path(folder), tools.fetch(), FLAGS)
+        with cluster.running() as kube:
+            bench = Bench(cluster, kube)
+            print("| A new Stack beside | Samples | Median | Median / idle | Slowest |")
+            with bench.serving() as host, ThreadPoolExecutor(1) as background:
+                bench.report_new_stack("Nothing")
+                flood = background.submit(bench.add_crowd, range(STUCK))
+                bench.report_new_stack(f"A flood of {STUCK:,}", lambda: not flood.done() or is_busy(host))
+                settle(host)
+                bench.report_new_stack(f"{STUCK:,} stuck, most waiting for a slot")
+                bench.report_rest(host, "those")
+            with bench.serving(*UNLIMITED) as host:
+                settle(host)
+            with bench.serving(*UNCAPPED) as host:
+                settle(host)
+                bench.report_new_stack(f"{STUCK:,} stuck, each waiting for its pod")
+                bench.report_rest(host, "those")
+            with bench.serving(*UNLIMITED) as host:
+                bench.add_crowd(range(STUCK, AT_RESTART))
+                settle(host)
+            with bench.serving(*UNCAPPED) as host:
+                bench.report_new_stack(f"A restart with {AT_RESTART:,} stuck", lambda: is_busy(host))
+
+
+if __name__ == "__main__":
+    main()
