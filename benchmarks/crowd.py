@@ -60,9 +60,7 @@ class Bench:
         time.sleep(DEFAULTS.sweep_interval)
         rate, cores = ((new - old) / DEFAULTS.sweep_interval for old, new in zip(before, so_far(), strict=True))
         share, peak = rate / DEFAULTS.kube_api_qps, peak_megabytes([host.process.pid])
-        print(
-            f"At rest with {what}: {rate:.2f} requests a second, {share:.1%} of the rate; {cores:.2f} cores, {peak:.0f} MB"
-        )
+        print(f"At rest with {what}: {rate:.2f} requests/s, {share:.1%} of the rate; {cores:.2f} cores, {peak:.0f} MB")
 
     def _create(self, namespace, number):
         return self._kube.create(STACK, STACK.new({"name": f"s{number}", "namespace": namespace}, spec=SPEC))

@@ -25,7 +25,7 @@ SIZES, LISTED = (500, 5000), 20
 
 def add_stack(kube, repository, number):
     """Each has the repository under another name, so that git's own work stays the same."""
-    repository.path.with_name(f"{repository.path.name}-{number}").symlink_to(repository.path)
+    repository.folder.with_name(f"{repository.folder.name}-{number}").symlink_to(repository.folder)
     url = f"{repository.url}-{number}"
     metadata = {"name": f"s{number}", "namespace": "default", "labels": {names.SOURCE: branch_key(url, "main")}}
     kube.create(STACK, STACK.new(metadata, spec={"stack": "dev", "projectRepo": url, "branch": "main"}))

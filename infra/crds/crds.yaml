@@ -2390,7 +2390,8 @@ spec:
                 nullable: true
               pageSize:
                 type: integer
-                description: Lower it where objects are large and an expression reads beyond `metadata`.
+                description: Otherwise 500, and more in a long list of small objects. Lower it where an expression reads large
+                  ones.
                 nullable: true
               maxDeletes:
                 type: integer
@@ -2462,6 +2463,9 @@ spec:
                         description: The resource and namespace being listed.
                       token:
                         type: string
+                      pageSize:
+                        type: integer
+                        description: That of the page at `token`, once it has grown.
                       after:
                         type: string
                         description: The last object handled, in a page that was left half done.

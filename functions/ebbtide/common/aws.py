@@ -9,9 +9,9 @@ _lock = threading.Lock()
 
 @cache
 def session() -> Any:
-    import boto3  # Slow to import, and most hosts never need it.
+    import botocore.session  # Slow to import, and most hosts never need it. boto3 would add S3's transfers.
 
-    return boto3.Session()
+    return botocore.session.get_session()
 
 
 def client(service: str, *, read_timeout: float, **options: object) -> Any:
@@ -24,4 +24,4 @@ def client(service: str, *, read_timeout: float, **options: object) -> Any:
         max_pool_connections=32,
     )
     with _lock:  # Threads can share a client, but not the making of one.
-        return session().client(service, config=config, **options)
+        return session().create_client(service, config=config, **options)

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ebbtide.common import yaml_text
 from ebbtide.common.errors import BadInput, TooLarge
 from ebbtide.common.nesting import TOO_DEEP, shallow
 
@@ -43,6 +42,8 @@ def read_file(path: Path) -> Iterator[tuple[str, Any]]:
 
 def read_text(text: str, path: str) -> Iterator[tuple[str, Any]]:
     """The same for text that came from `path`."""
+    from ebbtide.common import yaml_text  # Slow to import, and a function reads no files.
+
     reader = _json_values if re.match(r'\s*(\[\s*)?\{\s*"', text) else yaml_text.values
     return reader(text, path)
 

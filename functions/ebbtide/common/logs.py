@@ -33,6 +33,8 @@ class _JsonLines(logging.Formatter):
 
 
 def configure(level: str, handler: logging.Handler | None = None) -> None:
+    # No line shows these, and each would pay for finding them out.
+    logging._srcfile, logging.logThreads, logging.logProcesses, logging.logMultiprocessing = None, False, False, False
     handler = handler or logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     # Libraries stay quiet at every level of ours: their debug lines can hold credentials.

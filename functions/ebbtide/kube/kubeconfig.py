@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import yaml
 from prometheus_client import Counter
 
 from ebbtide.common.errors import BadInput
@@ -50,11 +49,14 @@ def find_cluster(settings: ClusterSettings) -> tuple[Connection, str]:
 
 
 def from_text(text: str, source: str) -> Connection:
+    import yaml  # Slow to import, and a function on EKS has no kubeconfig.
+
     return _connection(lambda: _load(yaml.safe_load(text)), f"the kubeconfig in {source}")
 
 
 @contextmanager
 def _explained(what: str) -> Iterator[None]:
+    import yaml
     from kubernetes.config import ConfigException
 
     try:

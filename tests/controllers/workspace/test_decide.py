@@ -9,6 +9,7 @@ from tests.controllers.workspace.builders import (
     BAD_IMAGE,
     READY,
     STATUS,
+    children_of,
     first_plan,
     plan_for,
 )
@@ -18,8 +19,14 @@ THEIRS = View(SERVICE.new(meta("app-workspace")), SERVICE)
 
 
 def test_a_new_workspace_gets_its_rights_before_its_pod():
-    made = [f"apply {kind}" for kind in ("ServiceAccount", "Role", "RoleBinding", "Service", "StatefulSet")]
+    made = [f"apply {kind}" for kind in ("ServiceAccount", "Role", "RoleBinding", "StatefulSet")]
     assert steps(first_plan(workspace())) == [*made, STATUS]
+
+
+def test_there_is_a_service_only_while_the_workspace_asks_for_one():
+    asking = workspace({"serviceTemplate": {}})
+    assert body_of(first_plan(asking), "apply Service")["spec"]["clusterIP"] == "None"
+    assert steps(plan_for(workspace(), children=children_of(asking))) == ["delete Service", STATUS]
 
 
 @pytest.mark.parametrize("pod_status", [READY, BAD_IMAGE, {}])
@@ -36,7 +43,7 @@ def test_a_settled_workspace_costs_no_write_whether_or_not_it_is_ready(pod_statu
         ({}, {"pod_status": {"conditions": [condition("PodScheduled", False, message="no cpu")]}}, None, "no cpu"),
         ({}, {"pod_status": {"phase": "Failed", "reason": "Evicted"}}, None, "Evicted"),
         ({}, {"pod": None, "pod_refusal": "exceeded quota"}, "FailedCreate", "exceeded quota"),
-        ({}, {"children": Children(service=THEIRS)}, "NameConflict", "Service/team/app-workspace"),
+        ({"serviceTemplate": {}}, {"children": Children(service=THEIRS)}, "NameConflict", "Service/team/app-workspace"),
         ({"flux": {"url": "x"}}, {}, "SpecInvalid", "spec.flux"),
         ({"podTemplate": {"spec": {"containers": None}}}, {}, "SpecInvalid", "pulumi cannot be removed"),
     ],

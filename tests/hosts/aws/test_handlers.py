@@ -82,7 +82,7 @@ def function(cloud, bare, proxy, monkeypatch):
     for name, value in (cloud.env | {"EBBTIDE_QUEUE": made.url, "EBBTIDE_KUBECONFIG_SECRET": made.name}).items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(logs, "configure", lambda level: None)  # It would outlast the test.
-    aws.session().events.register("provide-client-params.sqs", made.note_call)
+    aws.session().register("provide-client-params.sqs", made.note_call)
     return made
 
 

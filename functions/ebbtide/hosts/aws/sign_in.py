@@ -40,7 +40,7 @@ def sign_in(settings: LambdaSettings) -> Connection:
 
 def eks_authorization(cluster: str, clock: Callable[[], float] = time.time) -> Callable[[], str]:
     """Goes by the wall clock, which also runs while Lambda has the process frozen."""
-    region, credentials = aws.session().region_name, aws.session().get_credentials()
+    region, credentials = aws.session().get_config_variable("region"), aws.session().get_credentials()
     if not region or not credentials:
         raise BadInput("signing in to EKS needs an AWS region and credentials")
     domain = "amazonaws.com.cn" if region.startswith("cn-") else "amazonaws.com"

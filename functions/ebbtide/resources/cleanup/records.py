@@ -74,6 +74,8 @@ class Progress(Record):
     scope: str = ""
     """The resource and namespace being listed."""
     token: str = ""
+    page_size: int | None = None
+    """That of the page at `token`, once it has grown."""
     after: str = ""
     """The last object handled, in a page that was left half done."""
     done: bool = False

@@ -88,8 +88,8 @@ class CleanupSpec(StrictModel):
     """In place of `target` and `when`."""
     interval: Period = "30m"
     """From the end of one pass to the start of the next."""
-    page_size: int = Field(default=500, ge=1, le=MAX_PAGE_SIZE)
-    """Lower it where objects are large and an expression reads beyond `metadata`."""
+    page_size: int | None = Field(default=None, ge=1, le=MAX_PAGE_SIZE)
+    """Otherwise 500, and more in a long list of small objects. Lower it where an expression reads large ones."""
     max_deletes: int = Field(default=1000, ge=0)
     """For each pass. One that finds more than three times as many deletes nothing."""
     dry_run: bool = False

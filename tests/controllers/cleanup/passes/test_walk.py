@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from ebbtide.controllers.cleanup.objects.view import ObjectView
+from ebbtide.controllers.cleanup.passes.walk import _next_size
 from ebbtide.dev.cluster import Cluster
 from ebbtide.kube.kinds import CONFIG_MAP, POD
 from tests.support.litter import ENDPOINT, Stepper, define, gc, left, litter, make_pod, policy
@@ -165,3 +167,10 @@ def test_keep_last_counts_across_pages_and_checks_that_the_newest_still_exist(ba
     report = gc(bare, policy(bare, when=when, pageSize=3), config=proxy.kubeconfig)
     assert left(bare) == ["0-b", "1-b", "2-a", "2-b", "3-a", "ungrouped"]
     assert report["skipped"] == {"AmongNewest": 6, "NoGroup": 1}
+
+
+@pytest.mark.parametrize(
+    ("size", "object_bytes", "expected"), [(500, 300, 625), (4000, 330, 4437), (4000, 1000, 1488), (625, 100_000, 500)]
+)
+def test_pages_grow_while_they_are_small_in_bytes(size, object_bytes, expected):
+    assert _next_size(size, [ObjectView({"": "x" * object_bytes}, CONFIG_MAP)] * size) == expected

@@ -31,9 +31,9 @@ def test_a_pod_template_adds_to_the_pod_but_cannot_take_it_from_its_selector():
     made = template(podTemplate={"metadata": {"labels": {"team": "a", names.WORKSPACE_LABEL: "x"}}, "spec": patch})
     main, helper = made["spec"]["containers"]
     assert (main["image"], main["command"], helper["name"]) == ("mine", bundle.command("/share/agent"), "helper")
-    assert made["metadata"]["labels"] == body_of(first_plan(workspace()), "apply Service")["spec"]["selector"] | {
-        "team": "a"
-    }
+    assert made["metadata"]["labels"] == body_of(first_plan(workspace()), "apply StatefulSet")["spec"]["selector"][
+        "matchLabels"
+    ] | {"team": "a"}
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ _FEW = 5
 _CASCADE_UNKNOWN = "cannot see what a delete would take with it"
 
 
-def read_page(kube: Kube, scope: Scope, token: str, *, cached: bool = False) -> tuple[Iterator[ObjectView], str]:
+def read_page(kube: Kube, scope: Scope, token: str, *, cached: bool = False) -> tuple[list[ObjectView], str]:
     """The objects, and the token of the next page."""
     page = kube.page(
         scope.kind,
@@ -38,7 +38,7 @@ def read_page(kube: Kube, scope: Scope, token: str, *, cached: bool = False) -> 
         metadata_only=scope.needs_only_metadata,
         cached=cached,
     )
-    return _views(scope.kind, page["items"] or ()), page["metadata"].get("continue", "")
+    return list(_views(scope.kind, page["items"] or ())), page["metadata"].get("continue", "")
 
 
 def _views(kind: Kind, items: Iterable[Obj]) -> Iterator[ObjectView]:

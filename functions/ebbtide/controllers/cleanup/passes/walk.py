@@ -1,19 +1,22 @@
 """Goes through a rule's lists page by page, and can stop and go on between any two objects."""
 
+import json
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from ebbtide.common.ratelimit import backoff
 from ebbtide.controllers.cleanup.objects.observe import read_page
 from ebbtide.controllers.cleanup.objects.scope import Scope
+from ebbtide.controllers.cleanup.objects.view import ObjectView
 from ebbtide.controllers.cleanup.passes.deleter import Deleter
-from ebbtide.kube.client import Kube
+from ebbtide.kube.client import PAGE_SIZE, Kube
 from ebbtide.kube.errors import ApiError
 from ebbtide.resources.cleanup.records import Progress
 
 _MAX_RESTARTS = 3
 _MAX_RETRIES = 4
+_PAGE_BYTES = 1_500_000
 #: Answers after which a list is not tried again, and the reason that each gives the policy.
 _FINAL = {400: "SpecInvalid", 403: "Forbidden", 404: "UnknownKind", 405: "SpecInvalid"}
 
@@ -52,18 +55,16 @@ class Walk:
     def _page(self, scope: Scope, stop_at: float) -> float:
         progress = self.progress
         # Stale candidates do no harm, as deletes have preconditions. After any trouble, ask etcd.
-        cached = not (progress.restarts or progress.retries)
+        cached, size = not (progress.restarts or progress.retries), scope.page_size or progress.page_size or PAGE_SIZE
         try:
-            objects, token = read_page(self.kube, scope, progress.token, cached=cached)
+            objects, token = read_page(self.kube, replace(scope, page_size=size), progress.token, cached=cached)
         except ApiError as error:
             if error.code != 410:
                 raise
             self._renew(scope, error)  # Only here: the token in a look-up's 410 belongs to another list.
             return 0
-        if handled := progress.after:
-            objects = (obj for obj in objects if obj.list_key > handled)
-        pause, must_stop = 0.0, False
-        for obj in objects:
+        pause, must_stop, handled = 0.0, False, progress.after
+        for obj in (each for each in objects if each.list_key > handled) if handled else objects:
             if must_stop:  # Only with an object left, so that a page that is done is not read again.
                 return pause
             deleted = progress.tally.deleted
@@ -76,6 +77,8 @@ class Walk:
         progress.token, progress.after, progress.retries = token, "", 0
         if not token:  # A page may be empty and still have one.
             self._leave_scope()
+        elif scope.page_size is None:
+            progress.page_size = _next_size(size, objects)
         return pause
 
     def _renew(self, scope: Scope, expired: ApiError) -> None:
@@ -106,3 +109,11 @@ class Walk:
         progress = self.progress
         progress.scope, progress.done = (self._scopes[0].key, False) if self._scopes else ("", True)
         progress.token, progress.after, progress.retries, progress.restarts = "", "", 0, 0
+        progress.page_size = None
+
+
+def _next_size(size: int, objects: Sequence[ObjectView]) -> int:
+    """The API server goes through the whole collection for each page, so a long list needs long pages."""
+    sample = [len(json.dumps(each.raw)) for each in objects[:: len(objects) // 50 + 1]]
+    fitting = _PAGE_BYTES * len(sample) // sum(sample) if sample else size
+    return max(PAGE_SIZE, min(size * 5 // 4, fitting))

@@ -34,7 +34,11 @@ class _End(NamedTuple):
 
 
 def janitor_rule(
-    options: Janitor, rules: Sequence[JanitorRule], served: Sequence[Kind], page_size: int, warnings: Sequence[str]
+    options: Janitor,
+    rules: Sequence[JanitorRule],
+    served: Sequence[Kind],
+    page_size: int | None,
+    warnings: Sequence[str],
 ) -> Rule:
     kinds = [kind for kind in served if kind.namespaced or kind == NAMESPACE]
     wanted = set(options.include_resources)

@@ -15,7 +15,7 @@ from ebbtide.resources.cleanup.expressions import Unanswerable, compiled
 from ebbtide.resources.cleanup.schema import ANY_NAMESPACE, Target, When
 
 
-def when_rule(target: Target, when: When, kind: Kind, owner: Kind | None, page_size: int) -> Rule:
+def when_rule(target: Target, when: When, kind: Kind, owner: Kind | None, page_size: int | None) -> Rule:
     """`kind` and `owner` are those that the cluster serves under the names in the policy."""
     if not kind.namespaced:
         if kind != NAMESPACE and (target.namespaces != [ANY_NAMESPACE] or target.exclude_namespaces):
