@@ -3,9 +3,8 @@
 import pytest
 
 from ebbtide.kube.cache import Cache, Store
-from ebbtide.kube.errors import Stale
 from ebbtide.kube.kinds import CONFIG_MAP, SECRET
-from ebbtide.kube.reader import Reader
+from ebbtide.kube.reader import NeedsLiveReads, Reader
 
 LABELLED = {"labels": {"ebbtide.dev/source": "a"}}
 CHANGES = {
@@ -36,17 +35,19 @@ def test_a_read_is_confirmed_only_while_it_holds(bare, cache, change, listing):
         assert (bool(reader.get(ref(bare))), reader.get(ref(bare, "new"))) == (True, None)
     reader.confirm()
     CHANGES[change](bare)
-    with pytest.raises(Stale):
+    with pytest.raises(NeedsLiveReads):
         reader.confirm()
 
 
-def test_a_read_through_cached_is_confirmed_only_on_request_and_a_guarded_one_never(bare, cache):
+@pytest.mark.parametrize("listing", [False, True])
+def test_a_read_through_cached_is_confirmed_only_on_request_and_a_guarded_one_never(bare, cache, listing):
     CHANGES["changed"](bare)
     reader = Reader(bare.kube, cache, guessing=True)
-    assert "data" not in reader.cached.get(ref(bare))
+    (found,) = reader.cached.items(CONFIG_MAP) if listing else [reader.cached.get(ref(bare))]
+    assert "data" not in found
     reader.confirm()
     reader.confirm([ref(bare)], guarded=ref(bare))
-    with pytest.raises(Stale):
+    with pytest.raises(NeedsLiveReads):
         reader.confirm([ref(bare)])
 
 
@@ -55,7 +56,7 @@ def test_a_write_does_not_vouch_for_an_object_that_was_read_in_two_versions(bare
     reader.get(ref(bare))
     cache[CONFIG_MAP].take(CHANGES["changed"](bare))
     reader.get(ref(bare))
-    with pytest.raises(Stale):
+    with pytest.raises(NeedsLiveReads):
         reader.confirm(guarded=ref(bare))
 
 

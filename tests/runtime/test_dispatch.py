@@ -9,7 +9,7 @@ from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.kube.errors import ApiError, Stale
 from ebbtide.kube.kinds import CONFIG_MAP
 from ebbtide.kube.view import View
-from ebbtide.runtime import hints, plan
+from ebbtide.runtime import events, hints, plan
 from ebbtide.runtime.controller import BatchJob, Context, Controller, Key, Reconciler, Watch
 from ebbtide.runtime.dispatch import MAX_ATTEMPTS, Dispatcher
 from ebbtide.runtime.hints import Changed, Resume, Wake
@@ -163,3 +163,17 @@ def test_a_reconcilers_failure_stops_no_other_and_does_not_get_the_event_dropped
         both.take(Changed.of(CONFIG_MAP.ref("team", "app")))
     assert not isinstance(caught.value, BadInput)
     assert (both.keys, both.writes) == ([Key("team", "app"), Key("", "app")], 1)
+
+
+@pytest.mark.parametrize("names", [{"function": "elsewhere"}, {"namespace": "other"}])
+def test_a_forwarded_change_for_someone_else_is_ignored(names):
+    idle = Scripted(watch_namespace="team")
+    idle.dispatcher(events.extended(wake(**names).event(), cause="change"))
+    assert idle.keys == []
+
+
+@pytest.mark.parametrize(("writes", "expected"), [([], "background"), ([WRITE], None)])
+def test_the_markers_of_background_work_are_background_work_until_it_writes(writes, expected):
+    done = Scripted(Plan(writes, markers=[wake(name="next")]))
+    done.dispatcher(events.extended(wake().event(), cause="background"))
+    assert [event.get_extension("cause") for event, _ in done.stored] == [expected]

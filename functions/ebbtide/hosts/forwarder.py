@@ -41,7 +41,6 @@ class Forwarder:
         if cache is not None:
             cached += watches_by_kind([each for each in controllers if each.uses_cache], for_cache=True)
         self._cache = Cache() if cache is None else cache
-        self._shard = shards.Shard(settings.shard, context.kube, self._cache)
         kinds = dict.fromkeys([*self._interests, *cached])
         self._watchers = {kind: self._watcher(kind, is_cached=kind in cached) for kind in kinds}
 
@@ -156,7 +155,8 @@ class Forwarder:
         event = events.extended(wake.event(), id=str(uuid.uuid4()), cause=work.cause.value)
         about = {"event_id": event.get_id(), "object": event.get_subject()}
         try:
-            if self._shard.has(self._kind_of[wake.function], wake.namespace, wake.name):
+            shard = shards.Shard(self._context.settings.shard, self._context.kube, self._cache)
+            if shard.has(self._kind_of[wake.function], wake.namespace, wake.name):
                 self._sink(event)
                 self._sink_problem = ""
         except BadInput as error:

@@ -12,6 +12,8 @@ from ebbtide.runtime import metrics
 from ebbtide.runtime.hints import Cause, Wake
 
 LONGEST_BACKOFF = 15
+# Keys that fail slowly and for ever must not take all the workers.
+_URGENT_RETRIES = 3
 #: Workers beyond `--workers`, which no burst and no background work may take.
 SPARE_WORKERS = 2
 
@@ -98,7 +100,7 @@ class WorkQueue:
                 self.add(wake, background=self._next.pop(wake) and (background or not failed))
             elif failed:
                 self._retry_at[wake] = at = time.monotonic() + backoff(failures, first=0.1, longest=LONGEST_BACKOFF)
-                heapq.heappush(self._retries, (at, next(self._order), wake, background))
+                heapq.heappush(self._retries, (at, next(self._order), wake, background or failures > _URGENT_RETRIES))
             metrics.BACKLOG.set(len(self))
 
     def __len__(self) -> int:

@@ -48,6 +48,14 @@ class Store:
             if version > known or (gone and version == known):
                 self._set(key, None if gone else obj)
 
+    def listed_at(self, version: str) -> None:
+        with self._lock:
+            self._watched_to = max(self._watched_to, int(version))
+
+    def awaits_echo(self, key: Key) -> bool:
+        """Whether the watch has yet to reach our own write of this object, and so may lack what came before that."""
+        return (entry := self._entries.get(key)) is not None and entry.version > self._watched_to
+
     def keep(self, written: Obj) -> None:
         """The answer to one of our writes. If the watch is already past it, the object may be gone by now."""
         key, version = key_of(written), _version(written)

@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 
 from ebbtide.kube.cache import Cache
 from ebbtide.kube.client import Kube
-from ebbtide.kube.errors import Stale
 from ebbtide.kube.kinds import Kind, Ref
 from ebbtide.kube.objects import Obj
+
+
+class NeedsLiveReads(Exception):
+    """The decision must be made again, without the cache."""
 
 
 class _List(NamedTuple):
@@ -34,6 +37,8 @@ class _Reads(Kube):
         vars(self).update(vars(live), _live=live)
         self._cache = cache
         self._reads: dict[_Read, None] = {}
+        #: The version of each item of a list.
+        self._listed: dict[tuple[str, str, Kind], str] = {}
 
     def get(self, ref: Ref) -> Obj | None:
         if (store := self._cache.covering(ref)) is None:
@@ -50,7 +55,8 @@ class _Reads(Kube):
             return
         try:
             for item in found:
-                versions.add(item["metadata"]["resourceVersion"])
+                versions.add(version := item["metadata"]["resourceVersion"])
+                self._listed[item["metadata"].get("namespace", ""), item["metadata"]["name"], kind] = version
                 yield item
         finally:
             self._reads[_Read(_List(kind, namespace, labels), frozenset(versions))] = None
@@ -68,15 +74,18 @@ class Reader(_Reads):
         return self._cached
 
     def confirm(self, also: Collection[Ref] = (), guarded: Ref | None = None) -> None:
-        """Raises Stale. `also` is what was read through `cached`, and must hold all the same.
+        """Raises NeedsLiveReads. `also` is what was read through `cached`, and must hold all the same.
 
         `guarded` is the object of the first write, if the API server checks its version with that write.
         """
         reads = self._reads | {read: None for read in self._cached._reads if read.what in also}
+        for ref in also:
+            if listed := self._cached._listed.get((ref.namespace, ref.name, ref.kind)):
+                reads[_Read(ref, listed)] = None
         was_read_once = sum(read.what == guarded for read in reads) == 1
         for what, version in reads:
             if not (what == guarded and was_read_once) and self._present_version(what) != version:
-                raise Stale(409, "the cache is behind")
+                raise NeedsLiveReads
 
     def _present_version(self, what: Ref | _List) -> str | frozenset[str] | None:
         if isinstance(what, Ref):

@@ -106,6 +106,8 @@ class Watcher:
             gone.difference_update([self._report(item) for item in page.pop("items")])  # Frees the page.
         for key in gone:
             self._forget(key)
+        if self.store:
+            self.store.listed_at(version)
         self._set_watching(True)
         self._version, self.has_listed = version, True
         self.on_contact()

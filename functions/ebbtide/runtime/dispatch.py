@@ -15,7 +15,7 @@ from ebbtide.kube.cache import Cache
 from ebbtide.kube.client import GIVES_WAY
 from ebbtide.kube.errors import ApiError, Stale
 from ebbtide.kube.kinds import Ref, check_namespace, is_name
-from ebbtide.kube.reader import Reader
+from ebbtide.kube.reader import NeedsLiveReads, Reader
 from ebbtide.runtime import events, hints, metrics, resync
 from ebbtide.runtime.apply import Applier
 from ebbtide.runtime.controller import Context, Controllers, Key, Part, Reconciler, watches_by_kind
@@ -31,7 +31,7 @@ MAX_ATTEMPTS = 6
 _CALM_SECONDS = 60
 _IGNORED = (hints.CHANGED, hints.NOTIFICATION_PREFIX)
 _hops = ContextVar("hops", default=0)
-_cause = ContextVar[Cause | None]("cause", default=None)
+_is_background = ContextVar("is_background", default=False)
 
 #: Returns once the event is handled. `BadInput` means never send it again; any other error means retry.
 Sink = Callable[[CloudEvent], None]
@@ -93,14 +93,17 @@ class Dispatcher:
                 "the chain of markers is longer than --max-hops; the next resync finds any work that is left"
             )
         _hops.set(int(hops))
-        _cause.set(Cause.of(event))
+        cause = Cause.of(event)
+        _is_background.set(cause == Cause.BACKGROUND or isinstance(hint, Resync))
         if isinstance(hint, Resync) and event.get_extension("concern") in (None, *self._controllers):
-            due = resync.step(self._context, list(self._controllers.values()), hint, self._cache)
-            self._store_all(due, Cause.BACKGROUND)
+            self._store_all(resync.step(self._context, list(self._controllers.values()), hint, self._cache))
         elif isinstance(hint, Changed):
             self._reconcile_all(list(self._owners(hint)))
         elif isinstance(hint, Wake) and hint.function in self._reconcilers:
-            self._reconcile_all([hint])
+            # With no cause, it may be about a change that our watches have yet to see, and will not report.
+            self._reconcile_all([hint], guessing=cause is not None)
+        elif isinstance(hint, Wake) and cause and not event.get_extension("concern"):
+            return False  # From a forwarder, which may send each change to every host.
         elif isinstance(hint, Resume) and hint.function in self._jobs:
             with _scope(self._jobs[hint.function], hint):
                 self._settle(hint)
@@ -125,13 +128,13 @@ class Dispatcher:
             if (name := watch.owner(ref.name, watch.of(child) if child else None)) and is_name(name):
                 yield _addressed(reconciler, Wake(reconciler.name, ref.namespace, name))
 
-    def _reconcile_all(self, wakes: list[Wake]) -> None:
+    def _reconcile_all(self, wakes: list[Wake], *, guessing: bool = False) -> None:
         """One reconciler's failure does not keep the others from their work."""
         failure = None
         for wake in wakes:
             with _scope(self._reconcilers[wake.function], wake), self._lock(wake):
                 try:
-                    self._settle(wake)
+                    self._settle(wake, guessing=guessing)
                 except Exception as error:
                     _count(wake, "failed")
                     logs.failure("reconcile failed", error)
@@ -141,62 +144,66 @@ class Dispatcher:
         if failure:
             raise failure
 
-    def _settle(self, work: Marker) -> None:
+    def _settle(self, work: Marker, *, guessing: bool = False) -> None:
         """Decides and applies until a plan has gone through that asks for no more."""
-        conflicted, wrote, early = False, False, work.due is not None and work.due > time.time()
+        context, cache = self._context, self._cache
+        wrote, early = False, work.due is not None and work.due > time.time()
         for _ in range(MAX_ATTEMPTS):
             try:
-                plan = self._applier.apply(self._decide(work, conflicted=conflicted))
-            except Stale:
+                plan = self._applier.apply(self._decide(context, work, cache, guessing=guessing))
+            except (NeedsLiveReads, Stale) as error:
                 if isinstance(work, Resume):  # A second step may not fit in this invocation, so the queue retries.
                     raise
                 _count(work, "stale")
-                conflicted = True
+                context, cache = replace(context, conflicted=context.conflicted or isinstance(error, Stale)), Cache()
                 continue
             _count(work, "changed" if plan.writes else "settled")
             logs.debug("reconciled", writes=len(plan.writes))
+            if plan.writes and isinstance(work, Wake):  # What follows from a change is no background work.
+                _is_background.set(False)
             wrote = wrote or bool(plan.writes)
-            self._follow(plan.markers, is_news=wrote and isinstance(work, Wake))
+            self._follow(plan.markers)
             if not plan.again:
                 # A timer that came early, by this machine's clock, is put back.
                 if plan.requeue_at is not None and (wrote or (early and plan.requeue_at == work.due)):
                     self._store_all([replace(work, due=plan.requeue_at)])
                 return
+            guessing = False  # It may have to see what others did before its writes.
         raise EbbtideError(f"{work.name} kept changing while {work.function} tried {MAX_ATTEMPTS} times")
 
-    def _decide(self, work: Marker, *, conflicted: bool) -> Plan:
-        key, context = Key(work.namespace, work.name), replace(self._context, conflicted=conflicted)
+    def _decide(self, context: Context[RuntimeSettings], work: Marker, cache: Cache, *, guessing: bool) -> Plan:
+        key = Key(work.namespace, work.name)
         if isinstance(work, Resume):
             return self._jobs[work.function].step(context, self._applier, key, work.progress)
         context = replace(context, about=[Key(*member.split("/")) for member in work.about])
         reconcile = self._reconcilers[work.function].reconcile
-        if conflicted or not self._cache or not self._controllers[self._controller_of[work.function]].uses_cache:
+        if not cache or not self._controllers[self._controller_of[work.function]].uses_cache:
             return reconcile(context, key)
-        # With no cause, it may be about a change that our watches have yet to see, and that they will not report.
-        reader = Reader(context.kube, self._cache, guessing=_cause.get() is not None)
+        reader = Reader(context.kube, cache, guessing=guessing)
         return _confirmed(reconcile(replace(context, kube=reader), key), reader)
 
-    def _follow(self, markers: Sequence[Marker], *, is_news: bool) -> None:
-        cause = Cause.BACKGROUND if _cause.get() == Cause.BACKGROUND and not is_news else None
+    def _follow(self, markers: Sequence[Marker]) -> None:
         brief = [each for each in markers if self._is_brief(each)]
-        self._store_all((each for each in markers if each not in brief), cause)
+        self._store_all(each for each in markers if each not in brief)
         for marker in brief:
+            reconciler = self._reconcilers[marker.function]
+            store = self._cache.get(reconciler.kind) if reconciler.kind else None
             try:
-                with _scope(self._reconcilers[marker.function], marker):
-                    self._settle(marker)
+                with _scope(reconciler, marker):
+                    self._settle(marker, guessing=not (store and store.awaits_echo((marker.namespace, marker.name))))
             except EbbtideError:  # The writes that called for it are made, so no retry of this event would.
                 self._store_all([marker])
 
     def _is_brief(self, marker: Marker) -> bool:
         return isinstance(marker, Wake) and marker.due is None and self._reconcilers[marker.function].is_brief
 
-    def _store_all(self, markers: Iterable[Marker | Resync], cause: Cause | None = None) -> None:
+    def _store_all(self, markers: Iterable[Marker | Resync]) -> None:
         for marker in markers:
             due = None if isinstance(marker, Resync) else marker.due
             delay = max(0, due - time.time()) if due else 0
             hops = _hops.get() + 1 if delay < _CALM_SECONDS else None
-            controller, cause_name = self._controller_for(marker), cause and cause.value
-            self._store(events.extended(marker.event(), concern=controller, hops=hops, cause=cause_name), delay)
+            controller, cause = self._controller_for(marker), Cause.BACKGROUND.value if _is_background.get() else None
+            self._store(events.extended(marker.event(), concern=controller, hops=hops, cause=cause), delay)
             metrics.MARKERS.labels("stored").inc()
 
     def _controller_for(self, marker: Marker | Resync) -> str | None:
@@ -212,14 +219,14 @@ class Dispatcher:
 
 
 def _confirmed(plan: Plan, reader: Reader) -> Plan:
-    """Raises Stale unless the plan is the one that live reads would have given."""
+    """Raises NeedsLiveReads unless the plan is the one that live reads would have given."""
     if not plan.writes and not plan.events:
         return plan
     guarded = next((write.ref for write in plan.writes[:1] if write.is_conditional), None)
     reader.confirm(plan.rests_on, guarded)
 
     def refused(write: Write, error: ApiError) -> Plan:
-        raise Stale(409, "a fallback needs live reads, as it may rest on more than the plan did") from error
+        raise NeedsLiveReads from error  # A fallback may rest on more than the plan did.
 
     return replace(plan, if_refused=refused) if plan.if_refused else plan
 

@@ -44,8 +44,13 @@ def step(
         if items is None:
             if (pages := pages + 1) > PAGES_PER_INVOCATION or time.monotonic() > stop_at:
                 break
-            items, token = _page(context, kind, token, page_size)
+            try:
+                items, token = _page(context, kind, token, page_size)
+            except ApiError:  # One kind that cannot be listed must not cost those before it their work.
+                yield from agenda.wakes()
+                raise
         for item in items:
+            shard.note(kind, item)
             _enter(agenda, item, interests[kind], shard)
         if not token:
             kinds.pop(0)

@@ -3,7 +3,7 @@
 from ebbtide.kube.cache import Cache
 from ebbtide.kube.client import Kube
 from ebbtide.kube.kinds import NAMESPACE, Kind, Ref, is_name
-from ebbtide.kube.objects import label
+from ebbtide.kube.objects import Obj, label
 from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, STACK_PLAN, UPDATE, WORKSPACE
 from ebbtide.resources.stack.update_names import stack_of_update
@@ -15,8 +15,14 @@ KINDS = (STACK, NAMESPACE)
 
 class Shard:
     def __init__(self, name: str | None, kube: Kube, cache: Cache) -> None:
-        """With no name, it has everything."""
+        """With no name, it has everything. It reads each label once, so make a new one for each piece of work."""
         self._name, self._kube, self._cache = name, kube, cache
+        self._labels: dict[Ref, str | None] = {}
+
+    def note(self, kind: Kind, obj: Obj) -> None:
+        """Saves reading an object that is at hand."""
+        if self._name and kind in KINDS:
+            self._labels[kind.ref_to(obj)] = label(obj, names.SHARD)
 
     def has(self, kind: Kind | None, namespace: str, name: str) -> bool:
         """An object goes with its Stack, or else with its namespace."""
@@ -27,5 +33,8 @@ class Shard:
         return self._name == (own or self._label_of(NAMESPACE.ref("", namespace)) or DEFAULT_SHARD)
 
     def _label_of(self, ref: Ref) -> str | None:
-        store = self._cache.covering(ref)
-        return label(store.get((ref.namespace, ref.name)) if store else self._kube.get(ref), names.SHARD)
+        if ref not in self._labels:
+            store = self._cache.covering(ref)
+            found = store.get((ref.namespace, ref.name)) if store else self._kube.get(ref)
+            self._labels[ref] = label(found, names.SHARD)
+        return self._labels[ref]

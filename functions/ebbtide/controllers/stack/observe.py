@@ -25,7 +25,7 @@ from ebbtide.kube.secrets import SecretView
 from ebbtide.kube.view import View
 from ebbtide.pods.specs import env_sources
 from ebbtide.resources import names
-from ebbtide.resources.kinds import UPDATE
+from ebbtide.resources.kinds import UPDATE, WORKSPACE
 from ebbtide.resources.plan.view import PlanView
 from ebbtide.resources.stack.schema import CurrentUpdate
 from ebbtide.resources.stack.view import RECLAIMED, StackView
@@ -49,13 +49,14 @@ def observe(context: Context[StackSettings], key: Key) -> Observed | None:
 
 
 def rests_on(observed: Observed, plan: Plan) -> list[Ref]:
-    """Of what was read from the cache: a run that has yet to end, and the floor wherever it could hold a plan back."""
+    """Of what was read from the cache: an open run, a floor that could hold a plan, and what holds a deleted Stack."""
     stack, update = observed.stack, observed.update
     starts_run = any(write.verb == "create" and write.ref.kind == UPDATE for write in plan.writes)
     needs_floor = starts_run or stack.is_deleting or stack.saved_plan or (update and update.is_plan)
     return [
         *([update.ref] if update and not update.is_complete else ()),
         *([NAMESPACE.ref("", stack.namespace)] if needs_floor else ()),
+        *([WORKSPACE.ref(stack.namespace, stack.name)] if stack.is_deleting else ()),
     ]
 
 
@@ -112,14 +113,21 @@ def _with_run(kube: Kube, observed: Observed) -> Observed:
     stack = observed.stack
     if (current := stack.current_update) is None:
         return observed
-    key = stack.namespace, current.name
-    update = kube.cached.read(UpdateView, *key) or kube.read(UpdateView, *key) or _deleted_update(kube, stack, current)
+    update = _read_update(kube, observed, current.name) or _deleted_update(kube, stack, current)
     if update is None or update.is_pending:
         # Only now does the Workspace decide whether the run goes ahead, so it must be no older than the Update.
         return replace(observed, update=update, workspace=kube.read(WorkspaceView, stack.namespace, stack.name))
     has_outputs = update.is_complete and is_name(update.outputs_secret)
     outputs = kube.read(SecretView, stack.namespace, update.outputs_secret) if has_outputs else None
     return replace(observed, update=update, outputs=outputs)
+
+
+def _read_update(kube: Kube, observed: Observed, name: str) -> UpdateView | None:
+    """A workspace that is freed is all that tells of a run's end, and the cache may show that first."""
+    update = kube.cached.read(UpdateView, observed.stack.namespace, name)
+    assignment = observed.workspace.assignment if observed.workspace else None
+    is_credible = update is not None and (update.is_complete or (assignment and assignment.update == name))
+    return update if is_credible or kube.live is kube else kube.live.read(UpdateView, observed.stack.namespace, name)
 
 
 def _deleted_update(kube: Kube, stack: StackView, current: CurrentUpdate) -> UpdateView | None:

@@ -108,8 +108,9 @@ def test_a_free_slot_is_taken_after_the_label_and_before_the_workspace_with_no_m
     assert body_of(plan, "patch ConfigMap") == {"data": {"holders": f"{label} team app"}}
 
 
-def test_after_a_conflict_the_table_is_left_to_its_reconciler():
-    plan = decide(observing(asking(), workspace=None, slots=replace(slots(), is_contended=True)))
+@pytest.mark.parametrize("table", [replace(slots(), is_contended=True), slots(SlotRequest("2", "team", "app"))])
+def test_after_a_conflict_or_beside_another_row_of_the_stack_the_table_is_left_to_its_reconciler(table):
+    plan = decide(observing(asking(), workspace=None, slots=table))
     assert (steps(plan), plan.markers) == ([STATUS], [wakes.SLOT_TABLE])
 
 

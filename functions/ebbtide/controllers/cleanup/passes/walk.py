@@ -95,6 +95,8 @@ class Walk:
             self._give_up(scope, error)
             return 0
         self.progress.retries += 1
+        if not self.progress.after:  # The page may have grown too large for the objects that it has come to.
+            self.progress.page_size = None
         return max(error.retry_after, backoff(self.progress.retries, first=1, longest=30))
 
     def _give_up(self, scope: Scope, error: ApiError) -> None:

@@ -40,5 +40,5 @@ def due(stack: StackView, now: float) -> float | None:
 
 
 def _is_polled(stack: StackView) -> bool:
-    """The resync wakes the others anyway."""
-    return bool(changes.sources(stack)) and (stack.holds("Ready") or stack.held_plan is not None)
+    """The others take no note of a change until something else wakes them."""
+    return bool(changes.sources(stack)) and not (stack.current_update or stack.is_deleting or stack.holds("Suspended"))

@@ -46,7 +46,9 @@ class Slots:
 
     def is_free_for(self, stack: StackView) -> bool:
         """Nobody is waiting for it then, as the reconciler hands out all that it can."""
-        return not self.is_contended and self.has_room_for(stack)
+        # Beside a label that needs no write, a row of the same Stack may be for a newer request than that.
+        may_be_newer = names.SLOT_REQUEST in stack.labels and len(self._others(stack)) < len(self.holders)
+        return not self.is_contended and not may_be_newer and self.has_room_for(stack)
 
     def take(self, stack: StackView, made_at: str) -> Write:
         """It must come after the write of the Stack's label, without which the row would count as left over."""

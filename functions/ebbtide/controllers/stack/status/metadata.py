@@ -64,7 +64,7 @@ def _for_slot(observed: Observed, request: str | None) -> Plan:
         return Plan(markers=[] if slots.caps.have_room(slots.holders, stack.namespace) else [wakes.SLOT_TABLE])
     if slots.is_free_for(stack):
         return Plan([slots.take(stack, request)])
-    is_unheard = names.SLOT_REQUEST not in stack.labels or slots.is_contended
+    is_unheard = names.SLOT_REQUEST not in stack.labels or slots.has_room_for(stack)
     return Plan(markers=[wakes.SLOT_TABLE] * is_unheard)
 
 
