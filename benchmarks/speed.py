@@ -14,6 +14,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from ebbtide.common.times import format_time
 from ebbtide.controllers.stack.decide import decide as decide_stack
 from ebbtide.controllers.stack.desired import read_desired
 from ebbtide.controllers.stack.observed import Observed as ObservedStack
@@ -41,6 +42,7 @@ UNLIMITED = ("--kube-api-qps=0", *UNCAPPED)
 def templates():
     """The writes that Ebbtide decides on for a new Stack and a new Workspace."""
     identity = {"name": "the-name", "namespace": "its-namespace", "uid": "the-uid", "generation": 1}
+    identity["creationTimestamp"] = format_time(time.time())
     stack = StackView(STACK.new(identity, spec=SPEC))
     first = decide_stack(ObservedStack(time.time(), stack, read_desired(stack), revision=SPEC["commit"])).writes
     workspace = next(write.body for write in first if write.ref.kind == WORKSPACE)

@@ -39,13 +39,17 @@ class Functions:
         self.start_forwarder()
 
     def start_forwarder(self):
-        """One that is always on time, as another process's may be, and one that fills the cache."""
-        caches = [None, self._cache] if self._run.schedule.cached else [None]
-        self._watches = [Watches(self._run, self.settings, self._functions, self._add, each) for each in caches]
+        """While a watch that fills the cache is behind, that of another process sends the events on time."""
+        watches = partial(Watches, self._run, self.settings, self._functions)
+        self._watches = watches(self._add, self._cache if self._run.schedule.cached else None)
+        self._others = watches(lambda wake, background: self._on_time.append(wake))
 
     def notice(self, change):
-        for watches in self._watches:
-            watches.notice(change)
+        self._on_time = []
+        self._watches.notice(change)
+        self._others.notice(change)
+        for wake in self._on_time if self._watches.is_behind(change.kind) else ():
+            self._add(wake, background=False)
 
     def _add(self, wake, background):
         now = self._tasks.now
@@ -59,18 +63,18 @@ class Functions:
     def offers(self):
         """What a replica could start on now."""
         now = self._tasks.now
-        self._watches[-1].catch_up()
+        self._watches.catch_up()
         starts = [partial(self._start_event, each) for each in self._unsent if each[0] <= now]
         starts += [self._start_marker] * (self._next_marker() <= now and not self._receiving)
         return starts + [self._start_resync] * (self._resync_at <= now)
 
     def next_time(self):
-        return min(self._resync_at, self._next_marker(), self._watches[-1].next_time(), *(at for at, _ in self._unsent))
+        return min(self._resync_at, self._next_marker(), self._watches.next_time(), *(at for at, _ in self._unsent))
 
     def has_unsent(self):
         """A late marker for the slot table still has a write to make, which the end state does not show."""
         late = (json.loads(entry.body)["data"] for entry in self.queue.entries())
-        return bool(self._unsent) or self._watches[-1].next_time() < NEVER or wakes.SLOT_TABLE.data() in late
+        return bool(self._unsent) or self._watches.next_time() < NEVER or wakes.SLOT_TABLE.data() in late
 
     @property
     def _resync_at(self):

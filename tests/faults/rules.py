@@ -10,6 +10,7 @@ from ebbtide.recommender.tuning import Tuning
 from ebbtide.resources import names
 from ebbtide.resources.kinds import CHECKPOINT, STACK, UPDATE, WORKSPACE
 from ebbtide.resources.sizing.view import CheckpointView
+from ebbtide.resources.update import runs
 from ebbtide.resources.update.view import UpdateView
 from ebbtide.resources.workspace.view import WorkspaceView
 
@@ -51,6 +52,10 @@ class Rules:
             require(set(samples_in(old)) <= set(samples_in(new)), "no sample is lost", name)
             count = sum(history.count for history in CheckpointView(new).histories(Tuning()).values())
             require(count == len(set(samples_in(new))), "no sample counts twice", name)
+        if kind == UPDATE and new and UpdateView(new).outcome == runs.ABORTED and not UpdateView(old).is_complete:
+            claim, pod = UpdateView(old).claim, self._mirror.get(POD, new["spec"]["workspaceName"] + names.POD_SUFFIX)
+            is_there = pod and claim and pod["metadata"]["uid"] == claim.pod_uid
+            require(not is_there or "went away" not in new["status"]["message"], "no live run is aborted", name)
         if kind == UPDATE and old and new and UpdateView(old).is_complete:
             require(old["status"] == new["status"], "a result is final", name)
 

@@ -13,7 +13,7 @@ from ebbtide.controllers.stack.lifecycle import schedule
 from ebbtide.kube import client
 from ebbtide.kube.reader import Reader
 from ebbtide.runtime import apply, resync
-from tests.faults.schedules import at_each
+from tests.faults.schedules import Fault, Schedule, at_each
 
 
 class Safeguard(NamedTuple):
@@ -25,8 +25,13 @@ class Safeguard(NamedTuple):
     points: str
     #: The rule that must then be broken.
     rule: str
+    #: A fault that it takes as well. Three replicas then meet both in many orders, at the first of the points.
+    beside: Fault | None = None
 
     def suspects(self, player):
+        if self.beside:
+            faults = Fault(self.action, self.points, 1), self.beside
+            return [Schedule(self.cycle, faults, replicas=3, shuffle=shuffle) for shuffle in range(1, 30)]
         return at_each(self.cycle, player.points_of(self.cycle), [self.action], self.points)
 
 
@@ -78,6 +83,13 @@ SAFEGUARDS = {
     "plan-binding": Safeguard(
         _approval_outlasts_a_change, "second_thoughts", "stall", "write workspaces", "nothing unapproved is applied"
     ),
-    "confirmation": Safeguard(_no_confirmation, "reclaim", "behind", "watch Pod", "only a crashed run is repeated"),
+    "confirmation": Safeguard(
+        _no_confirmation,
+        "destroy",
+        "behind",
+        "watch Pod",
+        "no live run is aborted",
+        Fault("freeze", "write secrets by agent PATCH", 1),
+    ),
     "resync": Safeguard(_no_resync, "cleanup", "drop", "event", "the life cycle goes on"),
 }

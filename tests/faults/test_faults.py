@@ -109,8 +109,8 @@ def test_a_missing_safeguard_is_found(player, safeguard):
 @pytest.mark.parametrize(
     ("cached", "expected"),
     [
-        (True, {"reclaimed": (0, 0, 0), "retained": (0, 0, 0), "warm": (0, 0, 0)}),
-        (False, {"reclaimed": (0, 0, 0), "retained": (0, 0, 0), "warm": (0, 0, 0)}),
+        (True, {"reclaimed": (10, 18, 34), "retained": (8, 15, 31), "warm": (4, 16, 19)}),
+        (False, {"reclaimed": (10, 72, 34), "retained": (8, 56, 31), "warm": (4, 37, 19)}),
     ],
 )
 def test_the_invocations_reads_and_writes_of_a_sync(lab, monkeypatch, cached, expected):

@@ -9,7 +9,7 @@ from ebbtide.runtime.controller import Context
 from tests.faults.lab import KINDS
 from tests.faults.tasks import NEVER
 
-_LAGS = (1, 10, 100)
+_LAGS = (2, 100, 300)
 
 
 class Watches:
@@ -38,6 +38,9 @@ class Watches:
             self._behind[change.kind][1].append(change)
         else:
             self._report(change)
+
+    def is_behind(self, kind):
+        return kind in self._behind
 
     def next_time(self):
         return min((until for until, _ in self._behind.values()), default=NEVER)

@@ -65,7 +65,9 @@ def woken(world, shard):
 
 def test_each_shard_keeps_to_its_own_and_no_update_runs_twice_while_a_stack_moves(bare, start):
     start("default")
-    bare.create(STACK, "other", {"labels": {names.SHARD: "blue"}}, spec={"stack": "dev"})
+    bare.create(
+        STACK, "other", {"labels": {names.SHARD: "blue"}}, spec={"stack": "dev", "prerequisites": [{"name": "other"}]}
+    )
     bare.stack()
     bare.ended()
     stays(lambda: "status" not in bare.get(STACK, "other"), seconds=0.5)

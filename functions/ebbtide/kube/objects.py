@@ -37,7 +37,7 @@ def is_deleting(obj: Obj | None) -> bool:
 
 def is_observed(obj: Obj) -> bool:
     """Whether the status describes the present spec."""
-    return bool(dig(obj, "status", "observedGeneration") == obj["metadata"]["generation"])
+    return bool(dig(obj, "status", "observedGeneration") == obj["metadata"].get("generation"))
 
 
 def secret_data(secret: Obj) -> dict[str, bytes]:

@@ -98,11 +98,11 @@ class Dispatcher:
         if isinstance(hint, Resync) and event.get_extension("concern") in (None, *self._controllers):
             self._store_all(resync.step(self._context, list(self._controllers.values()), hint, self._cache))
         elif isinstance(hint, Changed):
-            self._reconcile_all(list(self._owners(hint)))
+            self._reconcile_all(list(dict.fromkeys(self._owners(hint))))
         elif isinstance(hint, Wake) and hint.function in self._reconcilers:
             # With no cause, it may be about a change that our watches have yet to see, and will not report.
             self._reconcile_all([hint], guessing=cause is not None)
-        elif isinstance(hint, Wake) and cause and not event.get_extension("concern"):
+        elif event.get_type() == hints.WAKE and cause and not event.get_extension("concern"):
             return False  # From a forwarder, which may send each change to every host.
         elif isinstance(hint, Resume) and hint.function in self._jobs:
             with _scope(self._jobs[hint.function], hint):

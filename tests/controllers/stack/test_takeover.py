@@ -76,7 +76,7 @@ def versions(world):
 
 def is_ours_alone(world, name):
     pod = world.get(STATEFUL_SET, name + names.CHILD_SUFFIX)["spec"]["template"]["spec"]
-    return "operator" not in str(pod) and "ports" not in world.get(SERVICE, name + names.CHILD_SUFFIX)["spec"]
+    return "operator" not in str(pod) and world.get(SERVICE, name + names.CHILD_SUFFIX) is None
 
 
 def test_a_synced_stack_is_left_as_it_is_until_it_needs_a_run_and_its_finalizer_is_honoured(bare, serve):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from ebbtide.common.times import format_time
+from ebbtide.controllers.workspace.decide import QUIET_START
 from ebbtide.controllers.workspace.observed import Children
 from ebbtide.kube.kinds import SERVICE
 from ebbtide.kube.view import View
@@ -23,10 +25,10 @@ def test_a_new_workspace_gets_its_rights_before_its_pod():
     assert steps(first_plan(workspace())) == [*made, STATUS]
 
 
-def test_there_is_a_service_only_while_the_workspace_asks_for_one():
+def test_a_service_is_made_on_request_and_then_stays():
     asking = workspace({"serviceTemplate": {}})
     assert body_of(first_plan(asking), "apply Service")["spec"]["clusterIP"] == "None"
-    assert steps(plan_for(workspace(), children=children_of(asking))) == ["delete Service", STATUS]
+    assert steps(plan_for(workspace(), children=children_of(asking))) == [STATUS]
 
 
 @pytest.mark.parametrize("pod_status", [READY, BAD_IMAGE, {}])
@@ -53,3 +55,12 @@ def test_the_status_says_why_there_is_no_ready_pod_and_nothing_is_assigned(spec,
     status = body_of(plan, STATUS)
     assert (steps(plan), holding(status)) == ([STATUS, "status Update"], {"Stalled": stalled} if stalled else {})
     assert words in status["conditions"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("age", "pod_status", "writes"),
+    [(0, {}, []), (QUIET_START, {}, [STATUS]), (0, BAD_IMAGE, [STATUS]), (0, READY, [STATUS])],
+)
+def test_a_new_workspace_reports_only_a_start_that_is_slow_has_failed_or_is_over(age, pod_status, writes):
+    stored = workspace(creationTimestamp=format_time(NOW - age))
+    assert steps(plan_for(stored, pod_status=pod_status)) == writes

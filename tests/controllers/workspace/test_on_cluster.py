@@ -78,7 +78,7 @@ def test_a_misspelt_pod_field_is_named(live):
 
 def test_someone_elses_object_with_a_childs_name_is_left_alone(live):
     theirs = live.create(SERVICE, CHILD, spec={"ports": [{"port": 80}]})
-    live.stack()
+    live.stack(workspaceTemplate={"spec": {"serviceTemplate": {}}})
     assert "is not this Workspace's" in live.condition("Stalled").message
     stays(lambda: live.get(SERVICE, CHILD) == theirs)
 

@@ -10,7 +10,7 @@ from ebbtide.hosts.loops import running
 from ebbtide.hosts.pump import Pump
 from ebbtide.hosts.settings import AllSettings
 from ebbtide.kube.errors import ApiError
-from ebbtide.runtime import hints
+from ebbtide.runtime import events, hints
 from ebbtide.runtime.hints import Wake
 from ebbtide.runtime.queues import open_queue
 from tests.support.waiting import stays, until
@@ -73,9 +73,9 @@ def test_a_marker_that_killed_every_invocation_is_not_delivered_again(queue):
     assert (calls, queue.depth(), queue.depth(dead=True)) == ([], 0, 1)
 
 
-def test_no_more_markers_are_held_than_there_are_workers_and_all_are_delivered(queue):
+def test_background_markers_leave_the_spare_workers_to_others_and_all_are_delivered(queue):
     for name in "abcd":
-        queue.put(Wake("stack", "team", name).event())
+        queue.put(events.extended(Wake("stack", "team", name).event(), cause="background"))
     calls, release = [], threading.Event()
 
     def sink(event):
@@ -86,7 +86,11 @@ def test_no_more_markers_are_held_than_there_are_workers_and_all_are_delivered(q
         try:
             until(lambda: len(calls) == 2)
             stays(lambda: sum(entry.attempts for entry in queue.entries()) == 2, seconds=0.3)
+            for name in "xyz":
+                queue.put(Wake("stack", "team", name).event())
+            until(lambda: calls[2:] == ["x", "y"] or calls[2:] == ["y", "x"])
+            stays(lambda: sum(entry.attempts for entry in queue.entries()) == 4, seconds=0.3)
         finally:
             release.set()
         until(lambda: queue.depth() == 0)
-    assert sorted(calls) == ["a", "app", "b", "c", "d"]
+    assert sorted(calls) == ["a", "app", "b", "c", "d", "x", "y", "z"]

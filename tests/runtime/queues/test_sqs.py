@@ -94,7 +94,7 @@ def test_a_dead_letter_that_listing_could_not_put_back_is_shown_with_a_warning(q
     def spoil(params, **_):
         params["Entries"][0]["ReceiptHandle"] = "lapsed"
 
-    aws.session().events.register("provide-client-params.sqs.ChangeMessageVisibilityBatch", spoil)
+    aws.session().register("provide-client-params.sqs.ChangeMessageVisibilityBatch", spoil)
     queue.put_dead(MARKER, "it broke")
     assert [entry.error for entry in queue.entries(dead=True)] == ["it broke"]
     assert "stay hidden" in caplog.text

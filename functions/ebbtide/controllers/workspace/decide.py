@@ -25,6 +25,9 @@ from ebbtide.resources.workspace.view import WorkspaceView
 from ebbtide.runtime import children, plan
 from ebbtide.runtime.plan import KubeEvent, Plan, Write
 
+#: For this long, a new Workspace whose pod is on its way has no status.
+QUIET_START = 30
+
 
 def decide(observed: Observed, settings: WorkspaceSettings) -> Plan:
     if endings := assignment.end_runs(observed):
@@ -114,11 +117,17 @@ def _converge(observed: Observed, workspace: WorkspaceView, template: Template, 
         *_apply_children(observed, workspace, template, run),
         *assignment.assign(observed, workspace, run),
     ]
-    if observed.is_new:  # There is nothing to report until the StatefulSet's controller has seen it.
+    if _is_starting_well(observed, workspace, problem):
         return Plan(writes)
     reported = status.report(observed, workspace, problem, writes, resize.conditions)
     again = resize.holds_back and bool(resize.writes)
     return replace(reported, requeue_at=reported.requeue_at or resize.shrink_at, again=again)
+
+
+def _is_starting_well(observed: Observed, workspace: WorkspaceView, problem: Problem | None) -> bool:
+    """Each stage of an ordinary start would cost a write, and another to the Stack."""
+    is_ordinary = problem is not None and problem.reason == rollout.NO_POD.reason and problem != rollout.NO_POD
+    return is_ordinary and not workspace.status and observed.now < workspace.created_at + QUIET_START
 
 
 def _apply_children(
@@ -133,9 +142,6 @@ def _apply_children(
     writes = []
     for kind, manifest in wanted.items():
         writes += children.ensure(kind, manifest, observed.children.of_kind(kind))
-    service = observed.children.service
-    if service and not workload.has_service(workspace) and service.is_owned_by(workspace) and not service.is_deleting:
-        writes.append(plan.delete(service))
     return writes if writes or run else rollout.delete_stuck_pod(observed, template)
 
 

@@ -14,12 +14,8 @@ _POD_FIELDS = ("env", "envFrom", "image", "imagePullPolicy", "podTemplate", "sec
 
 
 def manifests(workspace: WorkspaceView, template: Template) -> dict[Kind, Obj]:
-    service = {SERVICE: _service(workspace)} if has_service(workspace) else {}
+    service = {SERVICE: _service(workspace)} if workspace.spec.get("serviceTemplate") is not None else {}
     return service | {STATEFUL_SET: _stateful_set(workspace, template)}
-
-
-def has_service(workspace: WorkspaceView) -> bool:
-    return workspace.spec.get("serviceTemplate") is not None
 
 
 def is_made_from(stateful_set: StatefulSetView, workspace: WorkspaceView) -> bool:
