@@ -1,17 +1,20 @@
 """One new Stack beside thousands of others. Run `uv run -m benchmarks.crowd`."""
 
+import argparse
 import itertools
 import statistics
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.speed import SPEC, UNCAPPED, UNLIMITED, additions, cpu_seconds, peak_megabytes
 from ebbtide.dev import tools
 from ebbtide.dev.cluster import Cluster
 from ebbtide.hosts.settings import AllSettings
+from ebbtide.kube import kubeconfig
 from ebbtide.kube.kinds import NAMESPACE
+from ebbtide.kube.settings import ClusterSettings
 from ebbtide.resources.kinds import STACK
 from tests.support.commands import serving
 
@@ -27,20 +30,16 @@ class Bench:
         for name in ("crowd", "team"):
             kube.create(NAMESPACE, NAMESPACE.new({"name": name}))
         self._added = additions(kube, "team")
-        self._idle = None
+        self._idle, self.kubeconfig = None, cluster.kubeconfig
 
     def serving(self, *flags):
         return serving(self._cluster.kubeconfig, self._cluster.folder, *flags)
-
-    def add_crowd(self, numbers):
-        with ThreadPoolExecutor(4) as creators:
-            list(creators.map(lambda number: self._create("crowd", number) and None, numbers))
 
     def report_new_stack(self, beside, goes_on=lambda: False):
         """From sending a Stack until it has its StatefulSet. That is at least `SAMPLES` times."""
         times = []
         while len(times) < SAMPLES or goes_on():
-            began, stack = time.perf_counter(), self._create("team", next(self._numbers))
+            began, stack = time.perf_counter(), create(self._kube, "team", next(self._numbers))
             next(self._added)
             times.append(1000 * (time.perf_counter() - began))
             self._kube.request("DELETE", STACK.ref_to(stack).path)  # Or it would keep its slot.
@@ -60,10 +59,20 @@ class Bench:
         time.sleep(DEFAULTS.sweep_interval)
         rate, cores = ((new - old) / DEFAULTS.sweep_interval for old, new in zip(before, so_far(), strict=True))
         share, peak = rate / DEFAULTS.kube_api_qps, peak_megabytes([host.process.pid])
-        print(f"At rest with {what}: {rate:.2f} requests/s, {share:.1%} of the rate; {cores:.2f} cores, {peak:.0f} MB")
+        print(
+            f"At rest with {what}: {rate:.2f} requests/s, {share:.1%} of the rate; {cores:.2f} cores, {peak:.0f} MB",
+            flush=True,
+        )
 
-    def _create(self, namespace, number):
-        return self._kube.create(STACK, STACK.new({"name": f"s{number}", "namespace": namespace}, spec=SPEC))
+
+def create(kube, namespace, number):
+    return kube.create(STACK, STACK.new({"name": f"s{number}", "namespace": namespace}, spec=SPEC))
+
+
+def add_crowd(path, numbers):
+    kube = kubeconfig.connect(ClusterSettings.read({"kubeconfig": str(path), "kube-api-qps": 0}, ""))
+    with ThreadPoolExecutor(4) as creators:
+        list(creators.map(lambda number: create(kube, "crowd", number) and None, numbers))
 
 
 def is_busy(host):
@@ -76,30 +85,46 @@ def settle(host):
         time.sleep(QUIET_SECONDS)
 
 
+def capped(bench):
+    with bench.serving() as host, ProcessPoolExecutor(1) as flooder:
+        bench.report_new_stack("Nothing")
+        flood = flooder.submit(add_crowd, bench.kubeconfig, range(STUCK))
+        bench.report_new_stack(f"A flood of {STUCK:,}", lambda: not flood.done() or is_busy(host))
+        settle(host)
+        bench.report_new_stack(f"{STUCK:,} stuck, most waiting for a slot")
+        bench.report_rest(host, "those")
+
+
+def uncapped(bench):
+    def get_stuck(numbers):
+        with bench.serving(*UNLIMITED, "--sweep-interval=10s") as host:
+            add_crowd(bench.kubeconfig, numbers)
+            while host.metric("ebbtide_writes_total", verb="status", kind="Workspace") < len(numbers):
+                time.sleep(QUIET_SECONDS)
+            settle(host)
+
+    with bench.serving(*UNCAPPED):
+        bench.report_new_stack("Nothing")
+    get_stuck(range(STUCK))
+    with bench.serving(*UNCAPPED) as host:
+        settle(host)
+        bench.report_new_stack(f"{STUCK:,} stuck, each waiting for its pod")
+        bench.report_rest(host, "those")
+    get_stuck(range(STUCK, AT_RESTART))
+    with bench.serving(*UNCAPPED) as host:
+        bench.report_new_stack(f"A restart with {AT_RESTART:,} stuck", lambda: is_busy(host))
+
+
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        cluster = Cluster(Path(folder), tools.fetch(), FLAGS)
-        with cluster.running() as kube:
-            bench = Bench(cluster, kube)
-            print("| A new Stack beside | Samples | Median | Median / idle | Slowest |")
-            with bench.serving() as host, ThreadPoolExecutor(1) as background:
-                bench.report_new_stack("Nothing")
-                flood = background.submit(bench.add_crowd, range(STUCK))
-                bench.report_new_stack(f"A flood of {STUCK:,}", lambda: not flood.done() or is_busy(host))
-                settle(host)
-                bench.report_new_stack(f"{STUCK:,} stuck, most waiting for a slot")
-                bench.report_rest(host, "those")
-            with bench.serving(*UNLIMITED) as host:
-                settle(host)
-            with bench.serving(*UNCAPPED) as host:
-                settle(host)
-                bench.report_new_stack(f"{STUCK:,} stuck, each waiting for its pod")
-                bench.report_rest(host, "those")
-            with bench.serving(*UNLIMITED) as host:
-                bench.add_crowd(range(STUCK, AT_RESTART))
-                settle(host)
-            with bench.serving(*UNCAPPED) as host:
-                bench.report_new_stack(f"A restart with {AT_RESTART:,} stuck", lambda: is_busy(host))
+    scenes = {scene.__name__: scene for scene in (capped, uncapped)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=scenes, default=scenes)
+    for name in parser.parse_args().only:
+        with tempfile.TemporaryDirectory() as folder:
+            cluster = Cluster(Path(folder), tools.fetch(), FLAGS)
+            with cluster.running() as kube:
+                print(f"| A new Stack, {name}, beside | Samples | Median | Median / idle | Slowest |")
+                scenes[name](Bench(cluster, kube))
 
 
 if __name__ == "__main__":

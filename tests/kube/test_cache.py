@@ -79,3 +79,16 @@ def test_a_reader_cannot_change_what_the_next_one_gets():
     store = whole(version(1))
     store.get(("team", "app"))["metadata"].clear()
     assert store.get(("team", "app")) == version(1)
+
+
+def test_the_values_of_a_label_come_from_the_index():
+    store = Store()
+    for number, (namespace, labels) in enumerate(
+        [("a", {"ebbtide.dev/x": "1"}), ("b", {"ebbtide.dev/x": "2"}), ("a", {})]
+    ):
+        metadata = {"namespace": namespace, "name": f"n{number}", "resourceVersion": str(number + 1), "labels": labels}
+        store.take({"metadata": metadata})
+    assert store.label_values("", "ebbtide.dev/x") is None
+    store.is_whole = True
+    assert store.label_values("", "ebbtide.dev/x") == {("a", "n0"): "1", ("b", "n1"): "2"}
+    assert (store.label_values("b", "ebbtide.dev/x"), store.label_values("", "app")) == ({("b", "n1"): "2"}, None)

@@ -42,7 +42,7 @@ def ran(state="succeeded", ago=0, reason="UpdateFailed", **more):
 
 
 def workspace(spec=None, **metadata):
-    return WORKSPACE.new(meta("app") | metadata, spec=spec or {})
+    return WORKSPACE.new(meta("app", creationTimestamp=format_time(0)) | metadata, spec=spec or {})
 
 
 def update(phase="waiting", name="app-1", spec=None, pod="uid-pod", **metadata):

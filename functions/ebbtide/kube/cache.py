@@ -86,6 +86,14 @@ class Store:
             ]
         return map(_unpack, found)
 
+    def label_values(self, namespace: str, label: str) -> dict[Key, str] | None:
+        """From the index alone, which is a hundred times as fast as `items`."""
+        with self._lock:
+            if self._label or _INDEXED not in label or not self.covers(namespace, ""):
+                return None
+            by_value: dict[str, set[Key]] = self._index.get(label) or {}
+            return {key: value for value, keys in by_value.items() for key in keys if namespace in ("", key[0])}
+
     def _set(self, key: Key, obj: Obj | None) -> None:
         for label, value in self._entries[key].labels if key in self._entries else ():
             (keys := self._index[label][value]).discard(key)

@@ -124,6 +124,11 @@ class Kube:
         for page in self.pages(kind, namespace, **options):
             yield from page["items"] or ()
 
+    def label_values(self, kind: Kind, namespace: str, label: str) -> dict[tuple[str, str], str]:
+        """By namespace and name, for the objects that have the label."""
+        listed = (View(each, kind) for each in self.items(kind, namespace, labels=label, metadata_only=True))
+        return {(each.namespace, each.name): each.labels[label] for each in listed}
+
     def create(self, kind: Kind, body: Obj) -> Obj:
         path = kind.path(body["metadata"].get("namespace", ""))
         return self.request("POST", path, body, query={"fieldManager": FIELD_MANAGER})

@@ -62,12 +62,18 @@ class _Reads(Kube):
             self._reads[_Read(_List(kind, namespace, labels), frozenset(versions))] = None
 
 
+class _LooseReads(_Reads):
+    def label_values(self, kind: Kind, namespace: str, label: str) -> dict[tuple[str, str], str]:
+        found = self._cache[kind].label_values(namespace, label) if kind in self._cache else None
+        return super().label_values(kind, namespace, label) if found is None else found
+
+
 class Reader(_Reads):
     """For one decision. With `guessing` off, only what is read through `cached` comes from the cache."""
 
     def __init__(self, live: Kube, cache: Cache, *, guessing: bool) -> None:
         super().__init__(live, cache if guessing else Cache())
-        self._cached = _Reads(live, cache)
+        self._cached = _LooseReads(live, cache)
 
     @property
     def cached(self) -> Kube:

@@ -103,7 +103,9 @@ class Watcher:
             if not version and page["metadata"].get("continue"):
                 self.on_long_list(page["metadata"]["resourceVersion"])
             version = page["metadata"]["resourceVersion"]
-            gone.difference_update([self._report(item) for item in page.pop("items")])  # Frees the page.
+            # Unlike a watch, a list of a built-in kind leaves out each item's type. Taking the items frees the page.
+            typed = (self.kind.new(item["metadata"]) | item for item in page.pop("items"))
+            gone.difference_update(list(map(self._report, typed)))
         for key in gone:
             self._forget(key)
         if self.store:

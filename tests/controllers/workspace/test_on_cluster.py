@@ -115,3 +115,13 @@ def test_an_agent_reaches_only_its_own_objects_and_only_during_a_run(live):
     live.until(
         lambda: len(live.get(ROLE, CHILD)["rules"]) == 1 and not may_read(SECRET, names.state_secret("app", "dev"))
     )
+
+
+def test_children_that_a_restart_has_listed_are_not_applied_again(bare, proxy):
+    only = f"--watch-namespace={bare.namespace}"
+    with serving(bare.site.account, bare.folder, only):
+        bare.stack()
+        bare.until(bare.pod)
+    with serving(proxy.kubeconfig, bare.folder, only, "--sweep-interval=0.2") as host:
+        bare.until(lambda: host.metric("ebbtide_reconciles_total", function="workspace") >= 2)
+    assert [each.path for each in proxy.writes() if not each.path.endswith("/status")] == []

@@ -1,6 +1,7 @@
 """The commands that stay up."""
 
 import gc
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -129,6 +130,8 @@ def _until_interrupted() -> None:
     gc.collect()
     gc.freeze()
     gc.set_threshold(2000)
+    # Beside a busy thread, such as a resync's, each read from a socket waits this long for the interpreter.
+    sys.setswitchinterval(0.0005)
     with suppress(KeyboardInterrupt):
         while True:
             time.sleep(0.2)  # A signal may be delivered to another thread, which would not end a longer wait.

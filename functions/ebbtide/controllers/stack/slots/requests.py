@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from operator import attrgetter, itemgetter
 from typing import NamedTuple, Self
 
 from ebbtide.kube.view import View
@@ -38,16 +39,15 @@ class Caps(NamedTuple):
 
         A free one goes to the namespace that has the fewest, and there to the oldest request.
         """
-        ranks: dict[SlotRequest, int] = {}
-        ahead: Counter[str] = Counter()
-        for request in sorted(requests, key=lambda request: (request not in granted, request)):
-            ranks[request] = ahead[request.namespace]
-            ahead[request.namespace] += 1
-        allotted = [request for request in ranks if request in granted]
-        for request in sorted(ranks.keys() - allotted, key=lambda request: (ranks[request], request)):
-            if self._allow(len(allotted), ranks[request]):
-                allotted.append(request)
-        return allotted
+        in_order = sorted(requests, key=attrgetter("made_at", "namespace", "name"))
+        allotted = [request for request in in_order if request in granted]
+        ahead, candidates = Counter(request.namespace for request in allotted), []
+        for request in in_order:
+            if self._allow(len(allotted), rank := ahead[request.namespace]) and request not in granted:
+                candidates.append((rank, request))
+                ahead[request.namespace] += 1
+        candidates.sort(key=itemgetter(0))
+        return allotted + [request for _, request in candidates[: self.in_all - len(allotted) if self.in_all else None]]
 
     def _allow(self, in_all: int, in_namespace: int) -> bool:
         return not (0 < self.in_all <= in_all or 0 < self.per_namespace <= in_namespace)

@@ -15,6 +15,7 @@ from ebbtide.kube.client import Kube
 from ebbtide.kube.kinds import CONFIG_MAP, Ref, is_name, is_namespace
 from ebbtide.kube.objects import Obj, dig
 from ebbtide.resources import names
+from ebbtide.resources.kinds import STACK
 from ebbtide.resources.stack.view import StackView
 from ebbtide.runtime.controller import Context, Key
 from ebbtide.runtime.hints import Wake
@@ -79,13 +80,12 @@ def reconcile(context: Context[StackSettings], key: Key) -> Plan:
     # The table first: a write that is guarded by its version then rests on requests that are no older.
     if (slots := _read(kube, context.settings)) is None:
         return Plan()
-    requests = set(
-        map(SlotRequest.of, kube.cached.read_all(StackView, scope, labels=names.SLOT_REQUEST, metadata_only=True))
-    )
-    for row in slots.holders - requests if kube.cached is not kube else ():  # The cache may be older than the table.
-        if (stack := kube.live.read(StackView, row.namespace, row.name)) and SlotRequest.of(stack).made_at:
-            requests = {each for each in requests if (each.namespace, each.name) != (row.namespace, row.name)}
-            requests.add(SlotRequest.of(stack))
+    asked = kube.cached.label_values(STACK, scope, names.SLOT_REQUEST)
+    for row in slots.holders if kube.cached is not kube else ():  # The cache may be older than the table.
+        if asked.get(holder := (row.namespace, row.name)) != row.made_at:
+            stack = kube.live.read(StackView, *holder)
+            asked[holder] = SlotRequest.of(stack).made_at if stack else ""
+    requests = [SlotRequest(made_at, *stack) for stack, made_at in asked.items() if made_at]
     after = slots.caps.allot(requests, slots.holders)
     # While others wait, the resync must not back off from a holder that has missed its wake, or waits for its pod.
     wakes_all = key.name == RESYNC and len(after) < len(requests)
