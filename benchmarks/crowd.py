@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.speed import SPEC, UNCAPPED, UNLIMITED, additions, cpu_seconds, peak_megabytes
+from ebbtide.controllers.workspace.decide import QUIET_START
 from ebbtide.dev import tools
 from ebbtide.dev.cluster import Cluster
 from ebbtide.hosts.settings import AllSettings
@@ -36,20 +37,19 @@ class Bench:
         return serving(self._cluster.kubeconfig, self._cluster.folder, *flags)
 
     def report_new_stack(self, beside, goes_on=lambda: False):
-        """From sending a Stack until it has its StatefulSet. That is at least `SAMPLES` times."""
-        times = []
+        """From sending a Stack until it has its StatefulSet. The peer is the API server's answer to that one request."""
+        answers, times = [], []
         while len(times) < SAMPLES or goes_on():
             began, stack = time.perf_counter(), create(self._kube, "team", next(self._numbers))
+            answers.append(1000 * (time.perf_counter() - began))
             next(self._added)
             times.append(1000 * (time.perf_counter() - began))
             self._kube.request("DELETE", STACK.ref_to(stack).path)  # Or it would keep its slot.
             time.sleep(PAUSE_SECONDS)
-        median = statistics.median(times)
-        self._idle = self._idle or median
-        print(
-            f"| {beside} | {len(times)} | {median:.0f} ms | {median / self._idle:.2f} | {max(times):.0f} ms |",
-            flush=True,
-        )
+        medians = statistics.median(times), statistics.median(answers)
+        self._idle = self._idle or medians
+        cells = " | ".join(f"{now:.0f} ms | {now / idle:.2f}" for now, idle in zip(medians, self._idle, strict=True))
+        print(f"| {beside} | {len(times)} | {cells} | {max(times):.0f} ms |", flush=True)
 
     def report_rest(self, host, what):
         def so_far():
@@ -89,7 +89,10 @@ def capped(bench):
     with bench.serving() as host, ProcessPoolExecutor(1) as flooder:
         bench.report_new_stack("Nothing")
         flood = flooder.submit(add_crowd, bench.kubeconfig, range(STUCK))
-        bench.report_new_stack(f"A flood of {STUCK:,}", lambda: not flood.done() or is_busy(host))
+        bench.report_new_stack(f"A flood of {STUCK:,}, while it is sent", lambda: not flood.done())
+        bench.report_new_stack("Its backlog", lambda: is_busy(host))
+        settle(host)
+        time.sleep(QUIET_START + DEFAULTS.sweep_interval)  # Until the Workspaces have said what they wait for.
         settle(host)
         bench.report_new_stack(f"{STUCK:,} stuck, most waiting for a slot")
         bench.report_rest(host, "those")
@@ -123,7 +126,9 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             cluster = Cluster(Path(folder), tools.fetch(), FLAGS)
             with cluster.running() as kube:
-                print(f"| A new Stack, {name}, beside | Samples | Median | Median / idle | Slowest |")
+                print(
+                    f"| A new Stack, {name}, beside | Samples | Median | / idle | Its create call | / idle | Slowest |"
+                )
                 scenes[name](Bench(cluster, kube))
 
 

@@ -54,7 +54,6 @@ def test_templates_merge_into_a_pod_that_the_restricted_level_admits(live):
 def test_a_wrong_image_shows_in_the_stack_and_a_corrected_one_replaces_the_pod(nodeless):
     nodeless.stack(workspaceTemplate={"spec": {"image": "wrong"}})
     pod = nodeless.until(nodeless.pod)
-    nodeless.until(lambda: "waiting for a node" in nodeless.condition("Reconciling").message)
     waiting = {"reason": "ImagePullBackOff", "message": 'Back-off pulling image "wrong"'}
     status = {"containerStatuses": [{"name": "pulumi", "image": "wrong", "state": {"waiting": waiting}}]}
     nodeless.kube.patch(POD.ref_to(pod), {"status": status}, "status")
