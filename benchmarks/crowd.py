@@ -37,7 +37,7 @@ class Bench:
         return serving(self._cluster.kubeconfig, self._cluster.folder, *flags)
 
     def report_new_stack(self, beside, goes_on=lambda: False):
-        """From sending a Stack until it has its StatefulSet. The peer is the API server's answer to that one request."""
+        """From sending a Stack until it has its StatefulSet. The peer is the answer to that one request."""
         answers, times = [], []
         while len(times) < SAMPLES or goes_on():
             began, stack = time.perf_counter(), create(self._kube, "team", next(self._numbers))
