@@ -58,8 +58,8 @@ def scan(config, policy):
     spec = CleanupSpec.read(json.loads(Path(policy).read_text())["spec"] | {"dryRun": True}, "spec")
 
     def count():
-        report = Report("table", dry_run=True)
-        LocalPass(kube, spec).run(report)
+        report = Report("table", dry_run=True, most_skipped=10, pass_id="")
+        LocalPass(kube, "none", spec, "ebbtide-system").run(report, "")
         return report.total().scanned
 
     return count

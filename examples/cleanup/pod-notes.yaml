@@ -17,5 +17,5 @@ metadata:
 spec:
   target: {apiVersion: v1, kind: ConfigMap, namespaces: ["*"], labelSelector: example=pod-notes}
   when:
-    orphanOf: {apiVersion: v1, kind: Pod}
+    orphanOf: {apiVersion: v1, kind: Pod, byName: true}
   pageSize: 10

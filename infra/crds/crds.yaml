@@ -2225,7 +2225,7 @@ spec:
                     nullable: true
                   namespaces:
                     type: array
-                    description: A new policy must give it. `*` stands for all but the system namespaces, and suits a cluster-scoped
+                    description: Names, or patterns such as `pr-*`. A new policy must give it. `*` also suits a cluster-scoped
                       kind.
                     items:
                       type: string
@@ -2235,6 +2235,10 @@ spec:
                     description: Outranks `namespaces`.
                     items:
                       type: string
+                    nullable: true
+                  namespaceSelector:
+                    description: The labels that the namespace must have too, written like `labelSelector`.
+                    x-kubernetes-preserve-unknown-fields: true
                     nullable: true
                   labelSelector:
                     description: Text as for kubectl, `matchLabels` and `matchExpressions`, or `*`. A new policy needs it
@@ -2257,14 +2261,18 @@ spec:
                     required:
                     - apiVersion
                     - kind
-                    description: The owner is the one that the object's owner reference names or, if it has none, the one
-                      with its own name.
+                    description: The owner is the one that the object's owner reference names.
                     properties:
                       apiVersion:
                         type: string
                         nullable: true
                       kind:
                         type: string
+                        nullable: true
+                      byName:
+                        type: boolean
+                        description: With no owner reference, go by the object's name. The default for Pods, with a selector
+                          or a custom kind.
                         nullable: true
                       orFinished:
                         type: boolean
@@ -2299,6 +2307,11 @@ spec:
                         description: Groups by the value of this label. Otherwise by owner.
                         nullable: true
                     x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                  unreferenced:
+                    type: boolean
+                    description: 'For ConfigMaps, Secrets and claims: no pod, workload, ServiceAccount, Ingress or Stack uses
+                      it.'
                     nullable: true
                 x-kubernetes-preserve-unknown-fields: true
                 nullable: true
@@ -2361,7 +2374,7 @@ spec:
                     nullable: true
                   includeNamespaces:
                     type: array
-                    description: Names, or `all`. A new policy must give it.
+                    description: Names, patterns such as `pr-*`, or `all`. A new policy must give it.
                     items:
                       type: string
                     nullable: true
@@ -2400,6 +2413,20 @@ spec:
               dryRun:
                 type: boolean
                 description: Only count, log and give examples.
+                nullable: true
+              copies:
+                type: object
+                description: The copies from which `ebbtide gc restore` brings objects back.
+                properties:
+                  keepFor:
+                    type: string
+                    description: With `0s`, no copy is made and the history lacks this policy's deletions.
+                    nullable: true
+                  budget:
+                    description: The room in etcd for this policy's copies. While it is full, nothing is deleted.
+                    x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                x-kubernetes-preserve-unknown-fields: true
                 nullable: true
             x-kubernetes-preserve-unknown-fields: true
           status:
@@ -2458,6 +2485,9 @@ spec:
                       allowed:
                         type: integer
                         description: How many deletes the count allows, if that is fewer than `maxDeletes`.
+                      copiedBytes:
+                        type: integer
+                        description: What the policy's copies take, once that has been counted.
                       scope:
                         type: string
                         description: The resource and namespace being listed.
@@ -2509,6 +2539,9 @@ spec:
                           failure:
                             type: string
                             description: The reason of the first problem.
+                          destroyingSince:
+                            type: string
+                            description: When the Stacks were last deleted whose destroy a namespace waits for.
               lastSweep:
                 type: object
                 properties:
@@ -2543,6 +2576,9 @@ spec:
                   failure:
                     type: string
                     description: The reason of the first problem.
+                  destroyingSince:
+                    type: string
+                    description: When the Stacks were last deleted whose destroy a namespace waits for.
                   sweep:
                     type: string
                   generation:
@@ -2553,6 +2589,18 @@ spec:
                     type: string
                   dryRun:
                     type: boolean
+              totals:
+                type: object
+                description: Over all passes of the applied policy. `ebbtide gc history` also has those made by hand.
+                properties:
+                  since:
+                    type: string
+                  deleted:
+                    type: integer
+                  failed:
+                    type: integer
+                  lastDeletedAt:
+                    type: string
         x-kubernetes-validations:
         - rule: '!dyn(self).?spec.?target.hasValue() || dyn(self).?spec.?target.?namespaces.hasValue() || (oldSelf.hasValue()
             && dyn(oldSelf.value()).?spec.?target.hasValue() ? !dyn(oldSelf.value()).?spec.?target.?namespaces.hasValue()
@@ -2569,6 +2617,11 @@ spec:
             : true)'
           optionalOldSelf: true
           message: 'spec.target.fieldSelector: has no value; give one, or write "*" for all'
+        - rule: '!dyn(self).?spec.?target.hasValue() || dyn(self).?spec.?target.?namespaceSelector.hasValue() || (oldSelf.hasValue()
+            && dyn(oldSelf.value()).?spec.?target.hasValue() ? !dyn(oldSelf.value()).?spec.?target.?namespaceSelector.hasValue()
+            : true)'
+          optionalOldSelf: true
+          message: 'spec.target.namespaceSelector: has no value; give one, or write "*" for all'
         - rule: '!dyn(self).?spec.?target.hasValue() || dyn(self).?spec.?target.?excludeNamespaces.hasValue() || (oldSelf.hasValue()
             && dyn(oldSelf.value()).?spec.?target.hasValue() ? !dyn(oldSelf.value()).?spec.?target.?excludeNamespaces.hasValue()
             : true)'
@@ -2594,6 +2647,40 @@ spec:
             : true)'
           optionalOldSelf: true
           message: 'spec.janitor.excludeResources: has no value; give one, or write [] for none'
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: deletions.cleanup.ebbtide.dev
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+spec:
+  group: cleanup.ebbtide.dev
+  scope: Cluster
+  names:
+    kind: Deletion
+    plural: deletions
+    singular: deletion
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            required:
+            - copy
+            properties:
+              copy:
+                type: string
+                description: The manifests, compressed and encrypted. Only `ebbtide gc restore` reads them.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

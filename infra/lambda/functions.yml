@@ -154,7 +154,7 @@ functions:
     reservedConcurrency:
       Fn::If:
       - GivesDefaults
-      - 5
+      - 50
       - Ref: AWS::NoValue
   webhook:
     handler: ebbtide.hosts.aws.scratch.admit
@@ -164,7 +164,7 @@ functions:
     reservedConcurrency:
       Fn::If:
       - Admits
-      - 5
+      - 50
       - Ref: AWS::NoValue
     environment:
       EBBTIDE_EKS_CLUSTER: ${param:eksCluster}

@@ -21,7 +21,9 @@ spec:
     namespaces: ["*", kube-system]
     labelSelector: "*"
   when:
-    orphanOf: {apiVersion: v1, kind: Pod, orFinished: true}
+    orphanOf: {apiVersion: v1, kind: Pod, byName: true, orFinished: true}
     olderThan: 5m
   interval: 30m
   pageSize: 10
+  # Cilium makes them anew, so a copy is of little use.
+  copies: {keepFor: 1h}

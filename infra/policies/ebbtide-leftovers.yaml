@@ -22,7 +22,7 @@ spec:
     namespaces: ["*"]
     labelSelector: pulumi.com/component=stack
   when:
-    orphanOf: {apiVersion: pulumi.com/v1, kind: Stack}
+    orphanOf: {apiVersion: pulumi.com/v1, kind: Stack, byName: true}
     # Not one that has a run, or the only copy of some state.
     expression: '!(metadata.annotations."ebbtide.dev/assignment" || metadata.annotations."ebbtide.dev/state-on-pod")'
     olderThan: 1h

@@ -7,6 +7,17 @@ metadata:
     app.kubernetes.io/managed-by: ebbtide
 ---
 apiVersion: v1
+kind: Secret
+metadata:
+  name: ebbtide-cleanup-key
+  namespace: ebbtide-system
+  annotations:
+    ebbtide.dev/keep: 'true'
+  labels:
+    app.kubernetes.io/managed-by: ebbtide
+type: Opaque
+---
+apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: ebbtide
@@ -411,6 +422,23 @@ rules:
   - cleanuppolicies/status
   verbs:
   - update
+- apiGroups:
+  - cleanup.ebbtide.dev
+  resources:
+  - deletions
+  verbs:
+  - list
+  - create
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - secrets
+  verbs:
+  - get
+  - patch
+  resourceNames:
+  - ebbtide-cleanup-key
 - apiGroups:
   - ''
   resources:

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from ebbtide.common.model import Model
 from ebbtide.kube import kinds
 from ebbtide.kube.objects import Obj
+from ebbtide.resources.cleanup import deletion
 from ebbtide.resources.cleanup import schema as cleanup
 from ebbtide.resources.kinds import (
     CHECKPOINT,
     CLEANUP_POLICY,
+    DELETION,
     PROGRAM,
     SCRATCH_POLICY,
     SCRATCH_PRESSURE,
@@ -34,6 +36,7 @@ _KINDS: list[tuple[kinds.Kind, str, dict[str, type[Model]]]] = [
     (STACK_PLAN, "approval.md", {"spec": plan.PlanSpec, "status": plan.PlanStatus}),
     (PROGRAM, "sources.md#programs", {"program": program.ProgramBody, "status": program.ProgramStatus}),
     (CLEANUP_POLICY, "cleanup.md", {"spec": cleanup.CleanupSpec, "status": cleanup.CleanupStatus}),
+    (DELETION, "undo.md", {"spec": deletion.DeletionSpec}),
     (SCRATCH_POLICY, "scratch.md", {"spec": scratch.ScratchSpec, "status": scratch.ScratchStatus}),
     (SCRATCH_PRESSURE, "scratch.md#eviction", {"status": scratch.PressureStatus}),
     (CHECKPOINT, "sizing.md", {"spec": sizing.CheckpointSpec}),

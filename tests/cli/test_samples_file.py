@@ -4,14 +4,11 @@ import json
 from datetime import UTC, datetime
 
 import pytest
-import yaml
 
 from ebbtide.cli.recommend import cells, sources
-from ebbtide.cli.recommend.report import Container, Workload, patch_for
 from ebbtide.cli.recommend.samples import read as read_samples
 from ebbtide.common.errors import BadInput
 from ebbtide.hosts.settings import AllSettings
-from ebbtide.resources.sizing.workloads import CRON_JOB, WorkloadView
 from tests.controllers.sizing.fleet import ROOT
 from tests.support.commands import ebbtide
 
@@ -111,7 +108,7 @@ def test_spellings_of_an_amount(resource, cell, amount):
         ("2026-01-14T15:07:00Z,a,main,,100m", "fraction of a byte"),
         ('2026-01-14T15:07:00Z,a,main,,"1,024Mi"', "ambiguous"),
         ("2026-01-14T15:07:00Z,a,main,0,5,1Gi", "needs quotes"),
-        ("2026-01-14T15:07:00Z,a,,1,1Gi", "name of a container"),
+        ("2026-01-14T15:07:00Z,a,ma in,1,1Gi", "name of a container"),
         ("2062-01-14T15:07:00Z,a,main,1,1Gi", "future"),
         ("0001-01-01T00:00:00+10:00,a,main,1,1Gi", "before 1970"),
         ("#VALUE!,a,main,1,1Gi", "not a time"),
@@ -131,7 +128,7 @@ def test_a_bad_row_is_named_by_its_line_and_left_out(read, row, cause):
     ("content", "cause"),
     [
         (b"PK\3\4\0", "UTF-8"),
-        ("timestamp,pod,container,cpu\n", "lacks memory"),
+        ("timestamp,pod,container,bytes\n", "lacks cpu and memory"),
         (f"cpu,{CLEAN}", "twice"),
         (f"team; or owner,{CLEAN}", "quotes around any name that has a separator"),
     ],
@@ -154,20 +151,3 @@ def test_the_command_needs_no_cluster():
     flags = "--samples=-", "--skip-bad-rows", "--recommendation-margin-fraction=0"
     (entry,) = json.loads(ebbtide("recommend", *flags, "-ojson", input=bad).stdout)["containerRecommendations"]
     assert entry["target"] == {"cpu": "511m", "memory": "1077095457"}
-    printed = yaml.safe_load(ebbtide("recommend", *flags, "--patch", input=bad).stdout)
-    assert printed["spec"]["template"]["spec"]["containers"] == [
-        {"name": "main", "resources": {"requests": entry["target"]}}
-    ]
-
-
-def test_a_patch_stays_within_limits_and_finds_a_cron_jobs_template():
-    def cron_job(resources):
-        return {
-            "spec": {
-                "jobTemplate": {"spec": {"template": {"spec": {"containers": [{"name": "a", "resources": resources}]}}}}
-            }
-        }
-
-    target = WorkloadView(cron_job({"limits": {"cpu": "1"}}), CRON_JOB)
-    body, (warning,) = patch_for(Workload({}, [Container("a", {"cpu": 1500, "memory": 2**30})]), target)
-    assert (body, "more cpu than its limit" in warning) == (cron_job({"requests": {"cpu": "1", "memory": "1Gi"}}), True)

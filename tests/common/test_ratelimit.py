@@ -13,13 +13,8 @@ def test_a_burst_goes_at_once_and_a_long_rest_earns_no_more_than_one():
     assert [limit.reserve() for _ in range(5)] == [0, 0, 0, 0.5, 1]
 
 
-def test_the_longest_pause_holds_even_without_a_limit():
-    clock = [0]
-    limit = RateLimit(qps=0, burst=1, clock=lambda: clock[0])
-    limit.pause(10)
-    limit.pause(1)
-    assert limit.reserve() == 10
-    clock[0] = 11
+def test_a_rate_of_0_lifts_the_limit():
+    limit = RateLimit(qps=0, burst=1, clock=lambda: 0)
     assert {limit.reserve() for _ in range(100)} == {0}
 
 

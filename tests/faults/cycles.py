@@ -219,7 +219,7 @@ def add_pod(run, name, metadata=None, spec=None):
 
 def add_policy(run, **spec):
     target = {"apiVersion": "v1", "kind": "ConfigMap", "namespaces": [run.namespace], "labelSelector": "*"}
-    when = {"orphanOf": {"apiVersion": "v1", "kind": "Pod"}}
+    when = {"orphanOf": {"apiVersion": "v1", "kind": "Pod", "byName": True}}
     run.create(CLEANUP_POLICY, run.namespace, spec={"target": target, "when": when, "pageSize": 2} | spec)
 
 

@@ -15,7 +15,7 @@ _VARYING = {
     *("uid", "resourceVersion", "generation", "observedGeneration", "managedFields", "generateName"),
     *("creationTimestamp", "lastTransitionTime", "lastResyncTime", "lastSweep", "containerStatuses", "message"),
     *("controller-revision-hash", names.APPLIED, names.REVISION, names.USAGE, names.HOLDER, "tfstate"),
-    *("lowerBound", "upperBound", "record"),
+    *("lowerBound", "upperBound", "record", "totals"),
     *(names.ACCEPT, names.RECONCILE_REQUEST, "reconcileRequest", "observedReconcileRequest"),
     "holders",  # The slot table may go on listing a request that is gone, which holds no slot.
 }

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from unittest.mock import patch
 
+from ebbtide.controllers.cleanup.copies import sealing
 from ebbtide.dev import processes, tools
 from ebbtide.dev.cluster import Cluster
 from ebbtide.hosts.serve import admitting
@@ -109,4 +110,5 @@ class Lab:
 def new_lab(folder):
     cluster = _Cluster(folder, tools.fetch(), _FLAGS)
     with cluster.running([*DEFINITIONS, (CLUSTER_ROLE, _CLEANUP_RIGHTS)]) as admin, ExitStack() as parts:
+        sealing.read_key(admin, manifests.HOME, may_make=True)  # Or the first schedule would differ from the rest.
         yield Lab(Site(cluster, admin), parts)

@@ -5,9 +5,10 @@ import json
 
 from ebbtide.agent.state.snapshot import has_resources
 from ebbtide.kube.kinds import CONFIG_MAP, POD, SECRET, STATEFUL_SET
-from ebbtide.kube.objects import dig, is_deleting, secret_data
+from ebbtide.kube.objects import dig, digest, is_deleting, secret_data
 from ebbtide.recommender.tuning import Tuning
 from ebbtide.resources import names
+from ebbtide.resources.cleanup.deletion import DeletionView
 from ebbtide.resources.kinds import CHECKPOINT, STACK, UPDATE, WORKSPACE
 from ebbtide.resources.sizing.view import CheckpointView
 from ebbtide.resources.update import runs
@@ -42,6 +43,7 @@ class Rules:
         self.innocent, self.deletes_left = set(), float("inf")
         #: The changes that a person has seen and approved.
         self.approved = set()
+        self._deleted = set()
 
     def check_change(self, change):
         """For what a function or an agent has caused."""
@@ -82,6 +84,12 @@ class Rules:
             if is_held and change not in self.approved:
                 self._run.fail("nothing unapproved is applied", change)
 
+    def check_copies(self):
+        if self._deleted:
+            labels = f"{names.POLICY}={digest(self._run.namespace)}"
+            copied = {each.record.subject.uid for each in self._run.site.admin.read_all(DeletionView, labels=labels)}
+            require(self._deleted <= copied, "what cleanup deletes has a copy", self._deleted - copied)
+
     def check_queue(self, queue):
         require(queue.depth() <= MOST_MARKERS, "markers stay bounded", [entry.body for entry in queue.entries()][-3:])
 
@@ -94,6 +102,8 @@ class Rules:
             self.deletes_left -= 1
             require(self.deletes_left >= 0, "maxDeletes holds", name)
             require(self._mirror.get(POD, name) is None, "no live object is deleted", name)
+            self._deleted.add(old["metadata"]["uid"])
+            self.check_copies()
         if kind == POD:
             require(name not in self.innocent, "no live object is deleted", name)
         if kind == SECRET and (state := secret_data(old).get("tfstate")):

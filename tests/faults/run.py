@@ -13,6 +13,7 @@ from ebbtide.resources import names
 from ebbtide.resources.kinds import (
     CHECKPOINT,
     CLEANUP_POLICY,
+    DELETION,
     SCRATCH_POLICY,
     SCRATCH_PRESSURE,
     STACK,
@@ -138,6 +139,7 @@ class Run:
         self._until(lambda: self.tasks.now >= ends_at, "nothing is written at rest", stop_at=ends_at)
         require(not self.writes, "nothing is written at rest", self.writes[:3])
         require(end_state(self) == state, "the end state stays", end_state(self) ^ state)
+        self.rules.check_copies()
         dead = [entry.error for entry in self.functions.queue.entries(dead=True)]
         require(self.injector.struck or not dead, "no marker dies without a fault", dead)
         if self._reference:
@@ -274,6 +276,8 @@ class Run:
         self.lab.proxy.requests.clear()
         left, admin = self.mirror.everything(), self.site.admin
         self.mirror.turn_to("")
+        if any(kind == CLEANUP_POLICY for kind, _ in left):
+            admin.request("DELETE", DELETION.path())
         for kind, obj in left:
             with suppress(ApiError):
                 if finalizers(obj):

@@ -8,8 +8,8 @@ from prometheus_client import REGISTRY
 from ebbtide.controllers.scratch import eviction
 from ebbtide.install import installer
 from ebbtide.kube import conditions
-from ebbtide.kube.kinds import CONFIG_MAP, POD
-from ebbtide.kube.objects import annotation, is_deleting, is_observed
+from ebbtide.kube.kinds import CONFIG_MAP, POD, SECRET
+from ebbtide.kube.objects import annotation, is_deleting, is_observed, secret_data
 from ebbtide.recommender.tuning import Tuning
 from ebbtide.resources.kinds import CHECKPOINT, CLEANUP_POLICY, SCRATCH_POLICY, SCRATCH_PRESSURE, VPA
 from ebbtide.resources.narrowing import LAST_APPLIED
@@ -22,6 +22,7 @@ from tests.controllers.sizing.fleet import DEFINITIONS
 from tests.formats.sample import each_sample
 from tests.support.commands import kubectl
 from tests.support.kubelets import Kubelet
+from tests.support.litter import undo
 
 
 @each_sample("cleanup")
@@ -44,6 +45,18 @@ def test_a_count_goes_on_from_what_it_had_found(upgrade, sample):
     upgrade.deliver()
     last = upgrade.get(CLEANUP_POLICY, sample.name)["status"]["lastSweep"]
     assert (last["skipped"], len(upgrade.all(CONFIG_MAP))) == ({"TooManyMatches": 4}, 4)
+
+
+@each_sample("copies")
+def test_a_copy_is_restored_and_one_that_is_past_its_time_goes(upgrade, sample):
+    upgrade.check_whole(upgrade.restore())
+    upgrade.start()
+    upgrade.deliver()
+    (kept,) = undo(upgrade, "history", f"--policy={sample.name}")
+    assert (kept["object"], kept["dependents"], kept["by"]) == (f"Secret/{sample}/owner", 1, "the controller")
+    undo(upgrade, "restore", f"--pass={kept['pass']}", f"--home-namespace={sample.name}")
+    assert secret_data(upgrade.get(SECRET, "owner")) == {"word": b"tide"}
+    assert upgrade.get(CONFIG_MAP, "owned")
 
 
 @pytest.mark.usefixtures("undefine")

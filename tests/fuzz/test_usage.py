@@ -9,6 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ebbtide.cli.recommend import cells, sources
+from ebbtide.cli.recommend.layouts import Hints
 from ebbtide.cli.recommend.samples import read as read_samples
 from ebbtide.common.times import format_time
 from ebbtide.controllers.scratch.nodes.summary import Summary
@@ -62,7 +63,7 @@ def test_samples_come_back_however_they_were_saved(file, given_rows, columns, sp
             amounts = "" if cpu is None else to_quantity(CPU, cpu), to_quantity(MEMORY, memory)
             written = datetime.fromtimestamp(at, UTC).strftime(spelling), *named, *amounts
             writer.writerow(dict(zip(COLUMNS, written, strict=True)))
-    read = read_samples(file, NOW, day_first=False)
+    read = read_samples(file, NOW, Hints(units={CPU: "", MEMORY: ""}, day_first=False))
     assert ([row[:5] for row in read.rows], read.problems) == (sorted(given_rows, key=lambda row: row[0]), [])
 
 

@@ -109,3 +109,32 @@ def test_an_event_for_a_child_wakes_its_owner(bare, host):
 
 def test_listening_beyond_loopback_needs_consent():
     assert "--allow-unauthenticated" in ebbtide("serve", "--host=192.0.2.1", code=2).stderr
+
+
+def test_a_sender_who_asks_is_told_what_became_of_its_event_and_the_log_has_every_id(bare, host):
+    bare.stack()
+    body, headers = binary(changed(bare.namespace, id="told"))
+    (told,) = host.post(body, headers | {"Accept": "application/json"}).json()["events"]
+    look = next(each for each in told["looks"] if each["function"] == "stack")
+    assert (told["id"], told["outcome"], look["decision"]) == ("told", "handled", "write")
+    assert look["reason"].startswith("Reconciling (")
+    assert f"apply Workspace/{bare.namespace}/app" in look["writes"]
+    assert host.post(*binary(changed("a", id="foreign", type="example.other"))).headers["Ebbtide-Outcome"] == "ignored"
+    host.post(*binary(changed(bare.namespace, "absent", id="idle")))
+    host.post(*binary(changed("", id="bad")))
+    logged = {line["event_id"]: line["outcome"] for line in host.lines("event")}
+    assert logged.items() >= {"told": "handled", "foreign": "ignored", "idle": "handled", "bad": "rejected"}.items()
+
+
+def test_a_kind_that_gets_429_holds_up_no_other_and_the_host_stays_ready(bare, proxy, host):
+    busy = Answer(429, {"message": "storage is (re)initializing"}, {"Retry-After": "30"})
+    proxy.intercept = lambda request: busy if "/cleanuppolicies" in request.path else None
+    bare.stack()
+    assert (host.get("/readyz").status, host.post(*binary(changed(bare.namespace))).status) == (200, 204)
+
+
+def test_a_review_that_is_too_deep_is_admitted_with_a_warning(host):
+    deep = json.loads("[" * 101 + "]" * 101)
+    review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "1", "object": deep}}
+    response = host.post(json.dumps(review), JSON, "/admit").json()["response"]
+    assert (response["allowed"], "nested more than 100" in response["warnings"][0]) == (True, True)

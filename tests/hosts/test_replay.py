@@ -86,7 +86,7 @@ def test_shuffled_events_alone_take_a_new_stack_to_reclaimed_with_one_run(bare, 
         bare.ended()
         bare.delete(STACK)
         bare.gone(STACK)
-        bare.until(lambda: not bare.pod() and not bare.all(SECRET))
+        bare.until(lambda: not bare.pod() and not bare.secrets())
     lines, order = recording.read_text().splitlines(keepends=True), random.Random(2)
 
     def replay_shuffled():
@@ -106,3 +106,21 @@ def test_a_bad_event_is_named_by_file_and_line_and_nothing_runs(bare, proxy):
         f"{file}:3: the event has no id" in ebbtide("replay", file, f"--kubeconfig={proxy.kubeconfig}", code=2).stderr
     )
     assert proxy.requests == []
+
+
+def test_a_recording_tells_what_happened_and_can_be_narrowed_by_object_and_time(bare):
+    recording = bare.folder / "recording.jsonl"
+    with serving(bare.site.account, bare.folder, f"--record={recording}"):
+        for name in ("app", "other"):
+            bare.stack(name, config={"word": "not-for-the-recording"})
+            bare.until(lambda: bare.get(STATEFUL_SET, f"{name}-workspace"))  # noqa: B023
+    assert "not-for-the-recording" not in recording.read_text()
+    table = ebbtide("replay", recording, "--recorded", f"--object={bare.namespace}/app", "--since=1h").stdout
+    assert table.split()[:5] == ["TIME", "SUBJECT", "FUNCTION", "DECISION", "REASON"]
+    first = next(line for line in table.splitlines() if "Wrote" in line)
+    assert first.split()[1:5] == [f"Stack/{bare.namespace}/app", "stack", "write", "Reconciling"]
+    assert (f"apply Workspace/{bare.namespace}/app" in table, "/other" in table) == (True, False)
+    assert "did you mean other?" in ebbtide("replay", recording, "--recorded", "--object=ohter", code=1).stderr
+    assert "they go from" in ebbtide("replay", recording, "--recorded", "--until=2020-01-31", code=1).stderr
+    again = replay(bare, bare.site.account, recording, "--dry-run", "--object=stack/other")
+    assert {look["object"].rpartition("/")[2] for each in again for look in each["looks"]} == {"other"}

@@ -34,13 +34,23 @@ def test_a_short_retry_after_is_waited_out(bare, proxy, kube):
     assert time.monotonic() - began >= 1
 
 
-def test_a_long_retry_after_ends_the_invocation_and_holds_back_other_requests(bare, proxy, kube):
+def test_a_long_retry_after_ends_the_invocation_and_holds_back_that_kind_alone(bare, proxy, kube):
     proxy.once(lambda request: True, lambda request: Answer(429, headers={"Retry-After": "200"}))
     for _ in range(2):
         with pytest.raises(ApiError) as caught:
             kube.get(STACK.ref(bare.namespace, "app"))
         assert caught.value.retry_after > 100
     assert len(proxy.requests) == 1
+    assert kube.get(CONFIG_MAP.ref(bare.namespace, "app")) is None
+
+
+def test_a_read_on_a_connection_that_has_died_is_tried_again_and_a_write_is_not(bare, proxy, kube):
+    proxy.once(lambda request: True, lambda request: Answer(0))
+    assert kube.get(CONFIG_MAP.ref(bare.namespace, "app")) is None
+    proxy.once(lambda request: True, lambda request: Answer(0))
+    with pytest.raises(ApiError, match="no answer"):
+        kube.create(CONFIG_MAP, CONFIG_MAP.new({"name": "app", "namespace": bare.namespace}))
+    assert [request.method for request in proxy.requests] == ["GET", "GET", "POST"]
 
 
 def test_a_call_that_gets_no_answer_times_out(bare, proxy, kube):

@@ -72,6 +72,12 @@ LIMITS = {
         4096, 4 * MIB, "1 to 4096 characters", lambda n: hints.read(*inputs.event(data={"kind": "k" * n}))
     ),
     "a file": Limit(64 * MIB, 2**32, "larger than 64 MiB", file_of),
+    "commas and brackets in a JSON file": Limit(
+        4_000_000,
+        60 * MIB,
+        "more than 4,000,000",
+        lambda n: list(inputs.read_file(inputs.saved(f'{{"a": "{"," * (n - 1)}"}}'))),
+    ),
     "JSON nesting in a file": Limit(100, MIB, "nested more", lambda n: document(f'{{"a": {brackets(n - 1)}}}')),
     "YAML nesting": Limit(100, MIB, "nested more than 100|malformed", lambda n: document(f"a: {brackets(n - 1)}")),
     "YAML nesting through an alias": Limit(
@@ -92,7 +98,7 @@ LIMITS = {
     "nesting in a spec": Limit(100, 9000, "^spec: nested more than 100", lambda n: config(inputs.nested(n - 1))),
     "a Stack's name": Limit(42, 253, "at most 42 characters", lambda n: stack("a" * n)),
     "an Update's name": Limit(230, 253, "at most 230 characters", update_named),
-    "a repository's URL": Limit(2000, MIB, "not a repository URL", lambda n: stack(projectRepo="h:".ljust(n, "r"))),
+    "a repository's URL": Limit(2000, MIB, "longer than 2,000", lambda n: stack(projectRepo="h:".ljust(n, "r"))),
     "a branch": Limit(255, MIB, "not a valid name for a branch", lambda n: stack(branch="b" * n)),
     "steps in a config path": Limit(
         64, 10**5, "is not a path", lambda n: values.nested({".".join("a" * n): Value(1, False, path=True)})
@@ -102,7 +108,11 @@ LIMITS = {
     "days in a duration": Limit(36_500, 10**18, "longer than 100 years", lambda n: parse_duration(f"{n}d")),
     "parts in a duration": Limit(9, MIB, "not a duration", lambda n: parse_duration("1s" * n)),
     "an expression": Limit(2000, MIB, "longer than 2000", lambda n: expression("a" * n)),
-    "an expression's nesting": Limit(100, 1999, "nested more|not valid", lambda n: expression("!" * (n - 1) + "a")),
+    "an expression's nesting": Limit(100, 1999, "nested more than 100", lambda n: expression("!" * (n - 1) + "a")),
+    "its parentheses": Limit(100, 999, "nested more than 100", lambda n: expression("(" * n + "a" + ")" * n)),
+    "digits in JSON": Limit(4300, MIB, "more than 4,300 digits", lambda n: parse_json(b"1" * n)),
+    "YAML documents": Limit(100_000, 2_000_000, "more than 100000 documents", lambda n: document("---\n" * n)),
+    "bad rows": Limit(1000, 1_900_000, "most of the rows", lambda n: samples(HEADER + "yesterday,a,b,1m,1Mi\n" * n)),
     "an expression's doublings": Limit(9, 90, "more than 1000 times", lambda n: expression("|".join(["[@,@]"] * n))),
     "pageSize": Limit(10_000, 2**64, "pageSize", lambda n: policy(pageSize=n)),
     "keepLast": Limit(1000, 2**64, "keepLast.count", lambda n: policy(when={"keepLast": {"count": n}})),

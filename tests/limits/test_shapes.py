@@ -62,7 +62,7 @@ ACCEPTED = {
     ),
     "a selector of many terms": lambda: parse_selector("a in (b,c)," * 50_000),
     "samples of many pods": lambda: samples(HEADER + "".join(f"{n},p{n},c,{n}m,{n}Ki\n" for n in range(5000))).rows,
-    "samples of bad rows": lambda: len(samples(HEADER + "x\n" * 5000).problems) == 1000,
+    "samples of bad rows": lambda: len(samples(HEADER + (inputs.ROW + "x\n") * 5000).problems) == 1000,
     "an env file of many lines": lambda: inputs.variables("A=1\n" * 50_000),
     "an env file of spaces": lambda: inputs.variables("A=a" + " " * (2 * MIB - 9) + "b"),
     "an env file of open braces": lambda: inputs.variables("A=" + "${A" * (MIB // 2)),
@@ -75,6 +75,8 @@ ACCEPTED = {
     ),
 }
 REFUSED = {
+    "60 MiB of small nested lists": lambda: inputs.recording('{"a": [' + "[[]]," * 12 * MIB + "0]}"),
+    "60 MB of bad rows": lambda: samples(HEADER + "x\n" * 30_000_000),
     "YAML in base 60": lambda: document("a: !!int 1" + ":1" * MIB),
     "YAML aliases in a chain": lambda: document(anchored_chain(40)),
     "YAML merges that multiply": lambda: document(

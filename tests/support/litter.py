@@ -10,7 +10,7 @@ from ebbtide.install import installer
 from ebbtide.kube import conditions, kubeconfig
 from ebbtide.kube.kinds import CONFIG_MAP, CRD, POD, SERVICE_ACCOUNT, Kind
 from ebbtide.kube.merge import merge
-from ebbtide.resources.kinds import CLEANUP_POLICY
+from ebbtide.resources.kinds import CLEANUP_POLICY, DELETION
 from ebbtide.runtime import hints
 from ebbtide.runtime.controller import Context
 from ebbtide.runtime.dispatch import Dispatcher
@@ -18,7 +18,7 @@ from tests.support.commands import ebbtide
 
 ENDPOINT = Kind("cilium.io/v2", "CiliumEndpoint", "ciliumendpoints")
 SEE_ALL = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]}
-ORPHANS = {"orphanOf": {"apiVersion": "v1", "kind": "Pod"}}
+ORPHANS = {"orphanOf": {"apiVersion": "v1", "kind": "Pod", "byName": True}}
 
 
 def define(kube, kind):
@@ -34,6 +34,11 @@ def make_pod(world, name, metadata=None, status=None, **spec):
     world.until(lambda: world.get(SERVICE_ACCOUNT, "default"))
     pod = world.create(POD, name, metadata, spec={"containers": [{"name": "main", "image": "i"}]} | spec)
     return world.kube.patch(POD.ref_to(pod), {"status": status}, "status") if status else pod
+
+
+def is_delete(request):
+    """Of anything but a copy."""
+    return request.method == "DELETE" and DELETION.plural not in request.path
 
 
 def litter(world, count, kind=CONFIG_MAP):
@@ -58,6 +63,13 @@ def gc(world, *args, config=None, code=0):
     done = ebbtide("gc", "run", *args, "-ojson", f"--kubeconfig={config or world.site.cluster.kubeconfig}", code=code)
     said = re.sub(r"So far: .*\n", "", done.stderr)  # Only a slow machine shows progress.
     return (json.loads(done.stdout) if done.stdout else {}) | {"stderr": said}
+
+
+def undo(world, command, *args, config=None, code=0):
+    """What `gc history` or `gc restore` lists."""
+    flags = "-ojson", f"--kubeconfig={config or world.site.cluster.kubeconfig}"
+    done = ebbtide("gc", command, *args, *flags, code=code)
+    return next(iter(json.loads(done.stdout).values())) if done.stdout else done.stderr
 
 
 class Stepper:

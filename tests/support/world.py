@@ -95,6 +95,11 @@ class World:
     def ask_for_run(self, request, name="app"):
         self.annotate(names.RECONCILE_REQUEST, request, name)
 
+    def secrets(self):
+        """Less the log of a destroy, which outlives its Stack."""
+        destroys = [each["metadata"]["name"] for each in self.all(UPDATE) if each["spec"].get("type") == "destroy"]
+        return [each for each in self.all(SECRET) if each["metadata"]["name"] not in map(names.log_secret, destroys)]
+
     def pod(self, name="app"):
         return self.get(POD, name + names.POD_SUFFIX)
 

@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -45,6 +46,9 @@ from ebbtide.resources.outputs import Shape
 from ebbtide.resources.update import runs
 from ebbtide.resources.update.view import UpdateView
 from ebbtide.resources.workspace.view import WorkspaceView
+
+_OUTPUT_BYTES = 2**20
+_MOST_NAMED = 10
 
 
 def execute(kube: Kube, workspace: WorkspaceView, update: UpdateView, workdir: Path, interrupt: Interrupt) -> Result:
@@ -126,10 +130,13 @@ class _Run:
             self.conditions.append(counts.condition())
         if spec.only_plans:
             reason = "Changes" if outcome.changes else "NoChanges"
-            self.conditions.append(Condition(runs.CHANGES_PENDING, outcome.changes, reason, outcome.summary))
+            message = f"{outcome.summary} {_some('To change', outcome.changed)}".strip()
+            self.conditions.append(Condition(runs.CHANGES_PENDING, outcome.changes, reason, self.log.redact(message)))
         if spec.type != "up" or spec.only_plans:
             return outcome.summary, outcome.fields
-        return outcome.summary, outcome.fields | {"outputs": self._store(outcome.outputs)}
+        kept = _fitting(outcome.outputs)
+        lost = _some("These outputs do not fit a Secret, and were not kept", sorted(outcome.outputs.keys() - kept))
+        return f"{outcome.summary} {lost}".strip(), outcome.fields | {"outputs": self._store(kept)}
 
     def _credentials(self, source: Source | None) -> Credentials:
         auth = source.auth if isinstance(source, GitSource) else None
@@ -201,3 +208,20 @@ class _Run:
 
     def _ref(self, kind: Kind, name: str) -> Ref:
         return kind.ref(self._update.namespace, name)
+
+
+def _fitting(found: dict[str, Value]) -> dict[str, Value]:
+    """The smallest first. A name takes room several times over, in annotations that have a limit of their own."""
+    sizes = {
+        name: len(json.dumps(each.value, ensure_ascii=False).encode(errors="replace"))
+        + 8 * len(outputs.key_of(name))
+        + 100
+        for name, each in found.items()
+    }
+    room = _OUTPUT_BYTES
+    return {name: found[name] for name in sorted(sizes, key=sizes.__getitem__) if (room := room - sizes[name]) >= 0}
+
+
+def _some(lead: str, items: Sequence[str]) -> str:
+    more = f" and {len(items) - _MOST_NAMED} more" * (len(items) > _MOST_NAMED)
+    return f"{lead}: {', '.join(each[:200] for each in items[:_MOST_NAMED])}{more}." if items else ""

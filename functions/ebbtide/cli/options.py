@@ -1,7 +1,10 @@
 """Options that several commands share. Those for settings are generated from their definition."""
 
 import functools
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +13,7 @@ import click
 from ebbtide.common import logs
 from ebbtide.common.errors import BadInput
 from ebbtide.common.settings import Settings, variable
+from ebbtide.common.times import parse_duration
 from ebbtide.kube.settings import ClusterSettings
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
@@ -31,6 +35,19 @@ record = click.option(
 
 def flag(setting: str) -> str:
     return f"--{setting.replace('_', '-')}"
+
+
+def moment(flag: str, text: str | None) -> float | None:
+    """A time, which is in UTC unless it says otherwise, or a duration before now."""
+    if text is None:
+        return None
+    with suppress(BadInput):
+        return time.time() - parse_duration(text)
+    try:
+        given = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise BadInput(f"{flag}: {text[:40]!r} is no time; write it like 2h, 2030-01-31 or 2030-01-31T18:00Z") from None
+    return given.replace(tzinfo=given.tzinfo or UTC).timestamp()
 
 
 def with_settings(*chosen: str, of: type[Settings] = ClusterSettings, **defaults: object) -> Decorator:

@@ -1,7 +1,6 @@
 """Reports as tables, JSON or YAML."""
 
 import json
-import re
 import shutil
 import sys
 import textwrap
@@ -10,19 +9,16 @@ from collections.abc import Callable, Iterable, Sequence
 
 import click
 
+from ebbtide.common.display import plain
 from ebbtide.common.times import format_duration, parse_time
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+__all__ = ["Verbatim", "as_yaml", "columns", "plain", "relative", "report", "warn"]
+
 _NARROWEST_LAST_COLUMN = 40
 
 
 class Verbatim(str):
     """A cell of ours whose spaces stay as they are."""
-
-
-def plain(text: str) -> str:
-    """Text from the cluster must not be able to steer the terminal."""
-    return _CONTROL.sub("", text)
 
 
 def warn(text: str) -> None:

@@ -3,8 +3,9 @@
 import json
 import math
 import re
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from ebbtide.common.nesting import TOO_DEEP, shallow
 
 MAX_BODY_BYTES = 4 * 2**20
 MAX_FILE_BYTES = 64 * 2**20
+_MOST_SEPARATORS = 4_000_000
 _SPACE = re.compile(r"\s*")
 
 
@@ -22,13 +24,13 @@ def parse_json(data: bytes) -> Any:
     except RecursionError:
         raise BadInput(TOO_DEEP) from None
     except ValueError as error:
-        raise BadInput(TOO_DEEP if isinstance(error, BadInput) else f"malformed JSON: {error}") from None
+        raise BadInput(TOO_DEEP if isinstance(error, BadInput) else f"malformed JSON: {_cause(error)}") from None
 
 
 def read_file(path: Path) -> Iterator[tuple[str, Any]]:
     """Each value in a JSON, JSON Lines or YAML file, after its `file:line`. A top-level list gives its items."""
     try:
-        with path.open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise TooLarge(f"{path}: larger than {MAX_FILE_BYTES >> 20} MiB; split it")
@@ -57,6 +59,12 @@ def located(where: str) -> Iterator[None]:
         raise type(error)(f"{where}: {error}") from None
 
 
+def _cause(error: Exception) -> str:
+    """Python's own words advise a call that only a programmer could make."""
+    too_long = f"a number has more than {sys.get_int_max_str_digits():,} digits"
+    return too_long if "set_int_max_str_digits" in str(error) else str(error)
+
+
 def _finite(text: str) -> float:
     """Python would read NaN, Infinity and 1e999, and write them back for other programs to choke on."""
     if not math.isfinite(number := float(text)):
@@ -65,6 +73,8 @@ def _finite(text: str) -> float:
 
 
 def _json_values(text: str, path: str) -> Iterator[tuple[str, Any]]:
+    if sum(map(text.count, "[{,")) > _MOST_SEPARATORS:  # A value takes far more memory than its text.
+        raise TooLarge(f"{path}: more than {_MOST_SEPARATORS:,} commas and opening brackets; split it")
     decoder, line, counted = json.JSONDecoder(parse_float=_finite, parse_constant=_finite), 1, 0
 
     def skip_space(position: int) -> int:
@@ -85,7 +95,9 @@ def _json_values(text: str, path: str) -> Iterator[tuple[str, Any]]:
                 f"{begun}: malformed JSON: {error.msg} (line {error.lineno}, column {error.colno})"
             ) from None
         except (RecursionError, ValueError) as error:
-            raise BadInput(f"{where(position)}: {TOO_DEEP if isinstance(error, RecursionError) else error}") from None
+            raise BadInput(
+                f"{where(position)}: {TOO_DEEP if isinstance(error, RecursionError) else _cause(error)}"
+            ) from None
 
     position = skip_space(0)
     while position < len(text):

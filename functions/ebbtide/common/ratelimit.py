@@ -11,7 +11,7 @@ class RateLimit:
 
     def __init__(self, qps: float, burst: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._gap, self._burst, self._clock = 1 / qps if qps else 0, burst, clock
-        self._refilled_at = self._paused_until = clock()
+        self._refilled_at = clock()
         self._lock = threading.Lock()
 
     def reserve(self) -> float:
@@ -19,17 +19,10 @@ class RateLimit:
         with self._lock:
             now = self._clock()
             self._refilled_at = max(self._refilled_at, now) + self._gap
-            return max(self._refilled_at - self._burst * self._gap - now, self.paused_for())
+            return max(self._refilled_at - self._burst * self._gap - now, 0)
 
     def until_half_full(self) -> float:
         return max(0, self._refilled_at - self._burst * self._gap / 2 - self._clock())
-
-    def pause(self, seconds: float) -> None:
-        with self._lock:
-            self._paused_until = max(self._paused_until, self._clock() + seconds)
-
-    def paused_for(self) -> float:
-        return max(0, self._paused_until - self._clock())
 
 
 def backoff(failures: int, *, first: float, longest: float) -> float:

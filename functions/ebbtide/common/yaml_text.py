@@ -10,7 +10,7 @@ from ebbtide.common.errors import BadInput
 from ebbtide.common.nesting import MAX_DEPTH, TOO_DEEP
 
 MAX_NODES = 250_000
-MAX_ALIASED_NODES = 100_000
+MAX_ALIASED_NODES = _MOST_DOCUMENTS = 100_000
 _MAX_ALIASED_TEXT = 64 * 2**20
 # PyYAML takes quadratic time over a number in base 60, and libyaml over a list of tags.
 _LONGEST_NUMBER = _MOST_TAGS = 100
@@ -93,7 +93,7 @@ class _Meter:
     """Counts an alias as all that it stands for, since a few nested ones can stand for billions of values."""
 
     def __init__(self) -> None:
-        self._nodes = self._text = self._aliased_nodes = self._aliased_text = 0
+        self._nodes = self._text = self._aliased_nodes = self._aliased_text = self._documents = 0
         #: For each collection that has not ended: its anchor, and the nodes and text before it.
         self._opened: list[tuple[str | None, int, int]] = []
         #: For the document and each of those: how deep its members are so far.
@@ -120,7 +120,7 @@ class _Meter:
             self._nodes, self._aliased_nodes = self._nodes + nodes, self._aliased_nodes + nodes
             self._text, self._aliased_text = self._text + text, self._aliased_text + text
         else:
-            self._nodes = 0
+            self._nodes, self._documents = 0, self._documents + isinstance(event, yaml.DocumentStartEvent)
         self._depths[-1] = max(self._depths[-1], depth)
         return TOO_DEEP if len(self._opened) + depth > MAX_DEPTH else self._excess()
 
@@ -129,6 +129,8 @@ class _Meter:
             return f"aliases stand for more than {MAX_ALIASED_NODES} values"
         if self._aliased_text > _MAX_ALIASED_TEXT:
             return f"aliases stand for more than {_MAX_ALIASED_TEXT >> 20} MiB of text"
+        if self._documents > _MOST_DOCUMENTS:
+            return f"more than {_MOST_DOCUMENTS} documents; split the file"
         if self._nodes > MAX_NODES:
             return f"more than {MAX_NODES} values in one document; split it with ---, or use JSON"
         return None

@@ -1,6 +1,7 @@
 """Runs the pods of workspaces as local processes, in a cluster that has no nodes."""
 
 import signal
+import socket
 import threading
 import time
 from contextlib import suppress
@@ -8,12 +9,12 @@ from pathlib import Path
 
 from ebbtide.common import logs
 from ebbtide.common.errors import EbbtideError
-from ebbtide.dev.pod import FINALIZER, LocalPod
+from ebbtide.dev.pod import FINALIZER, HOLDER, LocalPod
 from ebbtide.dev.view import PodView
 from ebbtide.kube.client import Kube
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import POD, STATEFUL_SET
-from ebbtide.kube.objects import Obj
+from ebbtide.kube.objects import Obj, digest
 from ebbtide.kube.watcher import Key, Watcher
 from ebbtide.resources import names
 
@@ -26,6 +27,7 @@ class LocalNode:
     def __init__(self, kube: Kube, folder: Path, *, disposable: bool) -> None:
         """In a `disposable` cluster everything dies with us. In any other, a run goes on and is taken over later."""
         self._kube, self._folder, self._disposable = kube, folder, disposable
+        self._id = digest(socket.gethostname(), str(folder.absolute()))
         self._pods: dict[Key, PodView] = {}
         self._local: dict[str, LocalPod] = {}
         self._changed = threading.Event()
@@ -48,12 +50,12 @@ class LocalNode:
         self._changed.set()
 
     def _sync_all(self) -> None:
-        pods = {pod.uid: pod for pod in list(self._pods.values()) if _is_ours(pod)}
+        pods = {pod.uid: pod for pod in list(self._pods.values()) if _is_ours(pod, self._id)}
         for uid, pod in pods.items():
             try:
                 if uid not in self._local:
                     self._local[uid] = LocalPod(self._kube, self._folder / uid, outlives_us=not self._disposable)
-                self._local[uid].sync(pod)
+                self._local[uid].sync(pod, self._id)
             except BlockingIOError:
                 continue
             except Exception as error:
@@ -81,6 +83,9 @@ class LocalNode:
             local.close(erase=False)
 
 
-def _is_ours(pod: PodView) -> bool:
-    unclaimed = not pod.is_scheduled and not pod.is_deleting and pod.owner(STATEFUL_SET) is not None
-    return unclaimed or FINALIZER in pod.finalizers
+def _is_ours(pod: PodView, node: str) -> bool:
+    if FINALIZER not in pod.finalizers:
+        return not pod.is_scheduled and not pod.is_deleting and pod.owner(STATEFUL_SET) is not None
+    # The node of a pod that is overdue has gone for good, and any other may let the pod go.
+    is_overdue = pod.deleted_at is not None and time.time() > pod.deleted_at + pod.grace_period
+    return is_overdue or pod.annotations.get(HOLDER, node) == node

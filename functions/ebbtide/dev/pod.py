@@ -21,6 +21,8 @@ from ebbtide.runtime.plan import Plan
 # The API server removes a pod that is bound to no node at once, which would cut a run short.
 #: Finalizer on a pod of the local node: holds it until its processes have ended.
 FINALIZER = "ebbtide.dev/local-node"
+#: Annotation on a pod of the local node: which of several such nodes runs it.
+HOLDER = "ebbtide.dev/local-node-id"
 _STABLE_AFTER = 10
 _LONGEST_BACKOFF = 30
 
@@ -43,12 +45,13 @@ class LocalPod:
         self._restarts = self._crashes = 0
         self._retry_at, self._kill_at = 0.0, float("inf")
 
-    def sync(self, pod: PodView) -> None:
+    def sync(self, pod: PodView, node: str) -> None:
         if pod.is_deleting or pod.is_scheduled:
             if self.stop(pod.grace_period):
                 self.release(pod)
-        elif FINALIZER not in pod.finalizers:
-            Applier(self._kube).apply(Plan([plan.patch_metadata(pod, finalizers=[*pod.finalizers, FINALIZER])]))
+        elif FINALIZER not in pod.finalizers or pod.annotations.get(HOLDER) != node:
+            held = list(dict.fromkeys([*pod.finalizers, FINALIZER]))
+            Applier(self._kube).apply(Plan([plan.patch_metadata(pod, finalizers=held, annotations={HOLDER: node})]))
         else:
             self._keep_running(pod)
             self._report(pod)

@@ -39,7 +39,9 @@ def parse_url(text: str) -> GitUrl:
     text = text.strip()
     if _CREDENTIALS.match(text):
         raise BadInput("credentials do not belong in the URL; put them in a Secret and name it in gitAuth")
-    if len(text) > _MAX_URL or not (match := _URL.fullmatch(text) or _SCP_LIKE.fullmatch(text)):
+    if len(text) > _MAX_URL:
+        raise BadInput(f"the URL is longer than {_MAX_URL:,} characters")
+    if not (match := _URL.fullmatch(text) or _SCP_LIKE.fullmatch(text)):
         raise BadInput(
             "not a repository URL; use https://HOST/PATH, ssh://HOST/PATH, USER@HOST:PATH or git://HOST/PATH"
         )

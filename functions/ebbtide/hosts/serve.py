@@ -54,7 +54,10 @@ def serving(
         sink: Sink = parts.enter_context(sinks.recording(record, dispatcher)) if record else dispatcher
         forwarder = Forwarder(context, controllers, sink, cached)
         dead_letter = partial(dead_letters.dead_letter, queue)
-        receiver = Events(sink, dispatcher.check, dead_letter, auth.gate(context.kube, settings)) if events else None
+        receiver = None
+        if events:
+            gate = auth.gate(context.kube, settings)
+            receiver = Events(sink, dispatcher.check, dead_letter, gate, tells=not settings.allow_unauthenticated)
         app = create_app(probe, receiver, reviewers(settings, lambda: context.kube), _pushes(settings, queue))
         app.register_blueprint(
             status_page(cast("Context[Any]", context), queue, page_access.guard(context), closed := threading.Event())

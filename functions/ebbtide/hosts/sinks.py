@@ -4,8 +4,9 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import urllib3
 
@@ -13,12 +14,14 @@ from ebbtide.common import logs
 from ebbtide.common.errors import BadInput, EbbtideError, root_cause
 from ebbtide.hosts.credentials import token_in
 from ebbtide.hosts.workqueue import SPARE_WORKERS
+from ebbtide.kube.objects import Obj
 from ebbtide.runtime import events, hints
 from ebbtide.runtime.controller import Controller, Controllers
 from ebbtide.runtime.dispatch import Sink
 from ebbtide.runtime.events import CloudEvent
 from ebbtide.runtime.queues import open_queue
 from ebbtide.runtime.settings import HostSettings
+from ebbtide.runtime.trace import RECORDED, tracing
 
 # Any other refusal, such as a 404 or a 401, can pass as a deployment settles.
 _FINAL = (400, 413, 415, 422)
@@ -94,7 +97,7 @@ def http_sink(url: str, settings: HostSettings) -> Sink:
 
 @contextmanager
 def recording(path: Path, sink: Sink) -> Iterator[Sink]:
-    """Appends each event to a JSON Lines file."""
+    """Appends each event to a JSON Lines file, with what became of it."""
     try:
         file = path.open("ab", buffering=0)
     except OSError as error:
@@ -102,14 +105,21 @@ def recording(path: Path, sink: Sink) -> Iterator[Sink]:
     lock = threading.Lock()
 
     def record(event: CloudEvent) -> None:
-        if bare := hints.names_only(event):
-            line = events.to_json(bare)
+        bare = hints.names_only(event)
+        with tracing() as trace:
             try:
-                with lock:
-                    file.write(f"{line}\n".encode())
-            except OSError as error:
-                logs.failure("could not record an event", EbbtideError(str(error)))
-        sink(event)
+                sink(event)
+            finally:
+                if bare:
+                    write(CloudEvent(bare.get_attributes(), cast("Obj", bare.get_data()) | {RECORDED: asdict(trace)}))
+
+    def write(event: CloudEvent) -> None:
+        line = f"{events.to_json(event)}\n".encode()
+        try:
+            with lock:
+                file.write(line)
+        except OSError as error:
+            logs.failure("could not record an event", EbbtideError(str(error)))
 
     with file:
         yield record

@@ -6,10 +6,12 @@ from ebbtide.common.model import Model
 from ebbtide.kube.kinds import CRD, Kind
 from ebbtide.kube.objects import Obj, compact
 from ebbtide.resources import narrowing
+from ebbtide.resources.cleanup.deletion import DeletionSpec
 from ebbtide.resources.cleanup.schema import CleanupSpec, CleanupStatus
 from ebbtide.resources.kinds import (
     CHECKPOINT,
     CLEANUP_POLICY,
+    DELETION,
     PROGRAM,
     SCRATCH_POLICY,
     SCRATCH_PRESSURE,
@@ -27,7 +29,10 @@ from ebbtide.resources.update.schema import UpdateSpec, UpdateStatus
 from ebbtide.resources.workspace.schema import WorkspaceSpec, WorkspaceStatus
 
 #: Those that we define.
-KINDS = (STACK, PROGRAM, WORKSPACE, UPDATE, STACK_PLAN, CLEANUP_POLICY, SCRATCH_POLICY, SCRATCH_PRESSURE, CHECKPOINT)
+KINDS = (
+    *(STACK, PROGRAM, WORKSPACE, UPDATE, STACK_PLAN),
+    *(CLEANUP_POLICY, DELETION, SCRATCH_POLICY, SCRATCH_PRESSURE, CHECKPOINT),
+)
 _OPEN = {"x-kubernetes-preserve-unknown-fields": True}
 _COUNTS = ("scanned", "matched", "deleted")
 
@@ -88,6 +93,7 @@ def definitions() -> list[Obj]:
         _definition(UPDATE, _of(UpdateSpec), _of(UpdateStatus), update),
         _definition(STACK_PLAN, _of(PlanSpec), _of(PlanStatus), plan),
         _policy(CLEANUP_POLICY, CleanupSpec, CleanupStatus, cleanup, narrowing.CLEANUP),
+        _definition(DELETION, _of(DeletionSpec), None, []),
         _policy(SCRATCH_POLICY, ScratchSpec, ScratchStatus, scratch, narrowing.SCRATCH),
         _definition(SCRATCH_PRESSURE, _of(PressureSpec), _of(PressureStatus), pressure),
         _definition(CHECKPOINT, _of(CheckpointSpec), None, []),
@@ -104,7 +110,8 @@ def _definition(kind: Kind, spec: Obj, status: Obj | None, columns: list[Obj], b
         "schema": {"openAPIV3Schema": {"type": "object", "properties": {body: spec} | compact(status=status)}},
     }
     names: Obj = {"kind": kind.name, "plural": kind.plural, "singular": kind.name.lower()}
-    names |= {"categories": ["pulumi" if kind.group.endswith("pulumi.com") else "ebbtide"]}
+    if kind != DELETION:  # There may be many thousands.
+        names |= {"categories": ["pulumi" if kind.group.endswith("pulumi.com") else "ebbtide"]}
     scope = "Namespaced" if kind.namespaced else "Cluster"
     return CRD.new(
         {"name": f"{kind.plural}.{kind.group}"},

@@ -4,9 +4,19 @@ from collections.abc import Sequence
 
 from ebbtide.install import rights
 from ebbtide.install.common import HOME, NAME, Manifests, group_of, named
-from ebbtide.kube.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, NAMESPACE, NODE, ROLE, ROLE_BINDING, SERVICE_ACCOUNT
+from ebbtide.kube.kinds import (
+    CLUSTER_ROLE,
+    CLUSTER_ROLE_BINDING,
+    NAMESPACE,
+    NODE,
+    ROLE,
+    ROLE_BINDING,
+    SECRET,
+    SERVICE_ACCOUNT,
+)
 from ebbtide.kube.objects import Obj
 from ebbtide.kube.rbac import allow
+from ebbtide.resources import names
 
 
 def cluster_wide(namespace: str) -> Manifests:
@@ -14,6 +24,8 @@ def cluster_wide(namespace: str) -> Manifests:
     for role, label in rights.AGGREGATED:
         roles[role] = {"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {label: "true"}}]}}
     manifests = [(NAMESPACE, NAMESPACE.new({"name": namespace}))]
+    key = {"name": names.COPIES_KEY, "namespace": namespace, "annotations": {names.KEEP: "true"}}
+    manifests.append((SECRET, SECRET.new(key, type="Opaque")))  # Cleanup fills it.
     for name in (NAME, *map(named, rights.ACCOUNTS)):
         manifests.append((SERVICE_ACCOUNT, SERVICE_ACCOUNT.new({"name": name, "namespace": namespace})))
     for role, fields in roles.items():
@@ -47,7 +59,7 @@ def _granted(metadata: Obj, fields: Obj, subjects: list[Obj]) -> Manifests:
 
 def _subjects(accounts: Sequence[str], namespace: str, *, with_groups: bool = True) -> list[Obj]:
     """Those accounts, and the one that has every right."""
-    names = (NAME, *map(named, accounts))
-    subjects = [{"kind": SERVICE_ACCOUNT.name, "name": name, "namespace": namespace} for name in names]
+    holders = (NAME, *map(named, accounts))
+    subjects = [{"kind": SERVICE_ACCOUNT.name, "name": name, "namespace": namespace} for name in holders]
     groups = [{"apiGroup": ROLE.group, "kind": "Group", "name": group_of(account)} for account in accounts]
     return subjects + groups if with_groups else subjects

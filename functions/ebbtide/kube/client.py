@@ -1,11 +1,13 @@
 """A small, polite client for the Kubernetes API, with plain JSON bodies."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -31,6 +33,8 @@ FIELD_MANAGER = "ebbtide"
 PAGE_SIZE = 500
 _ATTEMPTS = 3
 _LONGEST_WAIT = 2
+_LONGEST_IDLE = 120
+_RESOURCE = re.compile(r"^(/api/[^/]+|/apis/[^/]+/[^/]+)(?:/namespaces/[^/]+)?(/[^/]+).*")
 #: While set, requests leave half of the burst to others, which then never wait for the rate limit.
 GIVES_WAY = ContextVar("gives_way", default=False)
 
@@ -58,6 +62,8 @@ class Kube:
     ) -> None:
         self.connection, self._timeout, self._on_response = connection, timeout, on_response
         self._limit, self._live = RateLimit(qps, burst), self
+        self._paused_until: dict[str, float] = {}
+        self._used_at = time.time()
 
     @property
     def cached(self) -> "Kube":
@@ -203,36 +209,54 @@ class Kube:
         self, method: str, path: str, query: Obj | None, data: bytes | None, headers: dict[str, str], silence: float
     ) -> urllib3.BaseHTTPResponse:
         url = f"{self.connection.url}{path}{'?' + urlencode(query) if query else ''}"
+        resource = _RESOURCE.sub(r"\1\2", path)
         for _ in range(_ATTEMPTS):
-            if (pause := self._limit.paused_for()) > _LONGEST_WAIT:
-                raise ApiError(429, "the API server asked for a pause", retry_after=pause)
+            if (pause := self._paused_until.get(resource, 0) - time.monotonic()) > _LONGEST_WAIT:
+                raise ApiError(429, f"the API server asked for a pause on {resource}", retry_after=pause)
             if GIVES_WAY.get():
                 time.sleep(self._limit.until_half_full())
-            time.sleep(self._limit.reserve())
+            time.sleep(max(pause, self._limit.reserve()))
             sent_at = time.monotonic()
             with self._transport_errors():
-                response = self.connection.pool.urlopen(
-                    method,
-                    url,
-                    body=data,
-                    headers=headers
-                    | compact(Authorization=self.connection.authorization())
-                    | {"User-Agent": "ebbtide"},
-                    timeout=urllib3.Timeout(connect=self._timeout, read=silence),
-                    retries=False,
-                    redirect=False,
-                    preload_content=False,
-                )
+                response = self._open(method, url, data, headers, silence)
                 self._on_response(method, response.status)
                 if response.status < 300:
                     return response
                 error = _error_in(response, path)
             if error.code == 401 and self.connection.renew(sent_at):
                 continue
-            if error.code != 429 or error.is_disruption_budget:
+            if not error.asks_for_pause:
                 break
-            self._limit.pause(error.retry_after or 1)
+            # One kind may be in trouble alone, as when its conversion webhook is down.
+            self._paused_until[resource] = time.monotonic() + (error.retry_after or 1)
         raise error
+
+    def _open(
+        self, method: str, url: str, data: bytes | None, headers: dict[str, str], silence: float
+    ) -> urllib3.BaseHTTPResponse:
+        """A pooled connection may have died, above all while Lambda had the process frozen."""
+        pool, used_at = self.connection.pool, self._live._used_at
+        self._live._used_at = time.time()
+        if time.time() - used_at > _LONGEST_IDLE:  # A NAT gateway forgets one without a word to either end.
+            pool.clear()
+        send = partial(
+            pool.urlopen,
+            method,
+            url,
+            body=data,
+            headers=headers | compact(Authorization=self.connection.authorization()) | {"User-Agent": "ebbtide"},
+            timeout=urllib3.Timeout(connect=self._timeout, read=silence),
+            retries=False,
+            redirect=False,
+            preload_content=False,
+        )
+        try:
+            return send()
+        except (urllib3.exceptions.ProtocolError, urllib3.exceptions.SSLError):
+            pool.clear()
+            if method != "GET":  # It may have taken effect.
+                raise
+            return send()
 
     @contextmanager
     def _transport_errors(self) -> Iterator[None]:

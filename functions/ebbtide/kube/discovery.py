@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ebbtide.common.errors import BadInput
+from ebbtide.common.spelling import suggestion
 from ebbtide.kube.client import Kube
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import CRD, Kind, Ref, api_path
@@ -24,7 +25,8 @@ def find_kind(kube: Kube, api_version: str, name: str) -> Kind:
     for resource in resources:
         if resource["kind"].lower() == name.lower():
             return _kind(api_version, resource)
-    meant = "".join(f"; did you mean {each['kind']}?" for each in resources if each["name"] == name.lower())
+    aliases = {alias: each["kind"] for each in resources for alias in (each["name"], *each.get("shortNames", ()))}
+    meant = suggestion(name, aliases.values(), aliases)
     raise UnknownKind(f"the cluster has no kind {name[:80]} in {api_version}{meant}")
 
 
@@ -77,4 +79,5 @@ def _resources(kube: Kube, api_version: str) -> list[Obj]:
 
 
 def _kind(api_version: str, resource: Obj) -> Kind:
-    return Kind(api_version, resource["kind"], resource["name"], resource["namespaced"], discovered=True)
+    names, short_names = (resource["kind"], resource["name"]), tuple(resource.get("shortNames", ()))
+    return Kind(api_version, *names, resource["namespaced"], discovered=True, short_names=short_names)

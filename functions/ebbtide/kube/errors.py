@@ -1,5 +1,7 @@
 """What the API server's refusals mean."""
 
+import re
+
 from ebbtide.common.errors import EbbtideError
 from ebbtide.kube.kinds import Ref
 from ebbtide.kube.objects import Obj, dig
@@ -34,12 +36,13 @@ class ApiError(EbbtideError):
         """The write itself is unacceptable. Server-side apply reports a misspelt field as a 500."""
         unacceptable = self.code in (400, 403, 413, 422) or "failed to create typed patch object" in str(self)
         lacks_namespace = self.code == 404 and dig(self.status, "details", "kind") == "namespaces"
-        return unacceptable or lacks_namespace or self.is_disruption_budget
+        is_denied = re.match(r'admission webhook ".*?" denied the request', str(self)) is not None  # With any code.
+        return unacceptable or lacks_namespace or is_denied or "DisruptionBudget" in self.causes
 
     @property
-    def is_disruption_budget(self) -> bool:
-        """This 429 is about one pod, and asks for no pause."""
-        return "DisruptionBudget" in self.causes
+    def asks_for_pause(self) -> bool:
+        """A 429 that is a refusal is about one object."""
+        return self.code == 429 and not self.is_refusal
 
 
 class Stale(ApiError):

@@ -22,6 +22,8 @@ class Kind:
     discovered: bool = field(default=False, compare=False)
     #: A cluster that lacks this kind is sound, and simply has no such objects.
     optional: bool = field(default=False, compare=False)
+    #: As kubectl takes them. Only a kind that was discovered has any.
+    short_names: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def group(self) -> str:
@@ -99,9 +101,12 @@ EVENT = Kind("v1", "Event", "events")
 NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
 NODE = Kind("v1", "Node", "nodes", namespaced=False)
 POD = Kind("v1", "Pod", "pods")
+CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+VOLUME = Kind("v1", "PersistentVolume", "persistentvolumes", namespaced=False)
 SECRET = Kind("v1", "Secret", "secrets")
 SERVICE = Kind("v1", "Service", "services")
 SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
+JOB = Kind("batch/v1", "Job", "jobs")
 DAEMON_SET = Kind("apps/v1", "DaemonSet", "daemonsets")
 DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")

@@ -62,6 +62,12 @@ class History:
     def latest(self) -> float:
         return max([YEAR_ONE if self.last is None else self.last, *(track.latest for track in self.tracks.values())])
 
+    @property
+    def memory_peak(self) -> int:
+        """It was at least this. Only the last day's is known exactly, and the rest to a bucket's width."""
+        tops = [int(self.memory.layout.starts[bucket]) for bucket in self.memory.occupied()[-1:]]
+        return max([0, *tops, *self.hourly.get(MEMORY, {}).values()])
+
     def measured(self) -> list[str]:
         """The resources of which anything is known."""
         return [resource for resource, histogram in ((CPU, self.cpu), (MEMORY, self.memory)) if histogram.occupied()]

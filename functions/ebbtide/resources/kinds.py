@@ -8,6 +8,8 @@ WORKSPACE = Kind("auto.pulumi.com/v1alpha1", "Workspace", "workspaces")
 UPDATE = Kind("auto.pulumi.com/v1alpha1", "Update", "updates")
 STACK_PLAN = Kind("ebbtide.dev/v1alpha1", "StackPlan", "stackplans")
 CLEANUP_POLICY = Kind("ebbtide.dev/v1alpha1", "CleanupPolicy", "cleanuppolicies", namespaced=False)
+#: In a group of its own, so that a role for all of `ebbtide.dev` does not cover it.
+DELETION = Kind("cleanup.ebbtide.dev/v1alpha1", "Deletion", "deletions", namespaced=False, optional=True)
 FLUX_SOURCES = tuple(
     Kind("source.toolkit.fluxcd.io/v1", name, plural, optional=True)
     for name, plural in {

@@ -51,6 +51,8 @@ SCRATCH_OPT_IN = "ebbtide.dev/scratch"
 SCRATCH_SIZE = "ebbtide.dev/scratch-size"
 #: Annotation on any object: with any value but `false`, cleanup does not delete it and scratch does not evict it.
 KEEP = "ebbtide.dev/keep"
+#: Annotation on any object: cleanup does not delete it before this time. `ebbtide gc restore` sets it.
+KEEP_UNTIL = "ebbtide.dev/keep-until"
 #: Label on a ClusterRole: with `"true"`, cleanup gets its rights.
 CLEANUP_RIGHTS = "ebbtide.dev/aggregate-to-cleanup"
 
@@ -129,6 +131,14 @@ OUTPUTS = "ebbtide.dev/outputs"
 MOUNTED = "ebbtide.dev/mounted"
 #: Annotation on a Workspace: the requests that the webhook added, as opposed to yours.
 DEFAULTED = "ebbtide.dev/defaulted"
+#: Annotation on a Deletion: what was deleted, when, by whom and why.
+DELETION = "ebbtide.dev/deletion"
+#: Label on a Deletion: a key for its policy, by which the budget is counted.
+POLICY = "ebbtide.dev/policy"
+#: Label on a Deletion: when it goes, in seconds since 1970.
+EXPIRES = "ebbtide.dev/expires"
+#: Annotation on an object that `ebbtide gc restore` made: the UID of the one that was deleted.
+RESTORED_FROM = "ebbtide.dev/restored-from"
 #: Annotation on the Secrets of states, plans, records and logs, and the slot table: the version of their format.
 FORMAT = "ebbtide.dev/format"
 #: Annotation on a workspace's pod: a digest of its template.
@@ -141,6 +151,7 @@ MANAGED_BY = "app.kubernetes.io/managed-by"
 #: The annotations of a Stack that its Workspace gets too.
 PASSED_TO_WORKSPACE = (ENGINE, DEADLINE, SCRATCH_SIZE, PATHS, VAR_FILES, BACKEND_CONFIG, PROVIDER_CACHE)
 SLOT_TABLE = "ebbtide-run-slots"
+COPIES_KEY = "ebbtide-cleanup-key"
 STATE_PREFIX = "tfstate-default-"
 WORK_VOLUME = "share"
 MAIN_CONTAINER = "pulumi"

@@ -45,6 +45,7 @@ CLEANUP = (
     Narrowing(("target",), "namespaces", '["*"] for all', ("namespaces",)),
     Narrowing(("target",), "labelSelector", '"*" for all', ("labelSelector", "fieldSelector")),
     Narrowing(("target",), "fieldSelector", '"*" for all'),
+    Narrowing(("target",), "namespaceSelector", '"*" for all'),
     Narrowing(("target",), "excludeNamespaces", "[] for none"),
     Narrowing(("janitor",), "includeNamespaces", "[all]", ("includeNamespaces",)),
     Narrowing(("janitor",), "includeResources", "[all]", ("includeResources",)),

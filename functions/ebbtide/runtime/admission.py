@@ -8,7 +8,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import jsonpatch
 
+from ebbtide.common.documents import parse_json
 from ebbtide.common.errors import BadInput
+from ebbtide.common.nesting import TOO_DEEP, pruned
 from ebbtide.kube.client import Kube
 from ebbtide.kube.kinds import Kind
 from ebbtide.kube.objects import Obj, compact, dig
@@ -18,6 +20,7 @@ S = TypeVar("S", bound=RuntimeSettings)
 
 _REVIEW = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
 _MAX_WARNING = 250
+_LEFT_ALONE = "Ebbtide left this object alone"
 
 
 @dataclass(frozen=True)
@@ -68,13 +71,25 @@ class Webhook(Generic[S]):
     on_shared_path: Callable[[Mutator[S], Connect], Mutator[S]] | None = None
 
 
+def read(data: bytes) -> Any:
+    """A review whose object is too deep has the error in its place."""
+    try:
+        return parse_json(data)
+    except BadInput as error:
+        if str(error) != TOO_DEEP or not isinstance(dig(body := parse_json(pruned(data, 2)), "request"), dict):
+            raise
+        return body | {"request": body["request"] | {"object": error}}
+
+
 def review(body: Any, mutators: Sequence[Mutator[S]], settings: S) -> Obj:
     """Denies only what a mutator refuses. An object that cannot be read goes on, for the API server to validate."""
     asked = dig(body, "request")
     if any(dig(body, key) != value for key, value in _REVIEW.items()) or not isinstance(dig(asked, "uid"), str):
         raise BadInput("expected an AdmissionReview of admission.k8s.io/v1 with a request.uid")
     response = {"uid": asked["uid"], "allowed": True}
-    if isinstance(original := asked.get("object"), dict) and not asked.get("subResource"):
+    if isinstance(original := asked.get("object"), BadInput):
+        response["warnings"] = [f"{_LEFT_ALONE}: {original}"]
+    elif isinstance(original, dict) and not asked.get("subResource"):
         group, kind = dig(asked, "kind", "group") or "", dig(asked, "kind", "kind")
         request = Request(group, kind, asked.get("operation"), original, str(asked.get("namespace") or ""))
         result = _mutate(request, mutators, settings)
@@ -93,7 +108,7 @@ def _mutate(request: Request, mutators: Sequence[Mutator[S]], settings: S) -> Re
         try:
             said = mutate(request, settings)
         except BadInput as error:
-            said = Response(request.object, [f"Ebbtide left this object alone: {error}"])
+            said = Response(request.object, [f"{_LEFT_ALONE}: {error}"])
         result = said if isinstance(said, Response) else Response(said)
         request, warnings = replace(request, object=result.object), [*warnings, *result.warnings]
         if result.refusal:

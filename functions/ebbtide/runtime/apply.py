@@ -11,7 +11,7 @@ from ebbtide.kube.errors import ApiError, Stale
 from ebbtide.kube.kinds import EVENT, Kind, Ref
 from ebbtide.kube.merge import merge
 from ebbtide.kube.objects import Obj, compact, digest
-from ebbtide.runtime import metrics
+from ebbtide.runtime import metrics, trace
 from ebbtide.runtime.plan import KubeEvent, Plan, Write
 
 
@@ -55,6 +55,7 @@ class Applier:
             metrics.WRITES.labels(write.verb, write.ref.kind.name).inc()
             (logs.debug if self.routine else logs.info)("wrote", verb=write.verb, target=write.ref)
         self.on_write(write)
+        trace.note(write)
         return answer
 
     def record(self, event: KubeEvent) -> None:

@@ -23,6 +23,7 @@ from ebbtide.runtime.events import CloudEvent
 from ebbtide.runtime.hints import Cause, Changed, Hint, Marker, Resume, Resync, Wake
 from ebbtide.runtime.plan import Plan, Write
 from ebbtide.runtime.settings import RuntimeSettings
+from ebbtide.runtime.trace import Look, looking, tracing
 
 M = TypeVar("M", bound=Marker)
 
@@ -75,16 +76,18 @@ class Dispatcher:
 
     def __call__(self, event: CloudEvent) -> None:
         gives_way = GIVES_WAY.set(Cause.of(event) in (Cause.BURST, Cause.BACKGROUND))
-        with logs.scope(event_id=event.get_id()):
+        with logs.scope(event_id=event.get_id()), tracing() as trace:
             try:
-                handled = self._handle(event)
+                trace.outcome = "handled" if self._handle(event) else "ignored"
+                metrics.LAST_EVENT.set_to_current_time()
             except Exception as error:
-                metrics.EVENTS.labels("rejected" if isinstance(error, BadInput) else "failed").inc()
+                trace.outcome, trace.error = "rejected" if isinstance(error, BadInput) else "failed", _shown(error)
                 raise
             finally:
                 GIVES_WAY.reset(gives_way)
-            metrics.LAST_EVENT.set_to_current_time()
-            metrics.EVENTS.labels("handled" if handled else "ignored").inc()
+                metrics.EVENTS.labels(trace.outcome or "failed").inc()
+                decisions = [f"{look.function} {look.object}: {look.decision}" for look in trace.looks]
+                logs.info("event", type=event.get_type(), outcome=trace.outcome, decisions=decisions)
 
     def _handle(self, event: CloudEvent) -> bool:
         hint, hops = self.check(event), str(event.get_extension("hops") or 0)
@@ -105,8 +108,8 @@ class Dispatcher:
         elif event.get_type() == hints.WAKE and cause and not event.get_extension("concern"):
             return False  # From a forwarder, which may send each change to every host.
         elif isinstance(hint, Resume) and hint.function in self._jobs:
-            with _scope(self._jobs[hint.function], hint):
-                self._settle(hint)
+            with _scope(self._jobs[hint.function], hint) as look:
+                self._settle(hint, look)
         elif (type_ := event.get_type()).startswith(hints.OUR_PREFIX) and not type_.startswith(_IGNORED):
             raise EbbtideError(f"this {type_} event is for another controller or namespace, or a newer release")
         return hint is not None
@@ -132,10 +135,11 @@ class Dispatcher:
         """One reconciler's failure does not keep the others from their work."""
         failure = None
         for wake in wakes:
-            with _scope(self._reconcilers[wake.function], wake), self._lock(wake):
+            with _scope(self._reconcilers[wake.function], wake) as look, self._lock(wake):
                 try:
-                    self._settle(wake, guessing=guessing)
+                    self._settle(wake, look, guessing=guessing)
                 except Exception as error:
+                    look.fail(_shown(error))
                     _count(wake, "failed")
                     logs.failure("reconcile failed", error)
                     failure = error
@@ -144,7 +148,7 @@ class Dispatcher:
         if failure:
             raise failure
 
-    def _settle(self, work: Marker, *, guessing: bool = False) -> None:
+    def _settle(self, work: Marker, look: Look, *, guessing: bool = False) -> None:
         """Decides and applies until a plan has gone through that asks for no more."""
         context, cache = self._context, self._cache
         wrote, early = False, work.due is not None and work.due > time.time()
@@ -158,7 +162,8 @@ class Dispatcher:
                 context, cache = replace(context, conflicted=context.conflicted or isinstance(error, Stale)), Cache()
                 continue
             _count(work, "changed" if plan.writes else "settled")
-            logs.debug("reconciled", writes=len(plan.writes))
+            look.conclude(plan)
+            logs.debug("reconciled", writes=len(plan.writes), reason=look.reason)
             if plan.writes and isinstance(work, Wake):  # What follows from a change is no background work.
                 _is_background.set(False)
             wrote = wrote or bool(plan.writes)
@@ -189,8 +194,9 @@ class Dispatcher:
             reconciler = self._reconcilers[marker.function]
             store = self._cache.get(reconciler.kind) if reconciler.kind else None
             try:
-                with _scope(reconciler, marker):
-                    self._settle(marker, guessing=not (store and store.awaits_echo((marker.namespace, marker.name))))
+                with _scope(reconciler, marker) as look:
+                    awaits_echo = store and store.awaits_echo((marker.namespace, marker.name))
+                    self._settle(marker, look, guessing=not awaits_echo)
             except EbbtideError:  # The writes that called for it are made, so no retry of this event would.
                 self._store_all([marker])
 
@@ -245,9 +251,21 @@ def _count(work: Marker, outcome: str) -> None:
         metrics.RECONCILES.labels(work.function, outcome).inc()
 
 
+def _shown(error: Exception) -> str:
+    """The text of a bug of ours may hold anything."""
+    return str(error) if isinstance(error, EbbtideError) else "internal error; see the log"
+
+
 @contextmanager
-def _scope(part: Part, work: Marker) -> Iterator[None]:
+def _scope(part: Part, work: Marker) -> Iterator[Look]:
     kind = part.kind.name if isinstance(part, Reconciler) and part.kind else ""
-    about = "/".join(filter(None, (kind, work.namespace, work.name)))
-    with logs.scope(function=part.name, object=about), metrics.RECONCILE_SECONDS.labels(part.name).time():
-        yield
+    about, timer = (
+        "/".join(filter(None, (kind, work.namespace, work.name))),
+        metrics.RECONCILE_SECONDS.labels(part.name),
+    )
+    with logs.scope(function=part.name, object=about), timer.time(), looking(part.name, about) as look:
+        try:
+            yield look
+        except Exception as error:
+            look.fail(_shown(error))
+            raise

@@ -53,6 +53,8 @@ class Plan:
     if_refused: Callable[[Write, ApiError], "Plan"] | None = None
     #: Objects that were read through `kube.cached`, and that these writes need to be current after all.
     rests_on: Collection[Ref] = ()
+    #: Why, for whoever follows an event.
+    reason: str = field(default="", compare=False)
 
     def then(self, later: "Plan") -> "Plan":
         """Both as one. The timer and the fallback are those of the later."""
@@ -73,6 +75,11 @@ def create(kind: Kind, body: Obj) -> Write:
 
 def delete(observed: View) -> Write:
     return Write("delete", observed.ref, observed=observed.raw)
+
+
+def delete_any_version(observed: View) -> Write:
+    """Unless it has been replaced."""
+    return Write("delete", observed.ref, observed={"metadata": {"uid": observed.uid, "resourceVersion": None}})
 
 
 def patch(observed: View, body: Obj) -> Write:

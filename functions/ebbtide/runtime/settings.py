@@ -23,6 +23,8 @@ class RuntimeSettings(ClusterSettings):
 
     watch_namespace: Annotated[str, checked_by(check_namespace)] | None = None
     """Serve this namespace alone. Cleanup and scratch are then off."""
+    home_namespace: Annotated[str, checked_by(check_namespace)] = "ebbtide-system"
+    """Where Ebbtide is installed. It has the slot table, and the key to cleanup's copies."""
     shard: Annotated[str, checked_by(_check_shard)] | None = None
     """Serve only what has this value in the label ebbtide.dev/shard. The shard default also has all without one."""
     queue: str | None = None

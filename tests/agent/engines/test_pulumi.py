@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from ebbtide.agent.engines.pulumi import output
 from ebbtide.dev import tools
 from ebbtide.kube.kinds import SECRET
 from ebbtide.kube.objects import annotation
@@ -61,6 +62,7 @@ def test_a_stack_is_made_checked_for_drift_and_destroyed_without_its_source(benc
     checked = {names.EXPECTS_NO_REFRESH_CHANGES: "true"}
     assert "1 to update" in bench.run(reason=runs.UNEXPECTED_CHANGES, annotations=checked).message
     assert note.read_text() == "edited by hand"
+    assert [each.rpartition(" ")[2] for each in output.changed(bench.log())] == ["(update)"]
 
     bench.workspace = {"projectInfo": made.fields["projectInfo"]}
     lock = bench.world.folder / "state/.pulumi/locks/organization/probe/dev/killed.json"

@@ -62,7 +62,7 @@ def test_a_state_in_parts_serves_a_new_pod_and_goes_with_its_destroy(live):
     assert len(parts(live)) == 2 * len(versions(live)) == 4
     live.delete(STACK)
     live.gone(STACK)
-    live.until(lambda: not live.all(SECRET))
+    live.until(lambda: not live.secrets())
 
 
 @pytest.mark.long
@@ -85,7 +85,7 @@ def test_the_last_ten_versions_are_kept_whatever_their_size(live):
     file.write_text("not a state")
     assert "neither a state" in live.cli("state", "push", "app", file, code=2).stderr
     live.cli("state", "forget", "app")
-    live.until(lambda: not live.all(SECRET))
+    live.until(lambda: not live.secrets())
 
 
 @pytest.mark.long
@@ -141,7 +141,7 @@ def test_a_deleted_namespace_lets_the_run_save_and_waits_for_its_state_to_be_rel
     assert (pulled(live)["serial"] > serial, text in json.dumps(pulled(live))) == (True, True)
     assert "state pull" in live.cli("state", "forget", "app", code=2).stderr
     live.cli("state", "forget", "app", "--yes")
-    live.until(lambda: not live.all(SECRET))
+    live.until(lambda: not live.secrets())
 
 
 def test_an_update_that_is_deleted_during_its_run_saves_its_state_and_never_runs_again(in_cluster, live):
@@ -186,4 +186,4 @@ def test_state_on_the_pods_disk_outlives_the_pod(in_cluster, live):
     live.delete(STACK)
     live.gone(STACK)
     assert in_cluster.made() == []
-    live.until(lambda: not live.all(SECRET))
+    live.until(lambda: not live.secrets())

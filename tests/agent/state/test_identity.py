@@ -83,7 +83,7 @@ def test_a_state_that_moves_with_its_backend_is_followed_unasked(in_cluster, liv
     live.ended()
     assert notes.made() == ["first"]
     live.delete(STACK)
-    live.until(lambda: not (live.all(SECRET) or notes.made()))
+    live.until(lambda: not (live.secrets() or notes.made()))
 
 
 @pytest.mark.long

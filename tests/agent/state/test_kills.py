@@ -66,7 +66,7 @@ def test_the_example_goes_from_apply_through_a_kill_and_an_import_to_destroy(not
     live.delete(STACK)
     live.gone(STACK)
     assert notes.made() == []
-    live.until(lambda: not live.all(SECRET))
+    live.until(lambda: not live.secrets())
 
 
 @pytest.mark.parametrize("end", [lose_node, lambda world: kill(world, "tofu")], ids=["node", "engine"])

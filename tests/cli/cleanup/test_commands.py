@@ -6,8 +6,9 @@ import pytest
 import yaml
 
 from ebbtide.kube.kinds import CLUSTER_ROLE, CONFIG_MAP, NAMESPACE, ROLE, SECRET
+from ebbtide.resources.kinds import CLEANUP_POLICY
 from tests.support.commands import ebbtide
-from tests.support.litter import gc, left, litter, policy
+from tests.support.litter import gc, left, litter, make_pod, policy
 
 ALWAYS = {"orphanOf": None, "expression": "metadata.name"}
 PODS = {"apiVersion": "v1", "kind": "Pod", "namespaces": ["*"], "labelSelector": "*"}
@@ -17,7 +18,7 @@ def test_a_dry_run_lists_each_object_with_the_reason_in_every_form(bare, proxy):
     litter(bare, 3)
     bare.create(CONFIG_MAP, "kept", {"annotations": {"ebbtide.dev/keep": "for the audit"}})
     report = gc(bare, policy(bare, maxDeletes=2), "--dry-run", "--page-size=2", config=proxy.kubeconfig)
-    first = {"object": f"ConfigMap/{bare.namespace}/o00", "outcome": "would delete", "reason": "Pod o00 is gone"}
+    first = {"object": f"ConfigMap/{bare.namespace}/o00", "outcome": "would delete", "reason": "no Pod has its name"}
     assert (report["objects"][0], report["objects"][2]["outcome"]) == (first, "skipped (MaxDeletes)")
     assert (report["scanned"], report["matched"], report["deleted"], report["dryRun"]) == (4, 3, 0, True)
     assert report["skipped"] == {"KeepAnnotation": 1, "MaxDeletes": 1}
@@ -100,3 +101,58 @@ def test_one_bad_policy_in_a_file_keeps_all_from_running(bare, second, cause):
     assert f"{file}:{first.count(chr(10)) + 2}: " in said
     assert cause in said
     assert left(bare) == ["o00"]
+
+
+def test_a_dry_run_names_what_it_skipped_and_takes_an_applied_policy_or_standard_input(bare):
+    for name in litter(bare, 3):
+        make_pod(bare, name)
+    bare.kube.create(CLEANUP_POLICY, policy(bare))
+    flags = "--dry-run", "--skipped=2", f"--kubeconfig={bare.site.cluster.kubeconfig}"
+    by_name = ebbtide("gc", "run", bare.namespace, *flags).stdout
+    assert by_name == ebbtide("gc", "run", "-", *flags, input=yaml.safe_dump(policy(bare))).stdout
+    named = [line.split("   ")[1] for line in by_name.splitlines() if line.startswith("skipped (OwnerExists)")]
+    assert named == [f"ConfigMap/{bare.namespace}/o00", f"ConfigMap/{bare.namespace}/o01", "and 1 more"]
+    assert f"did you mean {bare.namespace}?" in ebbtide("gc", "run", f"{bare.namespace}x", *flags, code=1).stderr
+
+
+def test_a_policy_on_all_namespaces_spares_default_the_systems_and_our_own(bare):
+    target = {"kind": NAMESPACE.name, "namespaces": ["*", "default", "kube-system"]}
+    flags = "--dry-run", "--skipped=100", f"--home-namespace={bare.namespace}"
+    report = gc(bare, policy(bare, when=ALWAYS, target=target), *flags)
+    spared = {each["object"].partition("/")[2] for each in report["skippedObjects"] if "System" in each["outcome"]}
+    assert spared >= {"default", "kube-system", "kube-public", "ebbtide-system", bare.namespace}
+
+
+def test_namespaces_are_chosen_by_pattern_and_by_label(bare):
+    for suffix, labels in (("a", {"preview": "yes"}), ("b", {})):
+        bare.kube.create(NAMESPACE, NAMESPACE.new({"name": f"{bare.namespace}-{suffix}", "labels": labels}))
+        bare.create(CONFIG_MAP, "litter", {"namespace": f"{bare.namespace}-{suffix}"})
+
+    def chosen(**target):
+        report = gc(
+            bare, policy(bare, when=ALWAYS, target={"namespaces": [f"{bare.namespace}-*"]} | target), "--dry-run"
+        )
+        return "".join(each["object"].split("/")[1][-1] for each in report["objects"]), report["warnings"]
+
+    assert (chosen(), chosen(namespaceSelector="preview"), chosen(excludeNamespaces=["*-a"])) == (
+        ("ab", []),
+        ("a", []),
+        ("b", []),
+    )
+    assert chosen(namespaceSelector="preveiw") == ("", ["no namespace has the labels preveiw"])
+
+
+def test_a_name_that_can_match_nothing_is_said_with_the_nearest(bare):
+    misspelt = policy(bare, target={"namespaces": ["defualt"], "excludeNamespaces": ["kube-pubilc"]})
+    said = gc(bare, misspelt, "--dry-run", code=1)["stderr"]
+    assert "there is no namespace defualt; did you mean default?" in said
+    assert (
+        "excluding kube-pubilc has no effect, as there is no namespace kube-pubilc; did you mean kube-public?" in said
+    )
+    (rules := bare.folder / "rules.yaml").write_text(
+        "rules: [{id: old, resources: [pvc], jmespath: metadata, ttl: 1d}]"
+    )
+    flags = "--janitor", f"--rules-file={rules}", f"--include-namespaces={bare.namespace}"
+    assert "no resource pvc in namespaces; did you mean persistentvolumeclaims?" in gc(bare, *flags, code=1)["stderr"]
+    said = ebbtide("get", "-ndefualt", f"--kubeconfig={bare.site.cluster.kubeconfig}", code=1).stderr
+    assert "did you mean default?" in said

@@ -220,11 +220,13 @@ def test_a_budget_that_appears_at_the_last_moment_is_obeyed_without_a_retry(bare
     assert stopping(bare) == {"other"}
 
 
-def test_a_pod_whose_eviction_is_always_refused_does_not_block_the_next(bare, node, controller, proxy):
+@pytest.mark.parametrize("code", [403, 429, 500])
+def test_a_pod_whose_eviction_is_always_refused_does_not_block_the_next(bare, node, controller, proxy, code):
+    denial = Answer(code, {"message": 'admission webhook "virt.example.invalid" denied the request: it migrates'})
     node.run("vetoed", 600)
     node.run("other", 400)
     set_policy(bare.kube, "all", mode="EvictPods")
-    proxy.intercept = lambda request: Answer(403) if request.path.endswith("/vetoed/eviction") else None
+    proxy.intercept = lambda request: denial if request.path.endswith("/vetoed/eviction") else None
     controller.resync()
     node.sample()
     controller.resync()

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pytest
 import urllib3
+import yaml
 
 from ebbtide.dev import tools
 from ebbtide.recommender.amounts import from_quantities
+from ebbtide.resources.sizing.workloads import DEPLOYMENT
+from tests.controllers.sizing.fleet import deployment_spec
 from tests.support.waiting import until
 
 HOURS, GI = 48, 2**30
@@ -63,17 +66,41 @@ def listening_port(pid):
     return next(int(row[1].split(":")[1], 16) for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets)
 
 
-def test_history_comes_from_prometheus_once_and_nothing_is_written_without_it(fleet, bare, prometheus):
-    body = b"".join(
-        [
-            *pod_series(bare.namespace, "former", "app", (0, 24), 0.5, 3 * GI),
-            *pod_series(bare.namespace, "app", "unlabelled", (24, HOURS), 0.5, GI),
-            *pod_series(bare.namespace, "stranger", "other", (0, HOURS), 9, 9 * GI),
-            *pod_series("elsewhere", "app", "app", (0, HOURS), 9, 9 * GI),
-        ]
-    )
+def fill(prometheus, *all_series):
+    body = b"".join(all_series)
     as_snappy = varint(len(body)) + b"\xfc" + struct.pack("<I", len(body) - 1) + body  # One literal.
     assert urllib3.request("POST", f"{prometheus}/api/v1/write", body=as_snappy, timeout=60).status == 204
+
+
+def test_the_command_advises_a_workload_or_a_namespace_with_no_vpa(bare, prometheus):
+    for name in ("web", "web-bdfgh", "idle"):
+        bare.create(DEPLOYMENT, name, spec=deployment_spec(name, ["main"]))
+    fill(
+        prometheus,
+        *pod_series(bare.namespace, "web-6d5f8b9c7-x2k4q", "web", (0, 24), 0.5, 3 * GI),
+        *pod_series(bare.namespace, "web-7f6c9d8b5-m8zvt", "web", (24, HOURS), 0.5, GI),
+        *pod_series(bare.namespace, "web-bdfgh-7f6c9d8b5-m8zvt", "other", (0, HOURS), 2, 9 * GI),
+    )
+    command = "recommend", f"--prometheus-address={prometheus}", "--history-resolution=15m"
+    done = bare.cli(*command, "deploy/web", "--patch")
+    patch = yaml.safe_load(done.stdout)
+    assert (patch["kind"], patch["metadata"]["name"], done.stderr) == ("Deployment", "web", "")
+    requests = from_quantities(patch["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"])
+    assert (requests["cpu"], 3 * GI < requests["memory"] < 4 * GI) == (600, True)
+    table = bare.cli(*command).stdout
+    assert ("web-bdfgh" in table, "1d23h" in table or " 2d " in table, "has no samples" in table) == (True, True, True)
+    assert "did you mean deployment/web?" in bare.cli(*command, "deployment/wbe", code=1).stderr
+    assert "--prometheus-cadvisor-job-name" in bare.cli(*command, "--prometheus-cadvisor-job-name=x", code=1).stderr
+
+
+def test_history_comes_from_prometheus_once_and_nothing_is_written_without_it(fleet, bare, prometheus):
+    fill(
+        prometheus,
+        *pod_series(bare.namespace, "former", "app", (0, 24), 0.5, 3 * GI),
+        *pod_series(bare.namespace, "app", "unlabelled", (24, HOURS), 0.5, GI),
+        *pod_series(bare.namespace, "stranger", "other", (0, HOURS), 9, 9 * GI),
+        *pod_series("elsewhere", "app", "app", (0, HOURS), 9, 9 * GI),
+    )
     fleet.add()
     fleet.use(60)
 

@@ -251,10 +251,25 @@ def test_the_command_reports_and_its_patch_applies(fleet, bare):
     fleet.run_pass()
     assert json.loads(bare.cli("recommend", "app", "-ojson").stdout) == bare.get(VPA)["status"]["recommendation"]
     table = bare.cli("recommend").stdout.splitlines()
-    assert table[1].split() == [f"{bare.namespace}/app", "main", "cpu", "2", "1000m", "500m", "587m", "█"]
+    assert table[1].split() == [
+        f"{bare.namespace}/app",
+        "main",
+        "cpu",
+        "2",
+        "1000m",
+        "500m",
+        "587m",
+        "0s,",
+        "too",
+        "little",
+        "█",
+    ]
     assert table[-1] == "Could save 1239m cpu and 2601Mi memory over all pods."
     done = bare.cli("recommend", "app", "--patch")
     assert "mesh is not in the pod template" in done.stderr
     path, strategic = DEPLOYMENT.ref(bare.namespace, "app").path, "application/strategic-merge-patch+json"
     patched = bare.kube.request("PATCH", path, yaml.safe_load(done.stdout), content_type=strategic)
-    assert patched["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"] == USUAL
+    assert patched["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"] == {
+        "cpu": "600m",
+        "memory": "1216Mi",
+    }

@@ -65,7 +65,6 @@ def test_targets_limit_a_run_but_not_the_destroy_and_a_field_of_pulumis_stalls_o
     assert live.runs() == ["one", "destroyed"]
 
 
-@pytest.mark.long
 def test_drift_is_shown_by_a_preview_that_changes_nothing(live):
     watched = 'variable "folder" {}\nresource "terraform_data" "it" { input = file("${var.folder}/real") }'
     live.commit = live.repository.commit({"main.tf": watched})
@@ -78,6 +77,9 @@ def test_drift_is_shown_by_a_preview_that_changes_nothing(live):
     assert "Ready, drifted" in live.cli("get").stdout
     assert live.get(STACK)["status"]["lastUpdate"] == synced
     live.annotate(names.DRIFT_CHECK, None)
+    live.until(lambda: "currentUpdate" not in live.get(STACK)["status"])
+    assert "terraform_data.it (update)" in live.cli("explain", "app").stdout
+    assert '"before" -> "after"' in live.cli("logs", "app").stdout
     live.ask_for_run("mend")
     assert conditions.find({"status": live.ended()}, "Drifted") is None
 
@@ -106,3 +108,16 @@ def test_the_operators_manifests_apply_unchanged_and_only_a_placeholder_stalls_o
                 desired_of(stored)
             except BadInput as error:
                 assert "<your-org>" in str(error)  # noqa: PT017
+
+
+def test_outputs_that_do_not_fit_a_secret_cost_neither_the_run_nor_the_small_ones(live):
+    large = "".join(f'output "large_{name}" {{ value = format("%0550000d", 1) }}\n' for name in "ab")
+    live.commit = live.repository.commit({"main.tf": PROBE, "large.tf": large})
+    live.stack()
+    status = live.ended()
+    assert status["lastUpdate"]["message"].endswith("do not fit a Secret, and were not kept: large_b.")
+    assert (status["outputs"]["word"], sorted(status["outputs"]), live.runs()) == (
+        "one",
+        ["id", "large_a", "word"],
+        ["one"],
+    )

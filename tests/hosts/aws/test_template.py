@@ -88,7 +88,8 @@ def test_a_function_joins_the_vpc_and_signs_in_with_its_own_group_or_else_its_ow
 def test_a_function_is_capped_if_it_has_a_url_and_reserves_nothing_otherwise(name):
     condition, *caps = FUNCTIONS[name]["reservedConcurrency"]["Fn::If"]
     assert TEMPLATE["resources"]["Conditions"][condition] == {"Fn::Equals": [FUNCTIONS[name]["url"], True]}
-    assert caps == [5, {"Ref": "AWS::NoValue"}]
+    # A ReplicaSet makes up to 30 pods at once.
+    assert caps == [5 if name == "push" else 50, {"Ref": "AWS::NoValue"}]
 
 
 def test_the_scratch_webhook_has_no_url_and_no_access_entry_by_default():

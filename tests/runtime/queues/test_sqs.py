@@ -199,3 +199,18 @@ def test_each_namespace_is_a_tenant_of_the_fair_queue_and_all_background_work_is
     asked = {"QueueUrl": queue._url, "MaxNumberOfMessages": 10, "MessageSystemAttributeNames": ["MessageGroupId"]}
     tenants = [each["Attributes"]["MessageGroupId"] for each in queue._call("receive_message", **asked)["Messages"]]
     assert sorted(tenants) == ["background:", "background:", "namespace:one", "namespace:two"]
+
+
+def test_polls_that_come_back_empty_hide_no_dead_letter(queue):
+    empty = [True, True, True, False, True, True]
+
+    def ask_elsewhere(params, **_):
+        if empty and empty.pop(0):
+            params["QueueUrl"] = params["QueueUrl"].removesuffix(queue._dead_url.rpartition("/")[2]) + main
+        params["WaitTimeSeconds"] = 0
+
+    main = queue._address.name
+    aws.session().register("provide-client-params.sqs.ReceiveMessage", ask_elsewhere)
+    for _ in range(11):
+        queue.put_dead(MARKER, "it broke")
+    assert queue.redrive() == 11

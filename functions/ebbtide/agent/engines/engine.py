@@ -1,6 +1,6 @@
 """What an engine is, what it is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -45,6 +45,8 @@ class Outcome(NamedTuple):
     #: Whether a preview found any.
     changes: bool = False
     counts: Counts | None = None
+    #: The resources that a preview would change, each with its action.
+    changed: Sequence[str] = ()
 
 
 class Engine(Protocol):

@@ -1,21 +1,22 @@
 """One pass, now, with the user's own credentials and no queue."""
 
 import os
-from pathlib import Path
+import secrets
 from typing import Any
 
 import click
 
 from ebbtide.cli import options
 from ebbtide.cli.cleanup.report import Report
-from ebbtide.cli.cleanup.specs import janitor_spec, read_policies
+from ebbtide.cli.cleanup.specs import Policy, applied_policy, janitor_spec, names_a_file, read_policies
+from ebbtide.cli.cleanup.undo import history, restore
 from ebbtide.common.documents import located
 from ebbtide.common.errors import EbbtideError
 from ebbtide.controllers.cleanup.report import LocalPass
 from ebbtide.kube import kubeconfig
 from ebbtide.kube.objects import compact
-from ebbtide.kube.settings import ClusterSettings
-from ebbtide.resources.cleanup.schema import MAX_PAGE_SIZE
+from ebbtide.resources.cleanup.schema import MAX_PAGE_SIZE, Copies
+from ebbtide.runtime.settings import RuntimeSettings
 
 
 def _janitor_option(flag: str, metavar: str, text: str, **more: Any) -> options.Decorator:
@@ -24,12 +25,18 @@ def _janitor_option(flag: str, metavar: str, text: str, **more: Any) -> options.
 
 @click.group()
 def gc() -> None:
-    """Delete what a cleanup policy describes."""
+    """Delete what a cleanup policy describes, list what was deleted, and bring it back."""
+
+
+gc.add_command(history)
+gc.add_command(restore)
 
 
 @gc.command()
-@click.argument("files", nargs=-1, metavar="[POLICY.yaml]...", type=click.Path(path_type=Path))
+@click.argument("policies", nargs=-1, metavar="[POLICY.yaml | NAME | -]...")
 @click.option("--dry-run", is_flag=True, help="List each object with the reason, and change nothing.")
+@click.option("--skipped", type=click.IntRange(0), default=10, help="How many a dry run names for each reason to skip.")
+@click.option("--keep-for", metavar="DURATION", help="In place of the policy's copies.keepFor; 0 keeps no copies.")
 @click.option("--page-size", type=click.IntRange(1, MAX_PAGE_SIZE), help="In place of the policy's pageSize.")
 @click.option("--max-deletes", type=click.IntRange(0), help="In place of the policy's maxDeletes.")
 @click.option("--janitor", is_flag=True, help="Obey kube-janitor's annotations and rules, in place of a policy.")
@@ -45,11 +52,13 @@ def gc() -> None:
 @click.option("--interval", hidden=True)
 @click.option("-d", "--debug", is_flag=True, hidden=True, expose_value=False)
 @options.output
-@options.with_settings(*options.CLUSTER, "log_level", log_level="error")
+@options.with_settings(*options.CLUSTER, "home_namespace", "log_level", of=RuntimeSettings, log_level="error")
 def run(
-    settings: ClusterSettings,
-    files: tuple[Path, ...],
+    settings: RuntimeSettings,
+    policies: tuple[str, ...],
     dry_run: bool,
+    skipped: int,
+    keep_for: str | None,
     page_size: int | None,
     max_deletes: int | None,
     janitor: bool,
@@ -58,29 +67,32 @@ def run(
     output: str,
     **janitor_options: str | None,
 ) -> None:
-    """Make one pass with each CleanupPolicy in the files. If any is invalid, none runs."""
+    """Make one pass with each CleanupPolicy, from a file or the cluster. If any is invalid, none runs."""
     if interval and not once:
         raise click.UsageError("this makes one pass; for an interval, apply a CleanupPolicy with spec.janitor")
-    _check_usage(files, janitor, janitor_options)
-    if janitor:
-        specs = [("--janitor", janitor_spec(**janitor_options))]
-    else:
-        specs = [found for file in files for found in read_policies(file)]
-    overrides = compact(page_size=page_size, max_deletes=max_deletes, dry_run=dry_run or None)
+    _check_usage(policies, janitor, janitor_options)
+    chosen = [Policy("--janitor", "--janitor", janitor_spec(**janitor_options))] if janitor else []
+    files = {each: read_policies(each) for each in policies if names_a_file(each)}
     kube, passes = kubeconfig.connect(settings), []
-    for where, spec in specs:
+    chosen += [found for each in policies for found in files.get(each) or [applied_policy(kube, each)]]
+    overrides = compact(page_size=page_size, max_deletes=max_deletes, dry_run=dry_run or None)
+    for where, name, spec in chosen:
+        if keep_for is not None:
+            with located("--keep-for"):
+                overrides["copies"] = Copies.read({"keepFor": keep_for, "budget": spec.copies.budget}, "")
         with located(where):
-            passes.append(LocalPass(kube, spec.model_copy(update=overrides)))
-    with Report(output, dry_run=all(each.spec.dry_run for each in passes)) as report:
+            passes.append(LocalPass(kube, name, spec.model_copy(update=overrides), settings.home_namespace))
+    pass_id = secrets.token_hex(8) if any(each.keeps_copies for each in passes) else ""
+    with Report(output, all(each.spec.dry_run for each in passes), skipped, pass_id) as report:
         for each in passes:
-            each.run(report)
+            each.run(report, pass_id)
     if problems := report.total().problems:
         raise EbbtideError("\n".join(problems))
 
 
-def _check_usage(files: tuple[Path, ...], janitor: bool, janitor_options: dict[str, str | None]) -> None:
-    if bool(files) == janitor:
-        raise click.UsageError("give either policy files or --janitor")
+def _check_usage(policies: tuple[str, ...], janitor: bool, janitor_options: dict[str, str | None]) -> None:
+    if bool(policies) == janitor:
+        raise click.UsageError("give either policy files, names of applied policies, or --janitor")
     source = click.get_current_context().get_parameter_source
     typed = [name for name in janitor_options if source(name) == click.core.ParameterSource.COMMANDLINE]
     if typed and not janitor:

@@ -27,7 +27,7 @@ from ebbtide.kube.view import View
 from ebbtide.resources.kinds import CLEANUP_POLICY, POD_METRICS, SCRATCH_POLICY, STACK, VPA, WORKSPACE
 from ebbtide.resources.sizing.view import VpaView
 from ebbtide.runtime.controller import Context, watches_by_kind
-from ebbtide.runtime.queues import open_queue
+from ebbtide.runtime.queues import existing_queue
 
 _SELF_REVIEW = Kind("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
 _REVIEW = Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews")
@@ -159,7 +159,8 @@ def _needs(rules: list[Obj], settings: DashboardSettings) -> Iterator[Obj]:
 
 
 def _queue(settings: DashboardSettings) -> str:
-    queue = open_queue(settings.queue)
+    queue = existing_queue(settings.queue)
+    queue.check()
     if dead := queue.depth(dead=True):
         raise EbbtideError(f"{dead} dead letter(s); see `ebbtide queue list --dead`")
     return f"{queue.depth()} pending, none dead" + ("" if settings.queue else ", in this machine's default queue")

@@ -8,7 +8,7 @@ from ebbtide.cli import options
 from ebbtide.cli.output import columns, relative, report
 from ebbtide.common.times import format_time
 from ebbtide.kube.objects import Obj, dig
-from ebbtide.runtime.queues import Entry, open_queue
+from ebbtide.runtime.queues import Entry, existing_queue
 from ebbtide.runtime.settings import RuntimeSettings
 
 
@@ -23,7 +23,7 @@ def queue() -> None:
 @options.with_settings("queue", of=RuntimeSettings)
 def list_markers(settings: RuntimeSettings, dead: bool, output: str) -> None:
     """List pending markers and dead letters."""
-    store = open_queue(settings.queue)
+    store = existing_queue(settings.queue)
     unlisted = 0 if dead or store.lists_pending else store.depth()
     found = {
         "pending": [_describe(entry) for entry in store.entries()] if store.lists_pending and not dead else [],
@@ -46,7 +46,7 @@ def list_markers(settings: RuntimeSettings, dead: bool, output: str) -> None:
 @options.with_settings("queue", of=RuntimeSettings)
 def redrive(settings: RuntimeSettings, output: str) -> None:
     """Make every dead letter due again."""
-    count = open_queue(settings.queue).redrive()
+    count = existing_queue(settings.queue).redrive()
     report(output, {"redriven": count}, lambda: f"Dead letters redriven: {count}.")
 
 
@@ -56,7 +56,7 @@ def redrive(settings: RuntimeSettings, output: str) -> None:
 @options.with_settings("queue", of=RuntimeSettings)
 def purge(settings: RuntimeSettings, dead: bool, output: str) -> None:
     """Remove dead letters or pending markers. The resync finds any work that is still due."""
-    count = open_queue(settings.queue).purge(dead=dead)
+    count = existing_queue(settings.queue).purge(dead=dead)
     report(output, {"purged": count}, lambda: f"{'Dead letters' if dead else 'Pending markers'} removed: {count}.")
 
 

@@ -1,22 +1,37 @@
-"""Workloads for `ebbtide recommend`, from a file of samples or from a cluster."""
+"""Advice from a file of samples, from Prometheus, or from a VPA."""
 
+import itertools
+import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 
-from ebbtide.cli.recommend.report import Container, Plot, Workload
+from ebbtide.cli.recommend.advice import Basis, Container, Plot, Workload
 from ebbtide.cli.recommend.samples import Row
-from ebbtide.controllers.sizing import SizingSettings, VpaUsage, read_usage, recommendation
+from ebbtide.controllers.sizing import SizingSettings, VpaUsage, read_history, read_usage, recommendation
 from ebbtide.kube.client import Kube
-from ebbtide.kube.objects import compact
-from ebbtide.recommender.amounts import CPU, MEMORY
+from ebbtide.kube.objects import Obj, compact
+from ebbtide.recommender.amounts import CPU, MEMORY, RESOURCES, Amounts, from_quantity, to_quantity, truncated
+from ebbtide.recommender.estimate import capped, rounded_up
 from ebbtide.recommender.history import HOURS_SHOWN, History
 from ebbtide.resources.sizing.view import VpaView
+from ebbtide.resources.sizing.workloads import WorkloadView, workload_of
 
 # A pod that was sampled this close to the end of a file counts as still there.
 _PRESENT_SECONDS = 120
 
 
+def by_workload(rows: Sequence[Row]) -> dict[tuple[str, str], list[Row]]:
+    """By namespace and name."""
+    groups: dict[tuple[str, str], list[Row]] = {}
+    name_from = cache(workload_of)
+    for row in rows:
+        groups.setdefault((row.namespace, row.workload or name_from(row.pod)), []).append(row)
+    return dict(sorted(groups.items()))
+
+
 def from_rows(rows: Sequence[Row], settings: SizingSettings) -> Workload:
-    """The rows are of one workload, as if one VPA covered them all."""
+    """The rows are of one workload, in order of time."""
     by_container: dict[str, list[Row]] = {}
     for row in rows:
         by_container.setdefault(row.container, []).append(row)
@@ -26,16 +41,57 @@ def from_rows(rows: Sequence[Row], settings: SizingSettings) -> Workload:
             histories[row.container].add_cpu(row.pod, row.at, row.cpu)
         if row.memory:  # As in a cluster, 0 means not yet measured. It would blank the day's peak.
             histories[row.container].add_memory(row.pod, row.at, row.memory)
-    no_policy, containers = VpaView({"metadata": {}}), []
-    recommended = recommendation(no_policy, histories, histories, settings, floor_unmeasured=True)
-    for name, target in no_policy.with_status({"recommendation": recommended}).recommended_requests.items():
-        own, measured = by_container[name], histories[name].measured()
-        requested = {row.pod: compact(cpu=row.cpu_request, memory=row.memory_request) for row in own if any(row[-2:])}
-        present = {row.pod for row in own if row.at >= own[-1].at - _PRESENT_SECONDS}
-        plots = {resource: _plot(own, resource) for resource in (CPU, MEMORY)}
-        known = {resource: target[resource] for resource in measured}
-        containers.append(Container(name, known, [requested.get(pod, {}) for pod in present], plots))
-    return Workload(recommended, containers)
+    no_policy = VpaView({"metadata": {}})
+    recommended = recommendation(no_policy, histories, histories, settings)
+    for entry in recommended.get("containerRecommendations", ()):
+        _cover(entry, max(row.memory or 0 for row in by_container[entry["containerName"]]), settings)
+    targets = no_policy.with_status({"recommendation": recommended}).recommended_requests
+    return Workload(recommended, [_container(name, target, by_container[name]) for name, target in targets.items()])
+
+
+def _cover(entry: Obj, peak: int, settings: SizingSettings) -> None:
+    """The VPA's arithmetic forgets a peak within days, and counts on a restart to raise the request. A commit stays."""
+    if not peak or from_quantity(MEMORY, entry["uncappedTarget"][MEMORY]) >= peak:
+        return
+    enough = rounded_up(truncated(peak * (1 + settings.recommendation_margin_fraction)), settings.round_memory_bytes)
+    for part, least in (("lowerBound", peak), ("target", enough), ("upperBound", enough), ("uncappedTarget", enough)):
+        most = {} if part == "uncappedTarget" else settings.max_allowed
+        amounts = capped({MEMORY: from_quantity(MEMORY, entry[part][MEMORY])}, {MEMORY: least}, most)
+        entry[part][MEMORY] = to_quantity(MEMORY, amounts[MEMORY])
+
+
+def _container(name: str, target: Amounts, rows: Sequence[Row]) -> Container:
+    requested: dict[str, Amounts] = {}
+    for row in (row for row in rows if row.cpu_request or row.memory_request):
+        requested.setdefault(row.pod, {}).update(compact(cpu=row.cpu_request, memory=row.memory_request))
+    present = {row.pod for row in rows if row.at >= rows[-1].at - _PRESENT_SECONDS}
+    times = {CPU: {row.at for row in rows if row.cpu is not None}, MEMORY: {row.at for row in rows if row.memory}}
+    return Container(
+        name,
+        target,
+        [requested.get(pod, {}) for pod in present],
+        {resource: _plot(rows, resource) for resource in RESOURCES},
+        {resource: Basis(max(ats) - min(ats), len(ats)) for resource, ats in times.items() if ats},
+        max(row.memory or 0 for row in rows),
+    )
+
+
+def from_prometheus(
+    kube: Kube, settings: SizingSettings, wanted: Sequence[WorkloadView], among: Sequence[WorkloadView]
+) -> Iterator[Workload]:
+    in_order = sorted(wanted, key=lambda each: (each.namespace, each.name))
+    for namespace, group in itertools.groupby(in_order, lambda each: each.namespace):
+        beside = [each for each in among if each.namespace == namespace]
+        for target, pods, samples in read_history(kube, settings, list(group), beside, time.time()):
+            rows = [
+                Row(at, pod, container, amount if resource == CPU else None, amount if resource == MEMORY else None)
+                for resource, pod, container, at, amount in samples
+            ]
+            found = from_rows(sorted(rows, key=lambda row: row.at), settings)
+            for container in found.containers:
+                container.requests = [pod.requests[container.name] for pod in pods if container.name in pod.requests]
+            problem = "Prometheus has no samples of its pods"
+            yield replace(found, namespace=namespace, name=target.name, target=target, problem=problem)
 
 
 def _plot(rows: Sequence[Row], resource: str) -> Plot:
@@ -52,11 +108,14 @@ def from_vpa(usage: VpaUsage) -> Workload:
     """What its status says, whichever recommender wrote it."""
     containers = []
     for name, target in usage.vpa.recommended_requests.items():
-        hourly = usage.histories[name].hourly if name in usage.histories else {}
-        plots = {resource: _last_hours(peaks) for resource, peaks in hourly.items()}
-        requests = [pod.requests[name] for pod in usage.live_pods if name in pod.requests]
-        containers.append(Container(name, target, requests, plots))
-    return Workload(usage.vpa.recommendation, containers, usage.vpa, _problem(usage.vpa))
+        container = Container(name, target, [pod.requests[name] for pod in usage.live_pods if name in pod.requests])
+        if history := usage.histories.get(name):
+            container.plots = {resource: _last_hours(peaks) for resource, peaks in history.hourly.items()}
+            container.basis = dict.fromkeys(target, Basis((history.last or 0) - (history.first or 0), history.count))
+            container.memory_peak = history.memory_peak
+        containers.append(container)
+    vpa = usage.vpa
+    return Workload(vpa.recommendation, containers, vpa.namespace, vpa.name, vpa, problem=_problem(vpa))
 
 
 def _last_hours(peaks: dict[int, int]) -> Plot:

@@ -12,6 +12,7 @@ from ebbtide.common.documents import located
 from ebbtide.common.errors import EbbtideError
 from ebbtide.common.times import parse_duration
 from ebbtide.controllers.stack import report as stacks_report
+from ebbtide.kube import kubeconfig
 from ebbtide.kube.objects import Obj
 from ebbtide.kube.settings import ClusterSettings
 from ebbtide.resources import names
@@ -24,7 +25,12 @@ from ebbtide.resources.stack.view import AWAITING_APPROVAL, StackView
 @options.output
 @options.with_settings(*options.CLUSTER)
 def explain(settings: ClusterSettings, name: str, namespace: str | None, output: str) -> None:
-    """Say why a Stack is in its state, and what happens next."""
+    """Say why a Stack, or cleanuppolicy/NAME, is in its state, and what happens next."""
+    if lookup.policy_name(name) != name:
+        from ebbtide.cli.cleanup.explain import explain_policy  # A Stack need not wait for cleanup's imports.
+
+        explain_policy(lookup.policy(kubeconfig.connect(settings), name), output)
+        return
     account = stacks_report.explain(lookup.stack(settings, name, namespace)[1], time.time())
     report(output, account, lambda: _explanation(account))
 

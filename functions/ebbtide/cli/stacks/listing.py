@@ -52,6 +52,8 @@ def get(
     kube, namespace = lookup.connect(settings, namespace)
     scope, refs = "" if all_namespaces else namespace, [lookup.stack_ref(name, namespace) for name in stacks]
     rows = [summary(lookup.existing(kube, ref)) for ref in refs] or _listed(kube, scope, selector)
+    if not rows and not watch:
+        lookup.check_namespace(kube, scope)
     if watch:
         named = {(ref.namespace, ref.name) for ref in refs}
         scope = scope if all(ref.namespace == scope for ref in refs) else ""

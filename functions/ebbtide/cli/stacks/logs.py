@@ -1,6 +1,7 @@
 """The log of a run, read from the cluster."""
 
 import time
+from operator import attrgetter
 
 import click
 
@@ -8,6 +9,7 @@ from ebbtide.cli import lookup, options
 from ebbtide.cli.output import plain
 from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.kube.client import Kube
+from ebbtide.kube.kinds import Ref
 from ebbtide.kube.secrets import SecretView
 from ebbtide.kube.settings import ClusterSettings
 from ebbtide.resources import names
@@ -22,10 +24,10 @@ from ebbtide.resources.update.view import UpdateView
 @click.option("-f", "--follow", is_flag=True, help="Go on printing until the run ends.")
 @options.with_settings(*options.CLUSTER)
 def logs(settings: ClusterSettings, name: str, namespace: str | None, update: str | None, follow: bool) -> None:
-    """Print the log of a Stack's run. It outlives the workspace."""
+    """Print the log of a Stack's run. After drift it is that of the check, and a destroy's outlives the Stack."""
     kube, namespace = lookup.connect(settings, namespace)
     stack = lookup.stack_ref(name, namespace)
-    wanted = update or _latest_run(lookup.existing(kube, stack))
+    wanted = update or _latest_run(kube, stack)
     printed = 0
     while True:
         if (run := kube.read(UpdateView, stack.namespace, wanted)) is None:
@@ -40,10 +42,18 @@ def logs(settings: ClusterSettings, name: str, namespace: str | None, update: st
         click.echo(plain(f"{wanted} has no log. {run.message or 'It has only just begun.'}"), err=True)
 
 
-def _latest_run(stack: StackView) -> str:
+def _latest_run(kube: Kube, ref: Ref) -> str:
+    if (stack := kube.read(StackView, ref.namespace, ref.name)) is None:
+        left = kube.read_all(UpdateView, ref.namespace, labels=f"{names.STACK_LABEL}={ref.name}")
+        if destroy := max(
+            (each for each in left if each.type == "destroy"), key=attrgetter("created_at"), default=None
+        ):
+            return destroy.name
+        stack = lookup.existing(kube, ref)
     if not stack.latest_run:
         raise EbbtideError(f"the Stack has not run yet; see `ebbtide explain {stack.name}`")
-    return stack.latest_run
+    is_at_rest = not (stack.current_update or stack.saved_plan)
+    return (is_at_rest and stack.telling_check) or stack.latest_run
 
 
 def _print_from(kube: Kube, run: UpdateView, position: int) -> int:

@@ -13,6 +13,7 @@ from ebbtide.runtime.plan import KubeEvent, Plan
 
 #: Of the reconciler and of the batch job, as markers store it.
 NAME = "cleanup"
+_SHORTEST_DESTROY = 10
 
 
 def decide(policy: CleanupPolicyView, now: float, lease: float) -> Plan:
@@ -25,7 +26,7 @@ def decide(policy: CleanupPolicyView, now: float, lease: float) -> Plan:
     if (due := due_time(policy, now)) is None or due > now:
         return Plan(requeue_at=due)
     if current := policy.current_pass:  # Its marker is lost, or its invocation died.
-        return Plan(markers=[next_step(policy, current.progress)])
+        return Plan(markers=[next_step(policy, current.progress)], reason="Its pass gives no sign of life.")
     return _start(policy, now, lease)
 
 
@@ -54,24 +55,30 @@ def next_step(policy: CleanupPolicyView, progress: Progress, due: float | None =
 def after_pass(policy: CleanupPolicyView, spec: CleanupSpec, last: LastPass) -> Plan:
     """What follows once `last` is in the status. `policy` is as it was before that."""
     next_pass = Wake(NAME, "", policy.name, _next_start(last, spec))
-    return Plan(events=status.result_events(policy, last), markers=[next_pass])
+    return Plan(
+        events=status.result_events(policy, last), markers=[next_pass], reason=last.summary(dry_run=last.dry_run)
+    )
 
 
 def _next_start(last: LastPass, spec: CleanupSpec) -> float:
-    return parse_time(last.finished_at) + parse_duration(spec.interval)
+    finished, pause = parse_time(last.finished_at), parse_duration(spec.interval)
+    if last.destroying_since:  # As long again as the destroy has taken, so that one that is stuck costs little.
+        pause = min(pause, max(_SHORTEST_DESTROY, finished - parse_time(last.destroying_since)))
+    return finished + pause
 
 
 def _refuse(policy: CleanupPolicyView, problem: str, now: float) -> Plan:
     writes = plan.set_status(policy, status.refused(policy, problem, now))
     events = [*_interrupted(policy), KubeEvent(policy, status.SPEC_INVALID, problem, warning=True)]
-    return Plan(writes, events if writes else [])
+    return Plan(writes, events if writes else [], reason=problem)
 
 
 def _start(policy: CleanupPolicyView, now: float, lease: float) -> Plan:
     progress = Progress(pass_id=digest(policy.uid, policy.resource_version), counting=True)
     current = CurrentPass(generation=policy.generation, started_at=format_time(now), progress=progress)
-    writes = plan.set_status(policy, status.during_pass(policy, current, now, lease))
-    return Plan(writes, _interrupted(policy), [next_step(policy, progress)])
+    started = status.during_pass(policy, current, now, lease) | status.with_interrupted(policy, now)
+    writes = plan.set_status(policy, started)
+    return Plan(writes, _interrupted(policy), [next_step(policy, progress)], reason="A pass is due.")
 
 
 def _interrupted(policy: CleanupPolicyView) -> list[KubeEvent]:

@@ -6,11 +6,15 @@ from ebbtide.common import logs
 from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.common.times import parse_time
 from ebbtide.controllers.cleanup import decide, status
+from ebbtide.controllers.cleanup.copies.keeper import Keeper, Origin
 from ebbtide.controllers.cleanup.objects.observe import CachedLookups
+from ebbtide.controllers.cleanup.objects.view import ObjectView
 from ebbtide.controllers.cleanup.observe import read_rule
 from ebbtide.controllers.cleanup.passes import ceiling
 from ebbtide.controllers.cleanup.passes.deleter import Deleter
 from ebbtide.controllers.cleanup.passes.walk import Walk
+from ebbtide.controllers.cleanup.rules.fallout import Fallout
+from ebbtide.controllers.cleanup.rules.rule import Decision
 from ebbtide.controllers.cleanup.settings import CleanupSettings
 from ebbtide.kube.discovery import UnknownKind
 from ebbtide.kube.errors import ApiError
@@ -62,7 +66,7 @@ class _Step:
         progress = self._current.progress
         lookups = _warm.take(progress.pass_id) or CachedLookups(self._kube)
         try:
-            rule = read_rule(self._kube, self._spec, lookups)
+            rule = read_rule(self._kube, self._spec, lookups, self._settings.home_namespace)
         except (BadInput, ApiError) as error:
             if isinstance(error, ApiError) and error.code != 403:
                 raise
@@ -71,7 +75,9 @@ class _Step:
             return self._end()
         self._lease += rule.wait_after_delete
         self._hold(self._current.spent)  # This claims the step.
-        deleter = Deleter(self._applier, self._spec, rule, lookups, progress, _log, self._hold, self._current.spent)
+        origin = Origin(self._policy.name, "the controller", self._settings.home_namespace)
+        keeper, spent = Keeper(self._applier, self._spec.copies, origin, progress), self._current.spent
+        deleter = Deleter(self._applier, self._spec, rule, lookups, progress, keeper, _Log(), self._hold, spent)
         pause = Walk(self._kube, deleter, progress).advance(self._settings.cleanup_pages, self._settings.cleanup_time)
         if not progress.done:
             _warm.keep(progress.pass_id, lookups)
@@ -79,7 +85,8 @@ class _Step:
             progress = following
         else:
             return self._end()
-        return Plan(markers=[decide.next_step(self._policy, progress, time.time() + pause if pause else None)])
+        marker = decide.next_step(self._policy, progress, time.time() + pause if pause else None)
+        return Plan(markers=[marker], reason=f"The pass goes on. {progress.tally.summary(dry_run=self._spec.dry_run)}")
 
     def _hold(self, spent: int) -> None:
         self._current.spent = spent
@@ -117,5 +124,9 @@ class _Step:
         return True
 
 
-def _log(name: str, outcome: str, reason: str) -> None:
-    logs.info("matched", target=name, outcome=outcome, reason=reason)
+class _Log:
+    def on_match(self, name: str, outcome: str, reason: str, fallout: Fallout) -> None:
+        logs.info("matched", target=name, outcome=outcome, reason=reason)
+
+    def on_skip(self, obj: ObjectView, decision: Decision) -> None:
+        """The status counts them."""

@@ -12,7 +12,7 @@ SPEC_INVALID = "SpecInvalid"
 
 def refused(policy: CleanupPolicyView, problem: str, now: float) -> Obj:
     conditions = [Condition("Ready", False, SPEC_INVALID, problem), Condition("Stalled", True, SPEC_INVALID, problem)]
-    return _status(policy, conditions, now, currentSweep=None)
+    return _status(policy, conditions, now, currentSweep=None) | with_interrupted(policy, now)
 
 
 def during_pass(policy: CleanupPolicyView, current: CurrentPass, now: float, lease: float) -> Obj:
@@ -29,7 +29,14 @@ def during_pass(policy: CleanupPolicyView, current: CurrentPass, now: float, lea
 def after_pass(policy: CleanupPolicyView, last: LastPass, now: float) -> Obj:
     ready = _ready(last)
     stalled = [] if ready.status else [Condition("Stalled", True, ready.reason, ready.message)]
-    return _status(policy, [ready, *stalled], now, currentSweep=None, lastSweep=last.stored())
+    totals = policy.totals.plus(last, now).stored()
+    return _status(policy, [ready, *stalled], now, currentSweep=None, lastSweep=last.stored(), totals=totals)
+
+
+def with_interrupted(policy: CleanupPolicyView, now: float) -> Obj:
+    """The totals with what a pass that was stopped by an edit had done."""
+    unfinished = policy.unfinished_pass
+    return {"totals": policy.totals.plus(unfinished.progress.tally, now).stored()} if unfinished else {}
 
 
 def result_events(policy: CleanupPolicyView, last: LastPass) -> list[KubeEvent]:

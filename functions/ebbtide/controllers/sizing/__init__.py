@@ -1,7 +1,14 @@
 """A recommender for VerticalPodAutoscalers that keeps nothing in its process."""
 
 from ebbtide.controllers.sizing import job, schedule
-from ebbtide.controllers.sizing.report import VpaUsage, export_checkpoints, find_vpas, read_usage
+from ebbtide.controllers.sizing.report import (
+    VpaUsage,
+    export_checkpoints,
+    find_vpas,
+    find_workloads,
+    read_history,
+    read_usage,
+)
 from ebbtide.controllers.sizing.settings import SizingSettings
 from ebbtide.controllers.sizing.status import recommendation
 from ebbtide.kube.kinds import EVENT, NODE, POD
@@ -17,6 +24,8 @@ __all__ = [
     "VpaUsage",
     "export_checkpoints",
     "find_vpas",
+    "find_workloads",
+    "read_history",
     "read_usage",
     "recommendation",
 ]

@@ -53,7 +53,7 @@ class SizingSettings(Tuning, KubeletSettings, RuntimeSettings):
     prometheus_query_timeout: Seconds = Field(default=10, gt=0)
     """How long to wait for an answer from Prometheus."""
     prometheus_cadvisor_job_name: str = "kubernetes-cadvisor"
-    """The job that scrapes cAdvisor."""
+    """The job that scrapes cAdvisor. If it is empty, any job counts."""
     history_length: Span = 8 * 86400
     """How far back Prometheus is asked."""
     history_resolution: Span = 3600

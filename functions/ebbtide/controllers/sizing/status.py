@@ -6,7 +6,7 @@ from ebbtide.controllers.sizing.observed import Observed
 from ebbtide.controllers.sizing.settings import SizingSettings
 from ebbtide.kube.conditions import Condition
 from ebbtide.kube.objects import Obj, compact
-from ebbtide.recommender.amounts import CPU, RESOURCES, to_quantities
+from ebbtide.recommender.amounts import CPU, to_quantities
 from ebbtide.recommender.estimate import capped, estimate, rounded_up
 from ebbtide.recommender.history import Histories, History
 from ebbtide.resources.sizing.view import VpaView
@@ -47,21 +47,13 @@ def _write(vpa: VpaView, recommended: Obj, conditions: Sequence[Condition], now:
     return [] if generation | vpa.status == wanted else plan.set_status(vpa, wanted)
 
 
-def recommendation(
-    vpa: VpaView,
-    histories: Histories,
-    containers: Collection[str],
-    settings: SizingSettings,
-    *,
-    floor_unmeasured: bool = False,
-) -> Obj:
+def recommendation(vpa: VpaView, histories: Histories, containers: Collection[str], settings: SizingSettings) -> Obj:
     """For `containers`, which share the pod's minimum. What has no sample is unknown, and left out."""
     sized = sorted(name for name in containers if not vpa.policy_for(name).is_off)
     entries = []
     for name in sized:
         if name in histories and (measured := histories[name].measured()):
-            resources = RESOURCES if floor_unmeasured else measured
-            entries.append(_entry(vpa, name, histories[name], len(sized), resources, settings))
+            entries.append(_entry(vpa, name, histories[name], len(sized), measured, settings))
     return {"containerRecommendations": entries} if entries else {}
 
 

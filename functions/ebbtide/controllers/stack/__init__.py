@@ -20,7 +20,7 @@ from ebbtide.runtime.plan import Plan
 
 def reconcile(context: Context[StackSettings], key: Key) -> Plan:
     if (observed := observe(context, key)) is None:
-        return drop_leftover(context.kube, key)
+        return replace(drop_leftover(context.kube, key), reason="There is no such Stack.")
     return replace(plan := decide(observed), rests_on=rests_on(observed, plan))
 
 

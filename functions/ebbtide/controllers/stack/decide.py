@@ -122,7 +122,8 @@ def _plan(stored: StackView, observed: Observed, decision: Decision, of_metadata
     """`stored` is the Stack as it was read, before any result was recorded in `observed`."""
     if destroy.may_go(observed, decision):
         released = destroy.release(observed)
-        return Plan(released.writes, of_result.events, [*of_result.markers, *released.markers])
+        markers = [*of_result.markers, *released.markers]
+        return Plan(released.writes, of_result.events, markers, reason="It is deleted, and nothing holds it.")
     standing, then = decision.standing, decision.then
     if stored.is_deleting and (
         standing.state == "Stalled" or then.requeue_at or standing.reason == "WaitingForDependents"
@@ -139,7 +140,8 @@ def _plan(stored: StackView, observed: Observed, decision: Decision, of_metadata
             *(notifications.markers(stored, after) if observed.notifies else ()),
         ],
     )
-    return of_result.then(of_metadata).then(of_status).then(then)
+    whole = of_result.then(of_metadata).then(of_status).then(then)
+    return replace(whole, reason=f"{standing.state} ({standing.reason}): {standing.message}")
 
 
 def _has_come_to_rest(before: StackView, after: StackView) -> bool:

@@ -86,6 +86,7 @@ def _observe(context: Context[StackSettings], key: Key) -> Observed | None:
         now=time.time(),
         sizing=recommend(stack, observed.desired, observed.workspace, observed.update, context.settings),
         state_record=_state_record(kube, stack) if stack.is_deleting else None,
+        last_destroy=_last_destroy(kube, stack, observed.update),
         state_rivals=_state_rivals(context, stack, observed.update),
         stack_plan=_stack_plan(kube, stack, observed.update),
         notifies=context.settings.notify_url is not None,
@@ -144,6 +145,15 @@ def _deleted_update(kube: Kube, stack: StackView, current: CurrentUpdate) -> Upd
 
 def _state_record(kube: Kube, stack: StackView) -> StateRecordView | None:
     return kube.read(StateRecordView, stack.namespace, names.state_record(stack.name))
+
+
+def _last_destroy(kube: Kube, stack: StackView, current: UpdateView | None) -> UpdateView | None:
+    if not stack.is_deleting:
+        return None
+    if current:
+        return current if current.type == "destroy" else None
+    last = stack.last_update
+    return kube.read(UpdateView, stack.namespace, last.name) if last and last.type == "destroy" and last.name else None
 
 
 def _stack_plan(kube: Kube, stack: StackView, update: UpdateView | None) -> PlanView | None:

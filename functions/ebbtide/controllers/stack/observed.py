@@ -66,6 +66,7 @@ class Observed:
     sizing: Sizing = field(default_factory=Sizing)
     #: Read only if the Stack is being deleted.
     state_record: StateRecordView | None = None
+    last_destroy: UpdateView | None = None
     state_rivals: StateRivals | None = None
     #: That of the saved plan.
     stack_plan: PlanView | None = None

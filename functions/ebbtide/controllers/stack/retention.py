@@ -31,7 +31,8 @@ def reconcile(context: Context[StackSettings], key: Key) -> Plan:
             raise
         stack = None  # It went with its CRD, and that of the Updates may be waiting for this one.
     current, saved = (stack.current_update, stack.saved_plan) if stack else (None, None)
-    if saved and saved.update == update.name and not _is_held(update):  # Its plan would go with it.
+    needed = (saved and saved.update, stack and stack.telling_check)
+    if update.name in needed and not _is_held(update):  # Its plan, or the log of the drift, would go with it.
         return Plan()
     return decide(update, current is not None and current.name == update.name, time.time())
 

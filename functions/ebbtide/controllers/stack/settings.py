@@ -9,7 +9,6 @@ from ebbtide.common.errors import BadInput
 from ebbtide.common.model import Quantity, checked_by
 from ebbtide.common.quantities import Requests
 from ebbtide.common.settings import Seconds
-from ebbtide.kube.kinds import check_namespace
 from ebbtide.pods.settings import RequestSettings
 from ebbtide.recommender.tuning import Tuning
 from ebbtide.runtime.settings import RuntimeSettings
@@ -25,8 +24,6 @@ class StackSettings(Tuning, RequestSettings, RuntimeSettings):
     """Stacks that may run at once; 0 lifts the limit."""
     max_runs_per_namespace: int = Field(default=20, ge=0)
     """Stacks that may run at once in each namespace; 0 lifts the limit."""
-    home_namespace: Annotated[str, checked_by(check_namespace)] = "ebbtide-system"
-    """Where the record of running Stacks is kept, unless one namespace is served."""
     git_timeout: Seconds = Field(default=10, gt=0)
     """How long a git server may stay silent while a branch is looked up."""
     notify_url: Annotated[str, checked_by(_check_http)] | None = Field(default=None, repr=False)

@@ -31,10 +31,10 @@ QUIET_START = 30
 
 def decide(observed: Observed, settings: WorkspaceSettings) -> Plan:
     if endings := assignment.end_runs(observed):
-        return Plan(endings, again=True)
+        return Plan(endings, again=True, reason="A run can no longer end by itself.")
     if (workspace := observed.workspace) is None:
         told = status.tell_pending(observed, "WorkspaceNotFound", "The Workspace does not exist.")
-        return Plan([*ownership.release(observed), *told])
+        return Plan([*ownership.release(observed), *told], reason="There is no such Workspace.")
     if deleted := observed.deleted_run:
         # Nothing is changed, so that the run keeps its rights and its pod. The new status wakes an idle agent.
         return status.report(observed, workspace, Problem(runs.DELETED, f"Waiting for the run of {deleted} to end."))
@@ -63,7 +63,9 @@ def decide(observed: Observed, settings: WorkspaceSettings) -> Plan:
 
 def _finalize(observed: Observed, workspace: WorkspaceView) -> Plan:
     if (run := observed.current_run) is None:
-        return Plan([*ownership.release(observed), *assignment.assign(observed, workspace, None)])
+        return Plan(
+            [*ownership.release(observed), *assignment.assign(observed, workspace, None)], reason="It is deleted."
+        )
     # The run may still need more Secrets, to save a state that has grown.
     role, live, writes = observed.children.role, observed.children.stateful_set, []
     if live and (parts := rbac.create_parts(workspace, run, role)):
@@ -118,7 +120,7 @@ def _converge(observed: Observed, workspace: WorkspaceView, template: Template, 
         *assignment.assign(observed, workspace, run),
     ]
     if _is_starting_well(observed, workspace, problem):
-        return Plan(writes)
+        return Plan(writes, reason="Its pod is on its way.")
     reported = status.report(observed, workspace, problem, writes, resize.conditions)
     again = resize.holds_back and bool(resize.writes)
     return replace(reported, requeue_at=reported.requeue_at or resize.shrink_at, again=again)

@@ -43,7 +43,7 @@ def report(
     if problem and not observed.current_run:
         writes += tell_pending(observed, "WorkspaceNotReady", problem.message)
     requeue_at = observed.now + _LOOK_FOR_REFUSAL_AFTER if problem == rollout.NO_POD else None
-    return Plan(writes, events, requeue_at=requeue_at)
+    return Plan(writes, events, requeue_at=requeue_at, reason=problem.message if problem else "It is ready.")
 
 
 def tell_pending(observed: Observed, reason: str, message: str) -> list[Write]:

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from ebbtide.common.errors import BadInput
-from ebbtide.common.times import parse_duration, parse_time
+from ebbtide.common.times import parse_time
+from ebbtide.controllers.cleanup.report import due_time
 from ebbtide.dashboard.formats import shortened
 from ebbtide.dashboard.query import Page, Query
 from ebbtide.dashboard.reader import Reader
 from ebbtide.dashboard.reading import Reading
-from ebbtide.resources.cleanup.records import CurrentPass, LastPass
+from ebbtide.resources.cleanup.records import CurrentPass, LastPass, Totals
 from ebbtide.resources.cleanup.schema import CleanupSpec
 from ebbtide.resources.cleanup.view import CleanupPolicyView
 
@@ -19,11 +20,12 @@ class PolicyRow(NamedTuple):
     name: str
     state: str
     problem: str
-    spec: CleanupSpec | None
-    current: CurrentPass | None
     last: LastPass | None
     finished: float | None
-    due: float | None
+    totals: Totals
+    spec: CleanupSpec | None = None
+    current: CurrentPass | None = None
+    due: float | None = None
 
 
 class CleanupPanel:
@@ -35,22 +37,12 @@ class CleanupPanel:
 
 
 def _row(policy: CleanupPolicyView) -> PolicyRow:
-    last = policy.last_pass
+    last, (state, problem) = policy.last_pass, policy.state
     finished = parse_time(last.finished_at) if last and last.finished_at else None
+    row = PolicyRow(policy.name, state, shortened(problem), last, finished, policy.totals)
     try:
         spec = policy.read_spec()
-    except BadInput as error:
-        return PolicyRow(policy.name, "Stalled", shortened(str(error)), None, None, last, finished, None)
-    state, problem = _state(policy)
-    due = finished + parse_duration(spec.interval) if finished and policy.is_observed else None
-    return PolicyRow(policy.name, state, shortened(problem), spec, policy.current_pass, last, finished, due)
-
-
-def _state(policy: CleanupPolicyView) -> tuple[str, str]:
-    """With the problem, if there is one."""
-    last, stalled = policy.last_pass, policy.condition("Stalled")
-    if policy.is_observed and stalled and stalled.status:
-        return "Stalled", last.problems[0] if last and last.problems else stalled.message
-    if policy.current_pass:
-        return "Sweeping", ""
-    return "Ready" if last and policy.is_observed else "Pending", ""
+    except BadInput:
+        return row
+    due = due_time(policy, finished) if finished and policy.is_observed else None
+    return row._replace(spec=spec, current=policy.current_pass, due=due)

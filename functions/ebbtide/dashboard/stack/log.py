@@ -1,9 +1,9 @@
 """The end of the log of one of a Stack's runs."""
 
-import re
 from functools import partial
 from typing import NamedTuple
 
+from ebbtide.common.display import plain
 from ebbtide.common.errors import EbbtideError
 from ebbtide.dashboard.query import Query
 from ebbtide.dashboard.reader import Reader
@@ -16,7 +16,6 @@ from ebbtide.resources.update.view import UpdateView
 
 MOST_BYTES = 64 * 1024
 _MAX_AGE = 1
-_UNPRINTABLE = re.compile(r"\x1b\[[0-9;]{0,40}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Log(NamedTuple):
@@ -42,4 +41,4 @@ def _fetch(kube: Kube, stack: Ref, run: str) -> Log:
     stored = data.get("log", b"")
     tail = stored[-MOST_BYTES:]
     skipped = int(data.get("skipped", b"0")) + len(stored) - len(tail)
-    return Log(_UNPRINTABLE.sub("", tail.decode(errors="replace")), skipped)
+    return Log(plain(tail.decode(errors="replace")), skipped)

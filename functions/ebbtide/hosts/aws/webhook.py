@@ -5,7 +5,6 @@ import os
 from typing import Any
 
 from ebbtide.common import logs
-from ebbtide.common.documents import parse_json
 from ebbtide.hosts.aws import function_url
 from ebbtide.hosts.aws.settings import LambdaSettings
 from ebbtide.kube import kubeconfig
@@ -24,7 +23,7 @@ class WebhookHandler:
         settings, own = self._controller.settings.from_variables(os.environ), f"/admit/{self._controller.name}"
 
         def review(body: bytes) -> Obj:
-            reviewed = admission.review(parse_json(body), self._mutators, settings)
+            reviewed = admission.review(admission.read(body), self._mutators, settings)
             return function_url.answer(200, "application/json", json.dumps(reviewed))
 
         return function_url.post(request, own if request.get("rawPath") == own else "/admit", review)

@@ -1,10 +1,11 @@
 """The Flask host. It turns requests into events, and outcomes into the statuses that Knative acts on."""
 
+import json
 import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import IO
 
 from flask import Flask, Response, jsonify, request
@@ -13,16 +14,18 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import HTTPException, Unauthorized
 
 from ebbtide.common import logs
-from ebbtide.common.documents import MAX_BODY_BYTES, located, parse_json
+from ebbtide.common.documents import MAX_BODY_BYTES, located
 from ebbtide.common.errors import BadInput, EbbtideError, TooLarge
 from ebbtide.hosts.http.auth import Gate, bearer_token
 from ebbtide.hosts.http.body import check_size
 from ebbtide.hosts.http.webhooks import Reviewers
 from ebbtide.hosts.push import Pushes
 from ebbtide.kube.errors import ApiError
-from ebbtide.runtime import events, metrics
+from ebbtide.kube.objects import Obj
+from ebbtide.runtime import admission, events, metrics
 from ebbtide.runtime.dispatch import Sink
 from ebbtide.runtime.events import CloudEvent
+from ebbtide.runtime.trace import tracing
 
 _LINGER_SECONDS = 1
 # Knative's dispatcher panics when it passes an answer of more than 768 bytes on to a dead-letter sink.
@@ -37,6 +40,8 @@ class Events:
     #: Keeps an event that its sender could not deliver.
     dead_letter: Sink
     gate: Gate
+    #: Whether senders are known, and so may learn what was decided.
+    tells: bool = False
 
 
 def create_app(
@@ -52,9 +57,12 @@ def create_app(
 
         @app.post("/")
         def receive() -> Response:
-            _deliver(receiver, _events(receiver.gate))
-            # A broker takes any other body for a malformed reply, and sends the event again.
-            return Response(status=204)
+            told = _deliver(receiver, _events(receiver.gate))
+            outcomes = {"Ebbtide-Outcome": ", ".join(dict.fromkeys(each["outcome"] for each in told))}
+            # A broker takes a body for a malformed reply, and sends the event again. It never asks for this one.
+            if receiver.tells and request.headers.get("Accept") == "application/json":
+                return Response(json.dumps({"events": told}, indent=2) + "\n", 200, outcomes, "application/json")
+            return Response(status=204, headers=outcomes)
 
         @app.post("/dead-letters")
         def dead_letter() -> Response:
@@ -64,7 +72,7 @@ def create_app(
 
     def review() -> Response:
         with metrics.ADMISSION_SECONDS.time():
-            return jsonify((admit or {})[request.path](parse_json(_body())))
+            return jsonify((admit or {})[request.path](admission.read(_body())))
 
     for path in admit or ():
         app.post(path)(review)
@@ -111,19 +119,27 @@ def _events(gate: Gate) -> list[CloudEvent]:
     return events.from_http(dict(request.headers), _body())
 
 
-def _deliver(receiver: Events, batch: list[CloudEvent]) -> None:
+def _deliver(receiver: Events, batch: list[CloudEvent]) -> list[Obj]:
     """Nothing of a malformed batch runs, and one failure does not hold up the rest of a sound one."""
+    try:
+        for event in batch:
+            with located(f"event {event.get_id()[:80]!r}"):
+                receiver.check(event)
+    except BadInput as error:
+        for event in batch:
+            logs.info("event", event_id=event.get_id(), type=event.get_type(), outcome="rejected", error=error)
+        raise
+    told, failures = [], []
     for event in batch:
-        with located(f"event {event.get_id()[:80]!r}"):
-            receiver.check(event)
-    failures = []
-    for event in batch:
-        try:
-            receiver.sink(event)
-        except Exception as error:
-            failures.append(error)
+        with tracing() as trace:
+            try:
+                receiver.sink(event)
+            except Exception as error:
+                failures.append(error)
+        told.append({"id": event.get_id(), "outcome": trace.outcome, "looks": list(map(asdict, trace.looks))})
     if failures:
         raise min(failures, key=lambda error: isinstance(error, BadInput))
+    return told
 
 
 def _body() -> bytes:

@@ -10,7 +10,8 @@ from ebbtide.kube.objects import Obj, compact
 from ebbtide.runtime.controller import Controller, Controllers
 
 _SECONDS = 5
-_MOST_INSTANCES = 5
+# The controller manager makes up to 30 pods at once, and a URL takes ten requests a second for each instance.
+_MOST_INSTANCES = 50
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """JMESPath expressions over objects: checked before any is evaluated, and asked which fields they read."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, reduce
+from itertools import accumulate, pairwise
 from typing import Any
 
 import jmespath
@@ -10,16 +12,20 @@ from jmespath.functions import Functions
 
 from ebbtide.common.errors import BadInput
 from ebbtide.common.nesting import MAX_DEPTH, TOO_DEEP
+from ebbtide.common.spelling import suggestion
 from ebbtide.kube.objects import Obj
 
 MAX_LENGTH = 2000
 MAX_GROWTH = 1000
 EVERYTHING = "*"
+CONTEXT = "_context"
+CONTEXT_KEYS = ("pvc_is_not_mounted", "pvc_is_not_referenced")
 # Nodes whose later children see the result of the first, not the object.
 _CHAINS = {"subexpression", "index_expression", "projection", "value_projection", "filter_projection", "pipe"}
 _BY_REFERENCE = ("map", "max_by", "min_by", "sort_by")
 # Escapes and separators make text longer.
 _LENGTHENING = {"to_string": 2, "join": 4}
+_QUOTED = re.compile(r"""(['"`])(?:\\.|(?!\1)[^\\])*\1""")
 _SIGNATURES: Obj = Functions.FUNCTION_TABLE
 
 
@@ -31,9 +37,13 @@ class Expression:
     def __init__(self, text: str) -> None:
         if len(text) > MAX_LENGTH:
             raise BadInput(f"longer than {MAX_LENGTH} characters")
+        if _bracket_depth(text) > MAX_DEPTH:  # Parentheses leave no trace in the tree.
+            raise BadInput(TOO_DEEP)
         try:
             self._compiled = jmespath.compile(text)
-        except (JMESPathError, RecursionError) as error:
+        except RecursionError:
+            raise BadInput(TOO_DEEP) from None
+        except JMESPathError as error:
             cause = " ".join(str(error).splitlines()[0].split()).rstrip(":")
             raise BadInput(f"not valid JMESPath: {cause.removeprefix('Invalid jmespath expression: ')[:200]}") from None
         tree: Any = self._compiled.parsed
@@ -78,12 +88,32 @@ def check_comparisons(text: str) -> None:
             raise BadInput(f"{word} is read as a field; write '{word}' for text, `true` for JSON, or @.{word}")
 
 
+def check_context(text: str) -> None:
+    """A key that only a hook would set is absent here, and its negation would match everything."""
+    for node in compiled(text).nodes:
+        path = _path(node) if node["type"] in _CHAINS else []
+        for key in (after for before, after in pairwise(path) if before == CONTEXT and after not in CONTEXT_KEYS):
+            known = f"there are {' and '.join(CONTEXT_KEYS)}, and no hooks"
+            raise BadInput(f"{CONTEXT}.{key} is not known; {known}{suggestion(key, CONTEXT_KEYS)}")
+
+
+def _path(node: Obj) -> list[str]:
+    if node["type"] in _CHAINS:
+        return [name for child in node["children"] for name in _path(child)]
+    return [node["value"]] if node["type"] == "field" else []
+
+
 def _check_call(name: str, given: int) -> None:
     if name not in _SIGNATURES:
         raise BadInput(f"JMESPath has no function {name}()")
     wanted = _SIGNATURES[name]["signature"]
     if given < len(wanted) or (given > len(wanted) and not wanted[-1].get("variadic")):
         raise BadInput(f"{name}() takes {len(wanted)} argument(s), not {given}")
+
+
+def _bracket_depth(text: str) -> int:
+    steps = ((each in "([{") - (each in ")]}") for each in _QUOTED.sub("", text))
+    return max(accumulate(steps), default=0)
 
 
 def _references(nodes: Iterable[Obj]) -> int:

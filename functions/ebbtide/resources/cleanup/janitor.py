@@ -11,25 +11,16 @@ from ebbtide.common.errors import BadInput
 from ebbtide.common.model import Duration, Model, StrictModel, checked_by
 from ebbtide.common.times import parse_duration
 from ebbtide.kube.kinds import check_namespace
-from ebbtide.resources.cleanup.expressions import compiled
+from ebbtide.resources.cleanup.expressions import check_context
+from ebbtide.resources.cleanup.patterns import NamespacePattern
 from ebbtide.resources.fields import Name
 
 ALL = "all"
-CONTEXT = "_context"
-CONTEXT_KEYS = ("pvc_is_not_mounted", "pvc_is_not_referenced")
 
 
 def rule_ttl(text: str) -> float:
     """Seconds. As in kube-janitor, 0 means for ever."""
     return 0 if text.strip().lower() == "forever" else parse_duration(text)
-
-
-def _check_context(text: str) -> None:
-    """A key that only a hook would set is absent here, and its negation would match everything."""
-    for node in compiled(text).nodes:
-        path = [part.get("value") for part in node["children"]] if node["type"] == "subexpression" else []
-        if path[:1] == [CONTEXT] and path[1] not in CONTEXT_KEYS:
-            raise BadInput(f"{CONTEXT}.{path[1]} is not known; there are {' and '.join(CONTEXT_KEYS)}, and no hooks")
 
 
 def _words(value: object) -> object:
@@ -40,14 +31,14 @@ def _words(value: object) -> object:
 
 
 Words = Annotated[list[str], BeforeValidator(_words)]
-Namespaces = Annotated[list[Annotated[str, checked_by(check_namespace)]], BeforeValidator(_words)]
+Namespaces = Annotated[list[NamespacePattern], BeforeValidator(_words)]
 
 
 class JanitorRule(Model):
     id: str = Field(min_length=1, max_length=253)
     resources: Words
     """Plural names, or `*`."""
-    jmespath: Annotated[str, checked_by(_check_context)]
+    jmespath: Annotated[str, checked_by(check_context)]
     """The rule applies to objects for which this holds."""
     ttl: Annotated[str, checked_by(rule_ttl)]
     """How long they may live, as kube-janitor writes it."""
@@ -87,7 +78,7 @@ class Janitor(StrictModel):
     """Plural names, or `all`. A new policy must give it."""
     exclude_resources: Words = ["events", "controllerrevisions"]
     include_namespaces: Namespaces = Field(default_factory=lambda: [ALL])
-    """Names, or `all`. A new policy must give it."""
+    """Names, patterns such as `pr-*`, or `all`. A new policy must give it."""
     exclude_namespaces: Namespaces = ["kube-system"]
     delete_notification: Duration = "0"
     """How long before its deletion an object gets an Event."""

@@ -37,6 +37,8 @@ class Tally(Record):
     problems: list[str] = []
     failure: str = ""
     """The reason of the first problem."""
+    destroying_since: str = ""
+    """When the Stacks were last deleted whose destroy a namespace waits for."""
 
     def add_match(self, example: str) -> None:
         self.matched += 1
@@ -71,6 +73,8 @@ class Progress(Record):
     """Whether the count has met an object to act or report on."""
     allowed: int | None = None
     """How many deletes the count allows, if that is fewer than `maxDeletes`."""
+    copied_bytes: int | None = None
+    """What the policy's copies take, once that has been counted."""
     scope: str = ""
     """The resource and namespace being listed."""
     token: str = ""
@@ -110,6 +114,23 @@ class LastPass(Tally):
     started_at: str = ""
     finished_at: str = ""
     dry_run: bool = False
+
+
+class Totals(Record):
+    """Over all passes of the applied policy. `ebbtide gc history` also has those made by hand."""
+
+    since: str = ""
+    deleted: int = 0
+    failed: int = 0
+    last_deleted_at: str = ""
+
+    def plus(self, tally: Tally, now: float) -> "Totals":
+        return Totals(
+            since=self.since or format_time(now),
+            deleted=self.deleted + tally.deleted,
+            failed=self.failed + tally.failed,
+            last_deleted_at=format_time(now) if tally.deleted else self.last_deleted_at,
+        )
 
 
 def _add(texts: list[str], text: str) -> None:

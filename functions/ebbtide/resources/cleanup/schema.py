@@ -4,19 +4,18 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from ebbtide.common.model import BadField, Model, Period, StrictModel, checked_by
-from ebbtide.kube.kinds import POD, api_path, check_namespace
+from ebbtide.common.model import BadField, Duration, Model, Period, Size, StrictModel, checked_by
+from ebbtide.kube.kinds import POD, api_path
 from ebbtide.kube.selectors import LabelKey, selector_text
-from ebbtide.resources.cleanup.expressions import check_comparisons
+from ebbtide.resources.cleanup.expressions import check_comparisons, check_context
 from ebbtide.resources.cleanup.janitor import Janitor
-from ebbtide.resources.cleanup.records import CurrentPass, LastPass
+from ebbtide.resources.cleanup.patterns import ANY_NAMESPACE, NamespacePattern
+from ebbtide.resources.cleanup.records import CurrentPass, LastPass, Totals
 from ebbtide.resources.fields import Condition
 
-ANY_NAMESPACE = "*"
 MAX_PAGE_SIZE = 10_000
 
-Namespace = Annotated[str, checked_by(check_namespace)]
-JmesPath = Annotated[str, checked_by(check_comparisons)]
+JmesPath = Annotated[str, checked_by(check_comparisons), checked_by(check_context)]
 
 
 class KindName(StrictModel):
@@ -25,12 +24,12 @@ class KindName(StrictModel):
 
 
 class Target(KindName):
-    namespaces: list[Annotated[str, checked_by(lambda text: text == ANY_NAMESPACE or check_namespace(text))]] = Field(
-        default_factory=lambda: [ANY_NAMESPACE], min_length=1
-    )
-    """A new policy must give it. `*` stands for all but the system namespaces, and suits a cluster-scoped kind."""
-    exclude_namespaces: list[Namespace] = []
+    namespaces: list[NamespacePattern] = Field(default_factory=lambda: [ANY_NAMESPACE], min_length=1)
+    """Names, or patterns such as `pr-*`. A new policy must give it. `*` also suits a cluster-scoped kind."""
+    exclude_namespaces: list[NamespacePattern] = []
     """Outranks `namespaces`."""
+    namespace_selector: Annotated[Any, checked_by(selector_text)] = ""
+    """The labels that the namespace must have too, written like `labelSelector`."""
     label_selector: Annotated[Any, checked_by(selector_text)] = ""
     """Text as for kubectl, `matchLabels` and `matchExpressions`, or `*`. A new policy needs it or `fieldSelector`."""
     field_selector: str = ""
@@ -38,8 +37,10 @@ class Target(KindName):
 
 
 class Owner(KindName):
-    """The owner is the one that the object's owner reference names or, if it has none, the one with its own name."""
+    """The owner is the one that the object's owner reference names."""
 
+    by_name: bool | None = None
+    """With no owner reference, go by the object's name. The default for Pods, with a selector or a custom kind."""
     or_finished: bool = False
     """A Pod that has succeeded or failed counts as gone."""
 
@@ -70,14 +71,25 @@ class When(StrictModel):
     expression: JmesPath | None = None
     """JMESPath."""
     keep_last: KeepLast | None = None
+    unreferenced: bool = False
+    """For ConfigMaps, Secrets and claims: no pod, workload, ServiceAccount, Ingress or Stack uses it."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if not (self.orphan_of or self.older_than or self.expression or self.keep_last):
-            raise ValueError("give at least one of orphanOf, olderThan, expression and keepLast")
+        if not (self.orphan_of or self.older_than or self.expression or self.keep_last or self.unreferenced):
+            raise ValueError("give at least one of orphanOf, olderThan, expression, keepLast and unreferenced")
         if self.age_from and not self.older_than:
             raise BadField("olderThan", "required with ageFrom")
         return self
+
+
+class Copies(StrictModel):
+    """The copies from which `ebbtide gc restore` brings objects back."""
+
+    keep_for: Duration = "7d"
+    """With `0s`, no copy is made and the history lacks this policy's deletions."""
+    budget: Size = "100Mi"
+    """The room in etcd for this policy's copies. While it is full, nothing is deleted."""
 
 
 class CleanupSpec(StrictModel):
@@ -94,6 +106,7 @@ class CleanupSpec(StrictModel):
     """For each pass. One that finds more than three times as many deletes nothing."""
     dry_run: bool = False
     """Only count, log and give examples."""
+    copies: Copies = Field(default_factory=Copies)
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -109,3 +122,4 @@ class CleanupStatus(Model):
     conditions: list[Condition] = []
     current_sweep: CurrentPass | None = None
     last_sweep: LastPass | None = None
+    totals: Totals | None = None

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from ebbtide.common.errors import BadInput
 from ebbtide.kube.kinds import Kind
 from ebbtide.kube.objects import Obj
 from ebbtide.kube.view import View
-from ebbtide.resources.cleanup.records import CurrentPass, LastPass
+from ebbtide.resources.cleanup.records import CurrentPass, LastPass, Totals
 from ebbtide.resources.cleanup.schema import CleanupSpec
 from ebbtide.resources.kinds import CLEANUP_POLICY
 from ebbtide.resources.narrowing import written_spec
@@ -46,3 +47,21 @@ class CleanupPolicyView(View):
     def last_pass(self) -> LastPass | None:
         found = self.status.get("lastSweep")
         return LastPass.model_validate(found) if found else None
+
+    @property
+    def totals(self) -> Totals:
+        return Totals.model_validate(self.status.get("totals") or {})
+
+    @property
+    def state(self) -> tuple[str, str]:
+        """With the problem, if there is one."""
+        last, stalled = self.last_pass, self.condition("Stalled")
+        try:
+            self.read_spec()
+        except BadInput as error:
+            return "Stalled", str(error)
+        if self.is_observed and stalled and stalled.status:
+            return "Stalled", last.problems[0] if last and last.problems else stalled.message
+        if self.current_pass:
+            return "Sweeping", ""
+        return "Ready" if last and self.is_observed else "Pending", ""

@@ -1,23 +1,52 @@
 """The built-in kinds that make pods from a template."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ebbtide.kube.kinds import DAEMON_SET, STATEFUL_SET, Kind
-from ebbtide.kube.objects import Obj, dig
+from ebbtide.kube.kinds import DAEMON_SET, JOB, STATEFUL_SET, Kind
+from ebbtide.kube.objects import Obj, compact, dig
 from ebbtide.kube.selectors import Selector, selector_of
 from ebbtide.kube.view import View
 
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets")
-JOB = Kind("batch/v1", "Job", "jobs")
 CRON_JOB = Kind("batch/v1", "CronJob", "cronjobs")
 REPLICATION_CONTROLLER = Kind("v1", "ReplicationController", "replicationcontrollers")
 WORKLOADS = (DEPLOYMENT, DAEMON_SET, REPLICA_SET, STATEFUL_SET, JOB, CRON_JOB, REPLICATION_CONTROLLER)
 
+_RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
+#: What each kind adds to its own name for a pod's. Of those that fit a name, the first is the likeliest.
+_SUFFIXES = {
+    CRON_JOB: f"-[0-9]{{8}}-{_RANDOM}{{5}}",
+    DEPLOYMENT: f"-{_RANDOM}{{5,10}}-{_RANDOM}{{5}}",
+    DAEMON_SET: f"-{_RANDOM}{{5}}",
+    STATEFUL_SET: "-[0-9]+",
+}
+#: Kubernetes cuts a name to this length before it adds the last five characters.
+_LONGEST_STEM = 58
+
+
+def workload_of(pod: str) -> str:
+    """The name of a pod's workload, going by the pod's name alone."""
+    stems = (found[1] for suffix in _SUFFIXES.values() if (found := re.fullmatch(f"(.+){suffix}", pod)))
+    return next(stems, pod.rpartition("-")[0])
+
+
+def likely_kind(pod: str) -> Kind:
+    return next((kind for kind, suffix in _SUFFIXES.items() if re.fullmatch(f".+{suffix}", pod)), DEPLOYMENT)
+
 
 def template_path(kind: Kind) -> tuple[str, ...]:
     return ("spec", "jobTemplate", "spec", "template") if kind == CRON_JOB else ("spec", "template")
+
+
+def with_containers(kind: Kind, namespace: str, name: str, containers: list[Obj]) -> Obj:
+    """A manifest that has nothing else."""
+    body: Obj = {"spec": {"containers": containers}}
+    for key in reversed(template_path(kind)):
+        body = {key: body}
+    return kind.new(compact(name=name, namespace=namespace), **body)
 
 
 class Reference(NamedTuple):
@@ -56,6 +85,15 @@ class WorkloadView(View):
     def controller(self) -> Reference | None:
         owners = self.raw["metadata"].get("ownerReferences", ())
         return next((Reference.of(owner) for owner in owners if owner.get("controller")), None)
+
+    @property
+    def pod_names(self) -> str:
+        """A regular expression for the names of its pods, former ones too."""
+        whole = re.escape(self.name) + _SUFFIXES.get(self.kind, _SUFFIXES[DAEMON_SET])
+        stem = f"{self.name}-"[:_LONGEST_STEM]
+        if self.kind == STATEFUL_SET or len(stem) < _LONGEST_STEM - 10:
+            return whole
+        return f"{whole}|{re.escape(stem)}[0-9a-z]{{{_LONGEST_STEM - len(stem) + 5}}}"
 
     @property
     def limits(self) -> dict[str, Obj]:

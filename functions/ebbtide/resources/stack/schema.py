@@ -25,6 +25,8 @@ from ebbtide.resources.kinds import PROGRAM
 from ebbtide.resources.stack.records import Mode
 from ebbtide.resources.update.schema import RunAnnotations
 
+_NOT_OPTIONS = (names.ACCEPT, names.KEEP, names.KEEP_UNTIL, names.RESTORED_FROM, names.REVISION, names.USAGE)
+
 
 class SecretKey(Model):
     name: Name
@@ -251,7 +253,7 @@ class StackAnnotations(RunAnnotations):
     @model_validator(mode="after")
     def _none_misspelt(self) -> Self:
         for key in self.model_extra or ():
-            if key.startswith(names.PREFIX) and key not in (names.ACCEPT, names.KEEP, names.REVISION, names.USAGE):
+            if key.startswith(names.PREFIX) and key not in _NOT_OPTIONS:
                 raise BadField(key, "unknown annotation")
         return self
 

@@ -117,6 +117,14 @@ class StackView(View):
         return run.name if (run := self.current_update or self.last_update) else ""
 
     @property
+    def telling_check(self) -> str | None:
+        """The Update of the last check for drift, if that found some or failed, and no run has come since."""
+        checked, at = self.condition(DRIFT_CHECKED), self.changed_at(DRIFT_CHECKED) or 0
+        if not checked or at < self.last_ended_at or (checked.status and not self.holds(DRIFTED)):
+            return None
+        return name if is_name(name := checked.message.removeprefix("preview ").partition(":")[0]) else None
+
+    @property
     def failure_reason(self) -> str:
         """Of a last run that failed."""
         found = self.condition(runs.LAST_SUCCEEDED)

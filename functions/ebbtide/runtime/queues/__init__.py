@@ -2,13 +2,26 @@
 
 from pathlib import Path
 
-from ebbtide.common.errors import BadInput
+from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.common.folders import state_folder
+from ebbtide.common.spelling import suggestion
 from ebbtide.runtime.queues.base import Entry, Queue
 from ebbtide.runtime.queues.sql import SqlQueue
 from ebbtide.runtime.queues.sqs import SqsQueue
 
-__all__ = ["Entry", "Queue", "open_queue"]
+__all__ = ["Entry", "Queue", "existing_queue", "open_queue"]
+
+
+def existing_queue(url: str | None) -> Queue:
+    """For a look at a queue, which must not make a new one from a mistyped path."""
+    file = Path(url.removeprefix("sqlite:///")) if url and url.startswith("sqlite:///") else None
+    if file and not file.exists():
+        beside = [each.name for each in file.parent.glob("*") if not each.name.endswith(("-wal", "-shm"))]
+        meant = suggestion(file.name, beside)
+        if not meant and not file.is_absolute() and ("/" / file).exists():
+            meant = "; an absolute path follows four slashes"
+        raise EbbtideError(f"there is no queue at {file.absolute()}{meant}")
+    return open_queue(url)
 
 
 def open_queue(url: str | None, shard: str | None = None) -> Queue:

@@ -27,6 +27,9 @@ class Queue(Protocol):
     #: False where looking at a pending marker would count as delivering it.
     lists_pending: bool
 
+    def check(self) -> None:
+        """Raises if markers could not be stored and taken now."""
+
     def put(self, marker: CloudEvent, delay: float = 0) -> None:
         """A queue may merge this with an equal marker that nobody has taken, but nothing may rely on that."""
 

@@ -30,6 +30,9 @@ class Postgres:
         self._name = f"the PostgreSQL queue {self._options.get('host', '')}/{self._options.get('dbname', '')}"
         self._connection: Connection | None = None
 
+    def verify(self) -> None:
+        """The server looks after its files."""
+
     def run(self, statements: list[str], values: Obj) -> list[Any]:
         try:
             with self._lock:

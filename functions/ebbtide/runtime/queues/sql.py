@@ -67,6 +67,9 @@ class Database(Protocol):
     def run(self, statements: list[str], values: Obj) -> list[Any]:
         """Runs statements with `:name` parameters in one transaction, and returns the rows of the last."""
 
+    def verify(self) -> None:
+        """Raises for damage that an open connection would not show."""
+
 
 class SqlQueue:
     lists_pending = True
@@ -75,6 +78,10 @@ class SqlQueue:
         """A `shard` takes its own markers, and those that were stored without one."""
         self._database, self._shard = database, shard or ""
         self._last = {"last0": "", "last1": ""}
+
+    def check(self) -> None:
+        self._database.verify()
+        self._run("UPDATE {table} SET dead = dead WHERE 1 = 0")
 
     def put(self, marker: CloudEvent, delay: float = 0) -> None:
         (background, namespace), row = lane_of(marker), _row(marker)

@@ -13,6 +13,8 @@ from ebbtide.runtime.queues import sql
 
 FORMAT = 1
 _BUSY_SECONDS = 10
+#: For `RETURNING`.
+_OLDEST_RELEASE = (3, 35)
 
 
 class Sqlite:
@@ -20,18 +22,45 @@ class Sqlite:
     row_lock = ""  # A writer has the whole file to itself.
 
     def __init__(self, path: Path) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST_RELEASE:
+            oldest = ".".join(map(str, _OLDEST_RELEASE))
+            raise EbbtideError(
+                f"the queue needs SQLite {oldest} or later, and this Python has {sqlite3.sqlite_version}"
+            )
         self._path, self._lock = path, threading.Lock()
+        self._file: int | None = None
         self._connection: sqlite3.Connection | None = None
 
     def run(self, statements: list[str], values: Obj) -> list[Any]:
-        try:
-            with self._lock:
-                self._connection = self._connection or self._connect()
+        with self._lock:
+            try:
+                if self._connection is None or self._file != self._identity():
+                    self._close()
+                    self._connection, self._file = self._connect(), self._identity()
                 with self._connection as connection:
                     connection.execute("BEGIN")
                     return [connection.execute(statement, values).fetchall() for statement in statements][-1]
-        except sqlite3.Error as error:
-            raise EbbtideError(f"the queue {self._path} failed: {error}") from None
+            except sqlite3.Error as error:
+                self._close()  # It would never see that the file has been mended.
+                raise EbbtideError(f"the queue {self._path} failed: {error}") from None
+
+    def verify(self) -> None:
+        with self._lock:
+            self._close()
+        if (verdict := self.run(["PRAGMA quick_check(1)"], {})[0][0]) != "ok":
+            raise EbbtideError(f"the queue {self._path} is damaged; remove it, and a new one is made: {verdict}")
+
+    def _identity(self) -> int | None:
+        """It changes when the file is removed or replaced."""
+        try:
+            return self._path.stat().st_ino
+        except OSError:
+            return None
+
+    def _close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)

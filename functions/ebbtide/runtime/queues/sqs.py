@@ -27,6 +27,9 @@ DUE, ATTEMPTS, ERROR = "ebbtide-due", "ebbtide-attempts", "ebbtide-error"
 _BATCH = 10
 _LONGEST_VISIBILITY = 12 * 3600
 _HOLD_DEAD_SECONDS = 300
+_VISIBLE = "ApproximateNumberOfMessages"
+#: Empty polls in a row, before dead letters that were counted are taken for gone.
+_PATIENCE = 20
 _MOVED_BY_SQS = "SQS moved this marker here: it was received too often without being settled"
 
 
@@ -35,6 +38,9 @@ class SqsQueue:
 
     def __init__(self, url: str) -> None:
         self._address = sqs_address.parse(url)
+
+    def check(self) -> None:
+        self._attributes(self._url, ["QueueArn"])
 
     def put(self, marker: CloudEvent, delay: float = 0) -> None:
         self._schedule(events.to_json(marker), time.time() + delay)
@@ -142,12 +148,14 @@ class SqsQueue:
     def _hold_dead(self) -> list[Obj]:
         """Takes them all before any is put back, so that this ends even if a pump dead-letters each one again."""
         held: dict[str, Obj] = {}
-        while True:
+        counted = int(self._attributes(self._dead_url, [_VISIBLE])[_VISIBLE])
+        # A poll may come back empty from a queue that is not, and the count may be out of date.
+        empty_polls = 0
+        while empty_polls < (_PATIENCE if len(held) < counted else 2):
             before = len(held)
-            # Without a wait, SQS asks only some of its servers and may call a queue empty that is not.
             held |= {m["MessageId"]: m for m in self._receive(self._dead_url, _BATCH, _HOLD_DEAD_SECONDS, wait=1)}
-            if len(held) == before:
-                return list(held.values())
+            empty_polls = empty_polls + 1 if len(held) == before else 0
+        return list(held.values())
 
     def _send(self, url: str, body: str, attributes: Obj, delay: int = 0) -> None:
         typed = {name: {"DataType": "String", "StringValue": str(value)} for name, value in attributes.items() if value}

@@ -6,6 +6,7 @@ import pytest
 
 from ebbtide.controllers.cleanup.objects.cascade import Cascade
 from ebbtide.controllers.cleanup.objects.view import ObjectView
+from ebbtide.controllers.cleanup.rules.fallout import Fallout
 from ebbtide.kube.kinds import CLUSTER_ROLE, CONFIG_MAP, CRD, NAMESPACE, ROLE, ROLE_BINDING, SECRET, Kind
 from ebbtide.kube.objects import is_deleting
 from ebbtide.resources import names
@@ -45,8 +46,8 @@ def owned_by(kind, owner):
     ],
 )
 def test_what_would_take_a_kept_object_along(objects, held):
-    for cascade in (Cascade.of(objects), Cascade.of(reversed(objects))):
-        assert [obj.name for obj in objects if cascade.kept_with(obj)] == held.split()
+    for cascade in (Cascade.of(each, 0, is_whole_cluster=True) for each in (objects, reversed(objects))):
+        assert [obj.name for obj in objects if Fallout(cascade.going_with(obj)).obstacle()] == held.split()
 
 
 def test_an_expired_namespace_stays_while_it_holds_a_kept_object(bare):
@@ -54,7 +55,7 @@ def test_an_expired_namespace_stays_while_it_holds_a_kept_object(bare):
     bare.create(SECRET, "state", KEPT)
     flags = ["--janitor", f"--include-namespaces={bare.namespace}", "--include-resources=namespaces"]
     dry, real = gc(bare, *flags, "--dry-run"), gc(bare, *flags)
-    assert dry | {"dryRun": False} == real
+    assert dry["objects"] == real["objects"]
     reason = f"Secret/{bare.namespace}/state has ebbtide.dev/keep, and would go with it"
     assert real["objects"] == [
         {"object": f"Namespace/{bare.namespace}", "outcome": "skipped (KeptDependent)", "reason": reason}
@@ -97,7 +98,7 @@ def test_nothing_is_deleted_without_the_right_to_see_what_would_go(bare):
     account = {"kind": "ServiceAccount", "namespace": "ebbtide-system", "name": "ebbtide-cleanup"}
     bare.create(ROLE_BINDING, "cleanup", roleRef=role, subjects=[account])
     stepper = Stepper(bare, bare.site.account_of("ebbtide-cleanup"))
-    stepper.start(interval="1s")
+    stepper.start(interval="1s", when={"orphanOf": None, "expression": "metadata.name"})
     bare.until(lambda: "cannot see what a delete would take with it" in str(next_pass()))
     assert (stepper.condition("Stalled").reason, left(bare)) == ("Forbidden", ["o00"])
     bare.patch(ROLE, "cleanup", rules=[usual, SEE_ALL])

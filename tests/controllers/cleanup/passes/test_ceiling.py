@@ -3,7 +3,7 @@
 import pytest
 
 from ebbtide.controllers.cleanup.passes.ceiling import after_count
-from ebbtide.kube.kinds import CONFIG_MAP
+from ebbtide.kube.kinds import CONFIG_MAP, NAMESPACE
 from ebbtide.resources.cleanup.records import Progress, Tally
 from ebbtide.resources.kinds import CLEANUP_POLICY
 from tests.support.litter import gc, left, litter, policy
@@ -62,4 +62,4 @@ def test_a_pass_that_finds_nothing_lists_once(bare, proxy, stepper):
     litter(bare, 1)
     stepper.start(when={"olderThan": "1h"})
     assert stepper.finish()["skipped"] == {"TooYoung": 1}
-    assert [r.path for r in proxy.requests if "limit" in r.query] == [CONFIG_MAP.path(bare.namespace)]
+    assert [r.path for r in proxy.requests if "limit" in r.query] == [NAMESPACE.path(), CONFIG_MAP.path(bare.namespace)]

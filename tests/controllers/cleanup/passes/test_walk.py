@@ -140,17 +140,20 @@ def test_one_failing_delete_does_not_stop_the_rest(bare, proxy):
 
 
 def test_owners_are_listed_in_bulk_and_only_metadata_is_asked_for(bare, proxy, stepper):
-    for name in litter(bare, 12)[1:]:
+    define(bare.kube, ENDPOINT)
+    for name in litter(bare, 12, ENDPOINT)[1:]:
         make_pod(bare, name)
-    stepper.start_deleting(pageSize=3, when={"expression": "starts_with(metadata.name, 'o')"})
+    target = {"apiVersion": ENDPOINT.api_version, "kind": ENDPOINT.name}
+    stepper.start_deleting(target=target, pageSize=3, when={"expression": "starts_with(metadata.name, 'o')"})
     proxy.requests.clear()
     assert stepper.finish()["deleted"] == 1
     read = [request.path.rpartition("/")[2] for request in proxy.requests if "/pods" in request.path]
     assert read == ["pods", "pods", "o00"]  # As owners, as what might go along, and the one owner afresh.
-    for request in lists(proxy, "pods") + lists(proxy, "configmaps"):
+    scanned = [each for each in lists(proxy, ENDPOINT.plural) if "fieldSelector" not in each.query]  # Less the copy.
+    for request in lists(proxy, "pods") + scanned:
         assert "PartialObjectMetadataList" in request.headers["Accept"]
         assert "limit" in request.query
-    assert [r.query.get("resourceVersion") for r in (lists(proxy, "configmaps")[0], *lists(proxy, "pods"))] == [
+    assert [r.query.get("resourceVersion") for r in (scanned[0], *lists(proxy, "pods"))] == [
         "1",
         None,
         None,

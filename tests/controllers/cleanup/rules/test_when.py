@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ebbtide.controllers.cleanup.objects.observed import Member
+from ebbtide.controllers.cleanup.objects.uses import Uses
 from ebbtide.controllers.cleanup.objects.view import ObjectView
 from ebbtide.controllers.cleanup.rules.when import when_rule
 from ebbtide.kube.kinds import CONFIG_MAP, POD
@@ -15,7 +16,7 @@ from ebbtide.resources.kinds import STACK
 from tests.controllers.cleanup.builders import NOW, thing
 
 TARGET = {"apiVersion": "v1", "kind": "ConfigMap"}
-ORPHAN = {"orphanOf": {"apiVersion": "v1", "kind": "Pod"}}
+ORPHAN = {"orphanOf": {"apiVersion": "v1", "kind": "Pod", "byName": True}}
 
 
 def owned_by(*owners):
@@ -24,7 +25,9 @@ def owned_by(*owners):
 
 def reason_for(when, obj, newest=()):
     spec = CleanupSpec.read({"target": TARGET, "when": when}, "spec")
-    lookups = SimpleNamespace(owner_lives=lambda kind, where, name, **_: name == "alive", newest=lambda *_: newest)
+    lookups = SimpleNamespace(
+        owner_lives=lambda kind, where, name, **_: name == "alive", newest=lambda *_: newest, uses=lambda _: Uses()
+    )
     return (
         when_rule(spec.target, spec.when, CONFIG_MAP, POD, 500).decide(ObjectView(obj, CONFIG_MAP), NOW, lookups).reason
     )
@@ -35,6 +38,14 @@ def reason_for(when, obj, newest=()):
     [
         (ORPHAN, thing(), "Matched"),
         (ORPHAN, thing("alive"), "OwnerExists"),
+        ({"orphanOf": {"apiVersion": "v1", "kind": "Pod"}}, thing(), "NoOwner"),
+        (ORPHAN, thing("kube-root-ca.crt"), "InUse"),
+        (ORPHAN, thing(annotations={"ebbtide.dev/keep-until": "2030-01-10T00:00:01Z"}), "KeepAnnotation"),
+        (ORPHAN, thing(annotations={"ebbtide.dev/keep-until": "next week"}), "KeepAnnotation"),
+        (ORPHAN, thing(annotations={"ebbtide.dev/keep-until": "2030-01-09T23:59:59Z"}), "Matched"),
+        ({"unreferenced": True}, thing(), "Matched"),
+        ({"unreferenced": True}, owned_by((STACK, "app")), "InUse"),
+        ({"unreferenced": True}, thing(labels={"owner": "helm"}), "InUse"),
         (ORPHAN, owned_by((POD, "alive")), "OwnerExists"),
         (ORPHAN, owned_by((POD, "gone"), (POD, "alive")), "OwnerExists"),
         (ORPHAN, owned_by((POD, "gone"), (STACK, "other")), "OtherOwner"),

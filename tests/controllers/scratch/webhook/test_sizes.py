@@ -49,3 +49,19 @@ def test_old_sizes_are_served_while_newer_are_read(monkeypatch):
     assert "old" in sizes.recent().allocatable
     go_on.set()
     until(lambda: "new" in sizes.recent().allocatable)
+
+
+@pytest.mark.parametrize("first", [OSError("the connection died during a freeze"), Sizes({"old": 1})])
+def test_a_reading_is_waited_for_after_a_failure_or_a_long_pause_as_lambda_runs_no_thread_by_itself(monkeypatch, first):
+    readings = [Sizes({"new": 1}), first]
+
+    def read():
+        time.sleep(0.05)
+        if isinstance(found := readings.pop(), OSError):
+            raise found
+        return found
+
+    (sizes := SizeCache(read)).recent()
+    later = time.time() + 2 * REFRESH_SECONDS
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert "new" in sizes.recent().allocatable

@@ -81,7 +81,7 @@ def test_the_destroy_has_the_values_of_the_last_run_which_then_go(live, policy, 
     delete_inputs(live, "keys", "whole")
     live.gone(STACK)
     assert live.runs() == ["by-key whole plain whole north"]
-    live.until(lambda: not live.all(SECRET) and not live.all(WORKSPACE))
+    live.until(lambda: not live.secrets() and not live.all(WORKSPACE))
 
 
 def test_git_credentials_are_kept_and_a_secret_that_still_exists_wins(live, ssh, tmp_path_factory):

@@ -15,7 +15,8 @@ def test_the_resources_are_destroyed_and_nothing_is_left(live, policy, propagati
     live.delete(STACK, propagation=propagation)
     live.gone(STACK)
     assert live.runs() == ["one", "destroyed"]
-    live.until(lambda: not live.all(SECRET) and not live.all(WORKSPACE) and not live.pod())
+    live.until(lambda: not live.secrets() and not live.all(WORKSPACE) and not live.pod())
+    assert "Destroy complete" in live.cli("logs", "app").stdout
 
 
 def test_a_failed_destroy_keeps_the_stack_shows_and_is_retried(live):

@@ -11,7 +11,7 @@ from ebbtide.agent.engines.pulumi.cli import Command, config_commands, operation
 from ebbtide.agent.engines.pulumi.output import classified
 from ebbtide.agent.engines.pulumi.project import project_file, read_project
 from ebbtide.agent.run import undo
-from ebbtide.agent.run.commands import CommandFailed
+from ebbtide.agent.run.commands import MAX_STATE, CommandFailed
 from ebbtide.agent.run.config import Value
 from ebbtide.agent.run.failure import RunFailed, invalid
 from ebbtide.kube.objects import compact
@@ -72,8 +72,9 @@ def _operate(job: Job, backend: state.Backend, version: str) -> Outcome:
         return Outcome(f"Plan: {job.plans.counts}.", {}, {}, job.plans.counts != Counts())
     shown = state.operate(job, operation(spec))
     summary, changes = _summarise(job, shown, version)
+    fields, changed = compact(permalink=output.permalink(shown)), output.changed(changes)
     outputs = _outputs(job) if spec.type == "up" else {}
-    return Outcome(summary, outputs, compact(permalink=output.permalink(shown)), changes, output.counts(shown))
+    return Outcome(summary, outputs, fields, bool(changes), output.counts(shown), changed)
 
 
 def _check_program(job: Job) -> None:
@@ -118,18 +119,23 @@ def _dry_refresh(job: Job) -> list[str]:
     return operation(replace(job.spec, type="refresh", expect_no_changes=False), dry=True)
 
 
-def _summarise(job: Job, shown: str, version: str) -> tuple[str, bool]:
-    """`preview --refresh` counts a change made outside Pulumi only if the program would undo it. So ask for those."""
+def _summarise(job: Job, shown: str, version: str) -> tuple[str, str]:
+    """With the output that shows changes, if a preview found any.
+
+    `preview --refresh` counts a change made outside Pulumi only if the program would undo it. So ask for those.
+    """
     changes = job.spec.type == "preview" and output.has_changes(shown)
     if job.spec.type == "preview" and job.spec.refresh and not changes:
         argv = _dry_refresh(job)
         if not cli.shortfall(version, [argv]) and output.has_changes(drift := job.commands.run(*argv)):
-            return f"A refresh finds changes. {output.summary(drift)}", True
-    return output.summary(shown), changes
+            return f"A refresh finds changes. {output.summary(drift)}", drift
+    return output.summary(shown), shown if changes else ""
 
 
 def _outputs(job: Job) -> dict[str, Value]:
     command = cli.pulumi("stack output", job.spec.stack_name, "--json")
-    masked, plain = (json.loads(job.commands.capture(*command, *flag)) for flag in ([], ["--show-secrets"]))
+    masked, plain = (
+        json.loads(job.commands.capture(*command, *flag, limit=MAX_STATE)) for flag in ([], ["--show-secrets"])
+    )
     # A comparison also finds a secret that is nested inside a value.
     return {name: Value(value, masked.get(name) != value) for name, value in plain.items()}

@@ -54,6 +54,12 @@ def counts(output: str) -> Counts:
     return Counts(**{action: int(number) for number, action in found})
 
 
+def changed(preview: str) -> list[str]:
+    """Each resource with its action."""
+    found = re.findall(rf"^ ?[-+~]{{1,2}} +(\S+:\S+ \S+) .*?\b({'|'.join(ACTIONS)})\b", preview, re.MULTILINE)
+    return [f"{resource} ({action})" for resource, action in dict(found).items()]
+
+
 def lost_creates(output: str) -> list[tuple[str, str]]:
     """The type and name of each resource whose provider died as it made it. Pulumi takes that for never made."""
     lost = "error reading from server|connection (?:reset|refused|error)|transport is closing|exited prematurely"

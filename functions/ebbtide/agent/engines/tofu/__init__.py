@@ -8,7 +8,7 @@ from pathlib import Path
 from ebbtide.agent.engines.engine import Job, Outcome
 from ebbtide.agent.engines.tofu import events, expectations, plans, proposal, unsaved, variables
 from ebbtide.agent.engines.tofu.backend import Backend, backend_ready
-from ebbtide.agent.engines.tofu.cli import read_outputs
+from ebbtide.agent.engines.tofu.cli import check_release, read_outputs
 from ebbtide.agent.plans.store import outdated
 from ebbtide.agent.run import undo
 from ebbtide.agent.run.commands import CommandFailed
@@ -47,6 +47,7 @@ def run(job: Job) -> Outcome:
     for file, annotation in job.spec.named_files.items():
         if not (job.project / file).is_file():
             raise invalid(annotation, f"there is no file {file} in the project's folder")
+    check_release(job)
     variables.write(job)
     if message := job.spec.message:
         commands.log.say(f"Message: {message}")
@@ -59,7 +60,7 @@ def run(job: Job) -> Outcome:
             outputs = read_outputs(job) if kind == "up" and not job.spec.only_plans else {}
     except CommandFailed as error:
         raise _classified(error) from None
-    return Outcome(summary, outputs, {}, plan.has_changes, plan.counts)
+    return Outcome(summary, outputs, {}, plan.has_changes, plan.counts, plan.changed)
 
 
 def _refuse_what_has_no_meaning(job: Job) -> None:

@@ -1,10 +1,26 @@
 """How OpenTofu is called."""
 
 import json
+import re
 from pathlib import Path
 
 from ebbtide.agent.engines.engine import Job
+from ebbtide.agent.run.commands import MAX_STATE
 from ebbtide.agent.run.config import Value
+from ebbtide.agent.run.failure import invalid
+
+#: Before it, only some commands take `-var-file`.
+_OLDEST_RELEASE = (1, 8)
+
+
+def check_release(job: Job) -> None:
+    """Once for each pod, as its image cannot change."""
+    if not (checked := job.cache / "tofu-is-recent").exists():
+        found = re.search(r'"terraform_version": *"(\d+)\.(\d+)', job.commands.capture("tofu", "version", "-json"))
+        if found and (int(found[1]), int(found[2])) < _OLDEST_RELEASE:
+            oldest = ".".join(map(str, _OLDEST_RELEASE))
+            raise invalid("the workspace's image", f"has OpenTofu {found[1]}.{found[2]}, and needs {oldest} or later")
+        checked.touch()
 
 
 def tofu(job: Job, *args: str) -> str:
@@ -12,7 +28,7 @@ def tofu(job: Job, *args: str) -> str:
 
 
 def read_outputs(job: Job) -> dict[str, Value]:
-    found = json.loads(job.commands.capture("tofu", "output", "-json", "-no-color", *var_files(job)))
+    found = json.loads(job.commands.capture("tofu", "output", "-json", "-no-color", *var_files(job), limit=MAX_STATE))
     return {name: Value(output["value"], output["sensitive"]) for name, output in found.items()}
 
 

@@ -30,6 +30,8 @@ class Plan:
     counts: Counts
     #: None where the backend cannot save one.
     file: Path | None
+    #: Each address with its action.
+    changed: list[str]
 
 
 def make(job: Job, *, can_save: bool) -> Plan:
@@ -56,8 +58,12 @@ def make(job: Job, *, can_save: bool) -> Plan:
     before = job.guard.found.identity.resources if job.guard.found else 0
     gone = [address for address, action in events.drifted.items() if action == "delete"]
     leaves = max(0, before - len(gone) - deletes) + adds + len(events.imports)
-    counted = Counts.of(action for action in events.planned.values() if action not in ("noop", "read"))
-    return Plan(summary, has_changes, Changes(deletes, leaves, events.creates, events.imports), deleted, counted, file)
+    actions = {address: action for address, action in sorted(events.planned.items()) if action not in ("noop", "read")}
+    changes, named = (
+        Changes(deletes, leaves, events.creates, events.imports),
+        [f"{a} ({b})" for a, b in actions.items()],
+    )
+    return Plan(summary, has_changes, changes, deleted, Counts.of(actions.values()), file, named)
 
 
 def drift(job: Job) -> list[str]:

@@ -1,42 +1,50 @@
 """What a delete would take with it: all that the object owns, what is in a namespace, and the objects of a CRD."""
 
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from ebbtide.controllers.cleanup.objects.view import ObjectView
-from ebbtide.kube.kinds import CRD, NAMESPACE
-from ebbtide.resources.keep import is_kept
+from ebbtide.kube.kinds import CRD, NAMESPACE, Kind
+
+
+class Dependent(NamedTuple):
+    kind: Kind
+    namespace: str
+    name: str
+    uid: str
+    #: The annotation that spares it.
+    kept_by: str | None
+    has_several_owners: bool
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, (self.kind.name, self.namespace, self.name)))
 
 
 @dataclass(frozen=True)
 class Cascade:
-    #: The name of a kept object, by the UID of each object that would take it along.
-    _kept: dict[str, str]
+    #: By the UID of an owner, or by the full name of a Namespace or CRD, as what these hold knows them by name alone.
+    _dependents: dict[str, list[Dependent]]
 
     @classmethod
-    def of(cls, objects: Iterable[ObjectView]) -> Self:
-        """An object with several owners counts for each, as one pass may delete them all."""
-        parents_of: dict[str, list[str]] = {}
-        to_visit: list[tuple[str, str]] = []
+    def of(cls, objects: Iterable[ObjectView], now: float, *, is_whole_cluster: bool) -> Self:
+        dependents: dict[str, list[Dependent]] = {}
         for obj in objects:
-            kind, parents = obj.kind, obj.owner_uids
-            if "." in kind.group:  # As in the group of every CRD.
-                parents.append(sys.intern(f"{CRD.name}/{kind.plural}.{kind.group}"))
-            if parents:
-                parents_of[obj.uid] = parents
-            if kind in (NAMESPACE, CRD):  # What they hold knows them by name alone.
-                parents_of[obj.full_name] = [obj.uid]
-            if is_kept(obj):
-                to_visit += [(key, obj.full_name) for key in (*parents, f"{NAMESPACE.name}/{obj.namespace}")]
-        kept: dict[str, str] = {}
-        while to_visit:
-            key, name = to_visit.pop()
-            if key not in kept:
-                kept[key] = name
-                to_visit += [(parent, name) for parent in parents_of.get(key, ())]
-        return cls(kept)
+            kind, owners = obj.kind, obj.owner_uids
+            holders = [f"{NAMESPACE.name}/{obj.namespace}", f"{CRD.name}/{kind.plural}.{kind.group}"]
+            if parents := owners + holders * is_whole_cluster:
+                found = Dependent(kind, obj.namespace, obj.name, obj.uid, obj.kept_by(now), len(owners) > 1)
+                for parent in parents:
+                    dependents.setdefault(parent, []).append(found)
+        return cls(dependents)
 
-    def kept_with(self, obj: ObjectView) -> str | None:
-        return self._kept.get(obj.uid)
+    def going_with(self, obj: ObjectView) -> list[Dependent]:
+        """An object with several owners counts for each, as one pass may delete them all."""
+        found: dict[str, Dependent] = {}
+        to_visit = [obj.uid, obj.full_name]
+        while to_visit:
+            for each in self._dependents.get(to_visit.pop(), ()):
+                if each.uid not in found and each.uid != obj.uid:
+                    found[each.uid] = each
+                    to_visit += [each.uid, str(each)]
+        return list(found.values())

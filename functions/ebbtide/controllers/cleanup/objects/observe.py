@@ -1,28 +1,32 @@
 """Reads a pass's lists, and what a rule asks about other objects: in bulk to find candidates, afresh to delete."""
 
 import heapq
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, TypeVar
 
-from ebbtide.controllers.cleanup.objects.cascade import Cascade
-from ebbtide.controllers.cleanup.objects.claims import USER_KINDS, Claims, ClaimUserView
+from ebbtide.controllers.cleanup.objects.cascade import Cascade, Dependent
 from ebbtide.controllers.cleanup.objects.observed import Member, Ranking
 from ebbtide.controllers.cleanup.objects.scope import Scope
+from ebbtide.controllers.cleanup.objects.uses import Uses, is_user
 from ebbtide.controllers.cleanup.objects.view import ObjectView
 from ebbtide.kube import discovery
 from ebbtide.kube.client import PAGE_SIZE, Kube
 from ebbtide.kube.errors import ApiError
-from ebbtide.kube.kinds import EVENT, Kind, Ref
+from ebbtide.kube.kinds import EVENT, NAMESPACE, Kind, Ref
 from ebbtide.kube.objects import Obj
+from ebbtide.resources.cleanup.expressions import EVERYTHING
+from ebbtide.resources.kinds import DELETION
 
 T = TypeVar("T")
 _FINISHED = ("Succeeded", "Failed")
 _FRESH_SECONDS = 1
-#: Up to this `keepLast.count`, the newer objects are read again for every delete.
+#: Up to this many objects are read one by one. For `keepLast`, that is done again for every delete.
 _FEW = 5
+_WHOLE = frozenset({EVERYTHING})
 _CASCADE_UNKNOWN = "cannot see what a delete would take with it"
 
 
@@ -57,11 +61,23 @@ def _read_all(kube: Kube, scope: Scope) -> Iterator[ObjectView]:
         yield from objects
 
 
+def read_whole(kube: Kube, wanted: Iterable[ObjectView | Dependent]) -> Iterator[ObjectView]:
+    """Those that still exist. It lists them, as cleanup may list every kind but need not have `get`."""
+    groups: dict[tuple[Kind, str], dict[str, str]] = {}
+    for each in wanted:
+        groups.setdefault((each.kind, each.namespace), {})[each.uid] = each.name
+    for (kind, namespace), names in groups.items():
+        few = [re.sub(r"[\\,=]", r"\\\g<0>", name) for name in names.values()] if len(names) <= _FEW else []
+        for fields in [f"metadata.name={name}" for name in few] or [""]:
+            found = _read_all(kube, Scope(kind, namespace, fields=fields, reads=_WHOLE))
+            yield from (each for each in found if each.uid in names)
+
+
 class CachedLookups:
     """Finds the candidates. Lists come namespace by namespace, so only what was read for the present one is held."""
 
-    def __init__(self, kube: Kube) -> None:
-        self._kube = kube
+    def __init__(self, kube: Kube, kinds_from: "CachedLookups | None" = None) -> None:
+        self._kube, self._kinds_from = kube, kinds_from or self
         self._held: dict[str, tuple[str, Any]] = {}
         self._cascade_good_until = 0.0
 
@@ -77,15 +93,22 @@ class CachedLookups:
     def newest(self, ranking: Ranking, namespace: str, group: str) -> list[Member]:
         return self._cached("newest", namespace, lambda: _read_newest(self._kube, ranking, namespace)).get(group, [])
 
-    def claims(self, namespace: str) -> Claims:
-        return self._cached("claims", namespace, lambda: _read_claims(self._kube, namespace))
+    def uses(self, namespace: str) -> Uses:
+        def read() -> Uses:
+            scopes = [Scope(kind, namespace, reads=_WHOLE) for kind in self._kinds() if is_user(kind)]
+            return Uses.of(user for scope in scopes for user in _read_all(self._kube, scope))
+
+        return self._cached("uses", namespace, read)
+
+    def namespaces_with(self, labels: str) -> set[str]:
+        scope = Scope(NAMESPACE, labels=labels)
+        return self._cached(f"namespaces {labels}", "", lambda: {each.name for each in _read_all(self._kube, scope)})
 
     def cascade(self, namespace: str, *, fresh: bool = False) -> Cascade:
         """A fresh one that was slow to read serves for as long again, or each delete would need its own."""
 
         def read() -> Cascade:
-            kinds = self._cached("dependent kinds", "", lambda: _dependent_kinds(self._kube))
-            began = time.monotonic()
+            kinds, began = self._kinds(), time.monotonic()
             found = _read_cascade(self._kube, kinds, namespace)
             now = time.monotonic()
             self._cascade_good_until = now + max(_FRESH_SECONDS, now - began)
@@ -99,6 +122,9 @@ class CachedLookups:
         return self._cached(
             "kinds", "", lambda: discovery.deletable_kinds(self._kube, lambda each: on_failure(str(each)))
         )
+
+    def _kinds(self) -> list[Kind]:
+        return self._kinds_from._cached("dependent kinds", "", lambda: _dependent_kinds(self._kube))
 
     def _cached(self, topic: str, namespace: str, read: Callable[[], T]) -> T:
         if (held := self._held.get(topic)) is None or held[0] != namespace:
@@ -119,7 +145,7 @@ class FreshLookups:
 
     def __init__(self, kube: Kube, earlier: CachedLookups) -> None:
         self._kube, self._earlier = kube, earlier
-        self._recent, self._get_once = CachedLookups(kube), cache(partial(_get, kube))
+        self._recent, self._get_once = CachedLookups(kube, earlier), cache(partial(_get, kube))
         self._good_until = time.monotonic() + _FRESH_SECONDS
 
     def renewed(self) -> "FreshLookups":
@@ -138,8 +164,11 @@ class FreshLookups:
 
         return list(filter(remains, self._earlier.newest(ranking, namespace, group)))
 
-    def claims(self, namespace: str) -> Claims:
-        return self._recent.claims(namespace)
+    def uses(self, namespace: str) -> Uses:
+        return self._recent.uses(namespace)
+
+    def namespaces_with(self, labels: str) -> set[str]:
+        return self._recent.namespaces_with(labels)
 
 
 def _get(kube: Kube, ref: Ref) -> ObjectView | None:
@@ -157,24 +186,24 @@ def _read_newest(kube: Kube, ranking: Ranking, namespace: str) -> dict[str, list
     return groups
 
 
-def _read_claims(kube: Kube, namespace: str) -> Claims:
-    return Claims.of(ClaimUserView(user, kind) for kind in USER_KINDS for user in kube.items(kind, namespace))
-
-
 def _dependent_kinds(kube: Kube) -> list[Kind]:
-    """Any kind can have an owner. But Events expire whatever they say, and the metrics APIs store nothing."""
+    """Any kind can have an owner. But Events and Deletions expire by themselves, and the metrics APIs store nothing."""
 
     def unless_metrics(failure: discovery.Unavailable) -> None:
         if not failure.api_version.partition("/")[0].endswith("metrics.k8s.io"):
             raise ApiError(503, f"{_CASCADE_UNKNOWN}: {failure}")
 
-    return [kind for kind in discovery.deletable_kinds(kube, unless_metrics) if kind.name != EVENT.name]
+    return [
+        kind for kind in discovery.deletable_kinds(kube, unless_metrics) if kind.name != EVENT.name and kind != DELETION
+    ]
 
 
 def _read_cascade(kube: Kube, kinds: Iterable[Kind], namespace: str) -> Cascade:
     """An object in a namespace owns only what is in the same. With no namespace, this reads the whole cluster."""
     scopes = [Scope(kind, namespace) for kind in kinds if kind.namespaced or not namespace]
     try:
-        return Cascade.of(obj for scope in scopes for obj in _read_all(kube, scope))
+        return Cascade.of(
+            (obj for scope in scopes for obj in _read_all(kube, scope)), time.time(), is_whole_cluster=not namespace
+        )
     except ApiError as error:
         raise ApiError(error.code, f"{_CASCADE_UNKNOWN}: {error}", retry_after=error.retry_after) from error

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from ebbtide.controllers.cleanup.objects.claims import Claims
 from ebbtide.controllers.cleanup.objects.scope import Scope
+from ebbtide.controllers.cleanup.objects.uses import Uses
 from ebbtide.controllers.cleanup.objects.view import ObjectView
 from ebbtide.kube.kinds import Kind
 
@@ -39,4 +39,6 @@ class Lookups(Protocol):
 
     def newest(self, ranking: Ranking, namespace: str, group: str) -> list[Member]: ...
 
-    def claims(self, namespace: str) -> Claims: ...
+    def uses(self, namespace: str) -> Uses: ...
+
+    def namespaces_with(self, labels: str) -> set[str]: ...

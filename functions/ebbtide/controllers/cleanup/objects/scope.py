@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from ebbtide.kube.kinds import Kind
-from ebbtide.resources.cleanup.schema import ANY_NAMESPACE
+from ebbtide.resources.cleanup.patterns import is_pattern
 
 _IN_METADATA_LISTS = {"apiVersion", "kind", "metadata"}
 
@@ -30,6 +30,6 @@ class Scope:
 
     def within(self, namespaces: Collection[str]) -> list["Scope"]:
         """Namespaces that are named are listed one by one, which takes rights in those alone."""
-        if ANY_NAMESPACE in namespaces or not self.kind.namespaced:
+        if any(map(is_pattern, namespaces)) or not self.kind.namespaced:
             return [self]
         return [replace(self, namespace=namespace) for namespace in set(namespaces)]

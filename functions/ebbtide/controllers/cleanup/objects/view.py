@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ebbtide.common.times import parse_time
 from ebbtide.kube.kinds import NAMESPACE, Kind
 from ebbtide.kube.objects import Obj, dig
 from ebbtide.kube.view import View
-from ebbtide.resources.cleanup.expressions import Expression
-from ebbtide.resources.cleanup.janitor import CONTEXT
+from ebbtide.resources import names
+from ebbtide.resources.cleanup.expressions import CONTEXT, Expression
+from ebbtide.resources.keep import is_kept
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,26 @@ class ObjectView(View):
         return [owner["name"] for owner in self._owners]
 
     @property
+    def controller_uid(self) -> str | None:
+        return next((owner["uid"] for owner in self._owners if owner.get("controller")), None)
+
+    @property
     def main_owners(self) -> list[str]:
         """The controller, or else every owner. Such as `CronJob nightly`."""
         controllers = [owner for owner in self._owners if owner.get("controller")]
         return [f"{owner['kind']} {owner['name']}" for owner in controllers or self._owners]
+
+    def kept_by(self, now: float) -> str | None:
+        """The annotation that spares it. A time that cannot be read has not passed."""
+        if "annotations" not in self.raw["metadata"]:
+            return None
+        if is_kept(self):
+            return names.KEEP
+        try:
+            until = self.annotations.get(names.KEEP_UNTIL)
+            return names.KEEP_UNTIL if until is not None and parse_time(until) > now else None
+        except ValueError:
+            return names.KEEP_UNTIL
 
     def has_owner_other_than(self, kind: Kind) -> bool:
         return not all(map(kind.is_named_by, self._owners))

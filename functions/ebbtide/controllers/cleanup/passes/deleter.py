@@ -1,26 +1,46 @@
 """Applies the rule to one object, and acts on the decision. Every delete goes through here."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Protocol
 
 from ebbtide.common.errors import BadInput
-from ebbtide.controllers.cleanup.objects.observe import CachedLookups, FreshLookups
+from ebbtide.common.times import format_time
+from ebbtide.controllers.cleanup.copies.keeper import Copy, Keeper, NotCopied
+from ebbtide.controllers.cleanup.objects.cascade import Dependent
+from ebbtide.controllers.cleanup.objects.observe import CachedLookups, FreshLookups, read_whole
 from ebbtide.controllers.cleanup.objects.view import ObjectView
 from ebbtide.controllers.cleanup.passes import ceiling
+from ebbtide.controllers.cleanup.rules.fallout import KEPT_DEPENDENT, NOT_DESTROYED, Fallout
 from ebbtide.controllers.cleanup.rules.janitor import NOTIFIED
-from ebbtide.controllers.cleanup.rules.rule import Decision, Rule, keep
+from ebbtide.controllers.cleanup.rules.rule import IN_USE, Decision, Rule, keep
 from ebbtide.kube.errors import ApiError
-from ebbtide.resources import names
+from ebbtide.kube.kinds import NAMESPACE
 from ebbtide.resources.cleanup.records import Progress
 from ebbtide.resources.cleanup.schema import CleanupSpec
+from ebbtide.resources.kinds import STACK
+from ebbtide.resources.stack.view import StackView
 from ebbtide.runtime import plan
 from ebbtide.runtime.apply import Applier
-from ebbtide.runtime.plan import KubeEvent
+from ebbtide.runtime.plan import KubeEvent, Write
 
 #: Deletes are entered in the status this many at a time, before they are made.
 _BATCH = 25
-_KEPT_DEPENDENT = "KeptDependent"
+_NO_FALLOUT = Fallout()
+
+
+class Listener(Protocol):
+    def on_match(self, name: str, outcome: str, reason: str, fallout: Fallout) -> None:
+        """For each object that met the conditions."""
+
+    def on_skip(self, obj: ObjectView, decision: Decision) -> None:
+        """For each of the others, while they are counted."""
+
+
+class _Skipped(Exception):
+    """With the reason. The write has surely not taken effect."""
 
 
 @dataclass
@@ -30,8 +50,8 @@ class Deleter:
     rule: Rule
     lookups: CachedLookups
     progress: Progress
-    #: Is given each object that matched: its name, what became of it, and why.
-    on_match: Callable[[str, str, str], None]
+    keeper: Keeper
+    listener: Listener
     #: Records how many deletes may have been made. It raises if the pass is no longer ours to go on with.
     record_spent: Callable[[int], None] = lambda spent: None
     spent: int = 0
@@ -40,16 +60,18 @@ class Deleter:
 
     def handle(self, obj: ObjectView) -> None:
         """Raises ApiError, with nothing counted, if the object must be handled again."""
-        decision, tally = self._decide(obj), self.progress.tally
+        (decision, fallout), tally = self._decide(obj), self.progress.tally
         if decision.action == "keep":
             tally.add_skipped(decision.reason)
-            if decision.detail:
+            if decision.detail and decision.reason != IN_USE:
                 tally.add_warning(f"{obj.full_name}: {decision.detail}")
-        if decision.action != "keep" or decision.reason == _KEPT_DEPENDENT:
+        if decision.action == "keep" and decision.reason not in (KEPT_DEPENDENT, NOT_DESTROYED):
             if self.progress.counting:
-                self.progress.has_work = True
-            else:
-                self.on_match(obj.full_name, self._carry_out(obj, decision), decision.detail)
+                self.listener.on_skip(obj, decision)
+        elif self.progress.counting:
+            self.progress.has_work = True
+        else:
+            self.listener.on_match(obj.full_name, self._carry_out(obj, decision), decision.detail, fallout)
         if decision.action == "delete":
             tally.add_match(f"{obj.full_name}: {decision.detail}")
         tally.scanned += 1
@@ -60,22 +82,24 @@ class Deleter:
             self._batch, self._batch_left = None, 0
             self.record_spent(self.spent)
 
-    def _decide(self, obj: ObjectView) -> Decision:
+    def _decide(self, obj: ObjectView) -> tuple[Decision, Fallout]:
         try:
-            decision = self.rule.decide(obj, time.time(), self.lookups)
-            return self._kept_dependent(obj, decision) or decision
+            if (decision := self.rule.decide(obj, time.time(), self.lookups)).action != "delete":
+                return decision, _NO_FALLOUT
+            fallout = self._fallout(obj)
+            return (obstacle, _NO_FALLOUT) if (obstacle := fallout.obstacle()) else (decision, fallout)
         except ApiError as error:
             if error.code != 403:
                 raise
             self.progress.tally.add_problem("Forbidden", str(error))
-            return keep("Forbidden")
+            return keep("Forbidden"), _NO_FALLOUT
 
-    def _kept_dependent(self, obj: ObjectView, decision: Decision, *, fresh: bool = False) -> Decision | None:
-        """Overrules a delete that would take a kept object along."""
-        if decision.action != "delete":
-            return None
-        kept = self.lookups.cascade(obj.namespace, fresh=fresh).kept_with(obj)
-        return Decision("keep", _KEPT_DEPENDENT, f"{kept} has {names.KEEP}, and would go with it") if kept else None
+    def _fallout(self, obj: ObjectView, *, fresh: bool = False) -> Fallout:
+        dependents = self.lookups.cascade(obj.namespace, fresh=fresh).going_with(obj)
+        everything: list[ObjectView | Dependent] = [obj, *dependents]
+        namespaces = {each.name for each in everything if each.kind == NAMESPACE}
+        stacks = [each for each in dependents if each.kind == STACK and each.namespace in namespaces]
+        return Fallout(dependents, [StackView(each.raw) for each in read_whole(self.applier.kube, stacks)])
 
     def _carry_out(self, obj: ObjectView, decision: Decision) -> str:
         """Returns the outcome, in words."""
@@ -89,48 +113,108 @@ class Deleter:
         if ceiling.has_failed_too_often(tally, self.spec):
             return self._skip("TooManyFailures")
         try:
-            confirmed = self._decide_afresh(obj, decision)
-            return self._write(obj, decision) if confirmed.action == decision.action else self._skip(confirmed.reason)
-        except (ApiError, BadInput) as error:
+            return self._delete(obj, decision) if decision.action == "delete" else self._notify(obj, decision)
+        except _Skipped as skipped:
+            return self._skip(str(skipped))
+        except (ApiError, BadInput, NotCopied) as error:
             code = error.code if isinstance(error, ApiError) else None
-            if code == 429:
+            if isinstance(error, ApiError) and error.asks_for_pause:
                 raise
             tally.failed += 1
-            tally.add_problem("Forbidden" if code == 403 else "DeleteFailed", f"{obj.full_name}: {error}")
+            reason = error.reason if isinstance(error, NotCopied) else "Forbidden" if code == 403 else "DeleteFailed"
+            tally.add_problem(reason, f"{obj.full_name}: {error}")
             return f"failed ({str(error)[:200]})"
 
-    def _decide_afresh(self, obj: ObjectView, earlier: Decision) -> Decision:
-        """The slow reading comes first, so that the others are still fresh at the delete."""
-        if kept := self._kept_dependent(obj, earlier, fresh=True):
-            return kept
-        return self.rule.decide(obj, time.time(), self._next_in_batch())
+    def _notify(self, obj: ObjectView, decision: Decision) -> str:
+        self._confirm(obj, decision, self._next_in_batch())
+        self._write(plan.patch_metadata(obj, annotations={NOTIFIED: "yes"}))
+        self._announce(obj, decision)
+        self.progress.tally.notified += 1
+        return "notified"
+
+    def _delete(self, obj: ObjectView, decision: Decision) -> str:
+        """The slow reading and the copy come first, so that the other readings are still fresh at the delete."""
+        fallout = self._fallout(obj, fresh=True)
+        if obstacle := fallout.obstacle():
+            raise _Skipped(obstacle.reason)
+        if fallout.stacks:
+            return self._destroy_first(obj, decision, fallout.stacks)
+        batch = self._next_in_batch()
+        with self._copies() as unused:
+            unused[obj.uid] = self._copy(obj, fallout.dependents, decision.detail)
+            self._confirm(obj, decision, batch)
+            self._delete_copied(plan.delete(obj), obj.uid, unused)
+        self._announce(obj, decision)
+        self.progress.tally.deleted += 1
+        return "deleted"
+
+    def _destroy_first(self, obj: ObjectView, decision: Decision, stacks: Sequence[StackView]) -> str:
+        """The Stacks are deleted together, so that they are destroyed in reverse order. A later pass goes on."""
+        tally, cascade = self.progress.tally, self.lookups.cascade(obj.namespace)
+        if living := [ObjectView(each.raw, STACK) for each in stacks if not each.is_deleting]:
+            batch, reason = self._next_in_batch(), f"it goes before {obj.full_name}: {decision.detail}"
+            with self._copies() as unused:
+                for each in living:
+                    unused[each.uid] = self._copy(each, cascade.going_with(each), reason, obj.uid)
+                self._confirm(obj, decision, batch)
+                if [each.resource_version for each in read_whole(self.applier.kube, [obj])] != [obj.resource_version]:
+                    raise _Skipped("Changed")
+                for each in living:  # The delete of one may change the status of the next.
+                    self._delete_copied(plan.delete_any_version(each), each.uid, unused, counts=each is living[0])
+        since = format_time(max(each.deleted_at or time.time() for each in stacks))
+        tally.destroying_since = max(tally.destroying_since, since)
+        tally.add_skipped("AwaitsDestroy")
+        tally.add_warning(f"{obj.full_name} goes in a later pass, once its Stacks are gone, such as {stacks[0].name}")
+        return "awaits destroy"
+
+    @contextmanager
+    def _copies(self) -> Iterator[dict[str, Copy]]:
+        """By UID. Those that are still in it at the end are discarded."""
+        unused: dict[str, Copy] = {}
+        try:
+            yield unused
+        finally:
+            for copy in unused.values():
+                self.keeper.discard(copy)
+
+    def _copy(self, obj: ObjectView, dependents: Sequence[Dependent], reason: str, precedes: str | None = None) -> Copy:
+        if (copy := self.keeper.keep(obj, dependents, reason, precedes)) is None:
+            raise _Skipped("Changed")
+        return copy
+
+    def _delete_copied(self, write: Write, uid: str, unused: dict[str, Copy], *, counts: bool = True) -> None:
+        """Short of a refusal, a delete may have taken effect. It then keeps its copy, and counts."""
+        copy, self.spent = unused.pop(uid), self.spent + counts
+        try:
+            self._write(write)
+        except (_Skipped, ApiError) as error:
+            if isinstance(error, _Skipped) or 400 <= error.code < 500 or error.is_refusal:
+                unused[uid], self.spent = copy, self.spent - counts
+            raise
 
     def _next_in_batch(self) -> FreshLookups:
         if self._batch is None or not self._batch_left:
             self.record_spent(min(self.spent + _BATCH, self.spec.max_deletes))
             self._batch, self._batch_left = FreshLookups(self.applier.kube, self.lookups), _BATCH
-        self._batch, self._batch_left = self._batch.renewed(), self._batch_left - 1
+        self._batch_left -= 1
         return self._batch
 
-    def _write(self, obj: ObjectView, decision: Decision) -> str:
-        deletes = decision.action == "delete"
-        write = plan.delete(obj) if deletes else plan.patch_metadata(obj, annotations={NOTIFIED: "yes"})
+    def _confirm(self, obj: ObjectView, earlier: Decision, batch: FreshLookups) -> None:
+        self._batch = batch.renewed()
+        if (decision := self.rule.decide(obj, time.time(), self._batch)).action != earlier.action:
+            raise _Skipped(decision.reason)
+
+    def _write(self, write: Write) -> None:
         try:
             self.applier.write(write)
         except ApiError as error:
             if error.is_stale(write.ref):
-                return self._skip("Changed" if error.code == 409 else "AlreadyGone")
-            if deletes and not 400 <= error.code < 500:  # Short of a refusal, it may have taken effect.
-                self.spent += 1
+                raise _Skipped("Changed" if error.code == 409 else "AlreadyGone") from error
             raise
+
+    def _announce(self, obj: ObjectView, decision: Decision) -> None:
         if self.rule.announces:
             self.applier.record(KubeEvent(obj, decision.reason, f"{obj.kind.name} {obj.name} {decision.detail}"))
-        if deletes:
-            self.spent += 1
-            self.progress.tally.deleted += 1
-            return "deleted"
-        self.progress.tally.notified += 1
-        return "notified"
 
     def _skip(self, reason: str) -> str:
         self.progress.tally.add_skipped(reason)

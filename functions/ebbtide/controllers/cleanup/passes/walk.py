@@ -35,6 +35,8 @@ class Walk:
             self._enter_scope()
         for warning in self.deleter.rule.warnings:
             self.progress.tally.add_warning(warning)
+        for reason, problem in self.deleter.rule.problems:
+            self.progress.tally.add_problem(reason, problem)
 
     def advance(self, pages: int, seconds: float) -> float:
         """Works until the walk is done or a budget is used up. Returns how long to pause before going on."""

@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 from ebbtide.common.documents import located
 from ebbtide.common.errors import BadInput
+from ebbtide.common.spelling import suggestion
 from ebbtide.common.times import format_time, parse_duration
 from ebbtide.controllers.cleanup.objects.observed import Lookups
 from ebbtide.controllers.cleanup.objects.scope import Scope
 from ebbtide.controllers.cleanup.objects.view import ObjectView
 from ebbtide.controllers.cleanup.rules.rule import Decision, Rule, keep
 from ebbtide.kube.discovery import UnknownKind
-from ebbtide.kube.kinds import NAMESPACE, Kind
-from ebbtide.resources.cleanup.expressions import EVERYTHING, Unanswerable, check_comparisons, compiled
-from ebbtide.resources.cleanup.janitor import ALL, CONTEXT, Janitor, JanitorRule, rule_ttl
-from ebbtide.resources.cleanup.schema import ANY_NAMESPACE
+from ebbtide.kube.kinds import CLAIM, NAMESPACE, Kind
+from ebbtide.resources.cleanup.expressions import CONTEXT, EVERYTHING, Unanswerable, check_comparisons, compiled
+from ebbtide.resources.cleanup.janitor import ALL, Janitor, JanitorRule, rule_ttl
+from ebbtide.resources.cleanup.patterns import ANY_NAMESPACE
 
 TTL, EXPIRES, NOTIFIED = "janitor/ttl", "janitor/expires", "janitor/notified"
-_CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 # No more spellings than kube-janitor knows, or a switch would delete objects that it has always passed over.
 _TTL = re.compile(r"[0-9]+[smhdw]|(?i:forever)")
 _TIMES = ("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%dT%H:%M", "%Y-%m-%d")
@@ -41,9 +41,9 @@ def janitor_rule(
     warnings: Sequence[str],
 ) -> Rule:
     kinds = [kind for kind in served if kind.namespaced or kind == NAMESPACE]
-    wanted = set(options.include_resources)
-    if unknown := sorted(wanted - {kind.plural for kind in kinds} - {ALL}):
-        raise UnknownKind(f"the cluster has no resource {', '.join(unknown)} in namespaces; give plural names")
+    wanted, plurals = set(options.include_resources), {kind.plural for kind in kinds}
+    if unknown := sorted(wanted - plurals - {ALL}):
+        raise UnknownKind(". ".join(_no_resource(name, kinds) for name in unknown[:5]))
     namespaces = [ANY_NAMESPACE if name == ALL else name for name in options.include_namespaces]
     expiry, scopes = _Expiry(options, rules, parse_duration(options.delete_notification)), []
     for kind in kinds:
@@ -58,13 +58,25 @@ def janitor_rule(
         announces=True,
         wait_after_delete=parse_duration(options.wait_after_delete),
         warnings=[*warnings, *_warnings(options, rules, served)],
+        problems=[
+            ("UnknownKind", f"rule {rule.id}: {_no_resource(name, kinds)}")
+            for rule in rules
+            for name in rule.resources
+            if name not in plurals and name != "*"
+        ],
     )
+
+
+def _no_resource(name: str, kinds: Sequence[Kind]) -> str:
+    aliases = {alias: kind.plural for kind in kinds for alias in (kind.name.lower(), *kind.short_names)}
+    meant = suggestion(name, aliases.values(), aliases) or "; give plural names"
+    return f"the cluster has no resource {name[:80]} in namespaces{meant}"
 
 
 def _warnings(options: Janitor, rules: Sequence[JanitorRule], served: Sequence[Kind]) -> Iterator[str]:
     """Likely slips that kube-janitor lets pass, and so must we."""
     for name in sorted(set(options.exclude_resources) - {kind.plural for kind in served}):
-        yield f"excluding {name} has no effect, as the cluster has no resource of that plural name"
+        yield f"excluding {name} has no effect, as {_no_resource(name, served)}"
     for rule in rules:
         try:
             check_comparisons(rule.jmespath)
@@ -123,8 +135,8 @@ class _Expiry:
 
 def _matches(rule: JanitorRule, obj: ObjectView, lookups: Lookups) -> bool:
     expression, context = compiled(rule.jmespath), {}
-    if obj.kind == _CLAIM and expression.fields & {CONTEXT, EVERYTHING}:
-        context = lookups.claims(obj.namespace).context(obj.name)
+    if obj.kind == CLAIM and expression.fields & {CONTEXT, EVERYTHING}:
+        context = lookups.uses(obj.namespace).context(obj)
     with located(f"rule {rule.id}"):
         return bool(obj.evaluate(expression, context))
 

@@ -19,26 +19,35 @@ class SizeCache:
 
     def __init__(self, read: Callable[[], Sizes]) -> None:
         self._read, self._changed = read, threading.Condition()
-        self._sizes: Sizes | None = None
+        self._sizes = Sizes()
         #: Readings are numbered from 1.
-        self._begun = self._ended = self._wanted = 0
-        self._began_at = 0.0
+        self._begun = self._ended = self._succeeded = self._wanted = 0
+        self._began_at = self._read_at = self._needed_at = 0.0
         self._reading = False
 
     def recent(self) -> Sizes:
-        """What is at hand, while a newer reading is taken. Only the first is waited for."""
+        """Sizes that are not much too old serve while newer are read.
+
+        Any other reading is waited for, since on Lambda a thread runs only for as long as somebody waits.
+        """
         with self._changed:
-            if not self._reading and not 0 <= time.time() - self._began_at < REFRESH_SECONDS:
+            if _is_within(self._read_at, 2 * REFRESH_SECONDS):
+                if not self._reading and not _is_within(self._began_at, REFRESH_SECONDS):
+                    self._ask()
+                return self._sizes
+            if not _is_within(self._needed_at, REFRESH_SECONDS if self._reading else WAIT_SECONDS):
+                self._needed_at = time.time()
                 self._ask()
-            left = WAIT_SECONDS - (time.time() - self._began_at if self._begun else 0)
-            self._changed.wait_for(lambda: self._ended, max(0, min(left, WAIT_SECONDS)))
-            return self._sizes or Sizes()
+            wanted, left = self._wanted, self._needed_at + WAIT_SECONDS - time.time()
+            self._changed.wait_for(lambda: self._ended >= wanted, max(0, min(left, WAIT_SECONDS)))
+            return self._sizes
 
     def current(self, seconds: float) -> Sizes | None:
         """A reading that began after this call, or None if there is none in time."""
         with self._changed:
             number = self._ask()
-            return self._sizes if self._changed.wait_for(lambda: self._ended >= number, seconds) else None
+            self._changed.wait_for(lambda: self._ended >= number, seconds)
+            return self._sizes if self._succeeded >= number else None
 
     def _ask(self) -> int:
         self._wanted = self._begun + 1
@@ -54,7 +63,9 @@ class SizeCache:
                 self._begun, self._began_at = self._begun + 1, time.time()
             sizes = self._try_read()
             with self._changed:
-                self._sizes, self._ended, self._reading = sizes, self._begun, self._wanted > self._begun
+                self._ended, self._reading = self._begun, self._wanted > self._begun
+                if sizes is not None:
+                    self._sizes, self._succeeded, self._read_at = sizes, self._begun, self._began_at
                 self._changed.notify_all()
                 if not self._reading:
                     return
@@ -65,3 +76,7 @@ class SizeCache:
         except Exception as error:
             logs.lasting_failure("no pod is refused while the sizes of the nodes are unknown", error)
             return None
+
+
+def _is_within(at: float, seconds: float) -> bool:
+    return 0 <= time.time() - at < seconds

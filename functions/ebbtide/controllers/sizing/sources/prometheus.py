@@ -3,8 +3,10 @@
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import urllib3
 
@@ -23,6 +25,14 @@ class NoHistory(EbbtideError):
     """Prometheus did not answer, which is not the same as having no samples."""
 
 
+class Sample(NamedTuple):
+    resource: str
+    pod: str
+    container: str
+    at: float
+    amount: int
+
+
 class Prometheus:
     def __init__(self, settings: SizingSettings) -> None:
         self._settings, self._down = settings, ""
@@ -30,11 +40,17 @@ class Prometheus:
         self._pool = urllib3.PoolManager(retries=False, timeout=settings.prometheus_query_timeout, cert_reqs=trust)
 
     def histories(self, namespace: str, selector: Selector, present: Iterable[str], now: float) -> Histories:
-        try:
+        histories: Histories = {}
+        with _well_formed():
             pods = {*present, *self._pods(namespace, selector, now)}
-            return self._histories(namespace, pods, now) if pods else {}
-        except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
-            raise NoHistory("no history from Prometheus: its answer is not that of a query") from None
+            for sample in self.samples(namespace, _any_of(pods), now) if pods else ():
+                if (history := histories.get(sample.container)) is None:
+                    history = histories[sample.container] = History.new(self._settings)
+                add = history.add_cpu if sample.resource == CPU else history.add_memory
+                add(sample.pod, sample.at, sample.amount)
+            for history in histories.values():
+                history.check()
+        return histories
 
     def _pods(self, namespace: str, selector: Selector, now: float) -> list[str]:
         settings = self._settings
@@ -50,13 +66,15 @@ class Prometheus:
         values = _any_of(term.values) if term.operator.endswith("In") else ".+"
         return _matcher(label, "=~" if term.operator in ("In", "Exists") else "!~", values)
 
-    def _histories(self, namespace: str, pods: set[str], now: float) -> Histories:
+    def samples(self, namespace: str, pods: str, now: float) -> Iterator[Sample]:
+        """`pods` is a regular expression for their names."""
         settings, step = self._settings, round(self._settings.history_resolution)
         pod, container = settings.container_pod_name_label, settings.container_name_label
         matchers = [
-            _matcher("job", "=", settings.prometheus_cadvisor_job_name),
+            *[_matcher("job", "=", settings.prometheus_cadvisor_job_name)]
+            * bool(settings.prometheus_cadvisor_job_name),
             _matcher(settings.container_namespace_label, "=", namespace),
-            _matcher(pod, "=~", _any_of(pods)),
+            _matcher(pod, "=~", pods),
             _matcher(container, "!~", "POD|"),
         ]
         window = f"{{{','.join(matchers)}}}[{step}s]"
@@ -64,22 +82,18 @@ class Prometheus:
             CPU: f"rate({settings.history_cpu_metric}{window})",
             MEMORY: f"max_over_time({settings.history_memory_metric}{window})",
         }
-        histories: Histories = {}
         # Live samples are up to a minute old, and must come after these.
         end = math.floor(now) - 60
         start = end - settings.history_length // step * step
         for resource, query in queries.items():
             # A container that restarted has several series.
             whole = f"max by ({pod}, {container}) ({query})"
-            for series in self._ask("query_range", query=whole, start=start, end=end, step=step):
-                history = histories.setdefault(series["metric"][container], History.new(settings))
-                add = history.add_cpu if resource == CPU else history.add_memory
-                for at, text in series["values"]:
-                    if 0 <= (value := float(text)) < math.inf and (value or resource == CPU):
-                        add(str(series["metric"][pod]), float(at), truncated(value * PER_UNIT[resource]))
-        for history in histories.values():
-            history.check()
-        return histories
+            with _well_formed():
+                for series in self._ask("query_range", query=whole, start=start, end=end, step=step):
+                    names = str(series["metric"][pod]), str(series["metric"][container])
+                    for at, text in series["values"]:
+                        if 0 <= (value := float(text)) < math.inf and (value or resource == CPU):
+                            yield Sample(resource, *names, float(at), truncated(value * PER_UNIT[resource]))
 
     def _ask(self, endpoint: str, **fields: object) -> list[Obj]:
         if self._down:  # The other VPAs of this invocation need not wait for the same timeout.
@@ -104,6 +118,14 @@ class Prometheus:
             raise NoHistory(f"the history is larger than {_MAX_BYTES >> 20} MiB; raise --history-resolution")
         result: list[Obj] = json.loads(body)["data"]["result"]
         return result
+
+
+@contextmanager
+def _well_formed() -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
+        raise NoHistory("no history from Prometheus: its answer is not that of a query") from None
 
 
 def _matcher(label: str, operator: str, value: str) -> str:

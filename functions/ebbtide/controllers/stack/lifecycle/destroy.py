@@ -15,9 +15,10 @@ from ebbtide.git.urls import is_commit
 from ebbtide.kube.objects import Obj
 from ebbtide.resources.stack.view import Edge, StackView
 from ebbtide.resources.update import runs
+from ebbtide.resources.update.view import UpdateView
 from ebbtide.resources.workspace.state_record import StateRecordView
 from ebbtide.runtime import plan
-from ebbtide.runtime.plan import Plan
+from ebbtide.runtime.plan import Plan, Write
 
 _GRACE_SECONDS = 5
 
@@ -84,7 +85,14 @@ def release(observed: Observed) -> Plan:
     stack, state_record = observed.stack, observed.state_record
     forgotten = [plan.delete(state_record)] if state_record and _is_spent(state_record, stack) else []
     removed = metadata.remove(stack)
-    return replace(removed, writes=[*record.drop(stack, observed.inputs), *forgotten, *removed.writes])
+    writes = [*record.drop(stack, observed.inputs), *forgotten, *_keep_log(observed.last_destroy), *removed.writes]
+    return replace(removed, writes=writes)
+
+
+def _keep_log(destroy: UpdateView | None) -> list[Write]:
+    """With no owner, it stays for its TTL."""
+    would_go = destroy and destroy.has_owner and destroy.ttl_after_completed and not destroy.is_deleting
+    return [plan.patch_metadata(destroy, ownerReferences=None)] if destroy and would_go else []
 
 
 def _is_spent(state_record: StateRecordView, stack: StackView) -> bool:
