@@ -139,6 +139,8 @@ POLICY = "ebbtide.dev/policy"
 EXPIRES = "ebbtide.dev/expires"
 #: Annotation on an object that `ebbtide gc restore` made: the UID of the one that was deleted.
 RESTORED_FROM = "ebbtide.dev/restored-from"
+#: Scheduling gate on a restored pod that had ended: keeps it from running again.
+FINISHED_GATE = "ebbtide.dev/finished"
 #: Annotation on the Secrets of states, plans, records and logs, and the slot table: the version of their format.
 FORMAT = "ebbtide.dev/format"
 #: Annotation on a workspace's pod: a digest of its template.

@@ -33,7 +33,7 @@ ORPHAN = {"orphanOf": {"apiVersion": "v1", "kind": "Pod"}}
         ({"target": {"apiVersion": "v1/namespaces/x"}}, "spec.target.apiVersion"),
         ({"target": {"apiVersion": "../v1"}}, "spec.target.apiVersion"),
         ({"target": {"namespaces": []}}, "spec.target.namespaces"),
-        ({"target": {"excludeNamespaces": ["prod-*"]}}, "spec.target.excludeNamespaces[0]"),
+        ({"target": {"excludeNamespaces": ["prod-?"]}}, "spec.target.excludeNamespaces[0]"),
         ({"target": {"labelSelector": {"app": "a"}}}, "app: unknown field"),
         ({"target": {"labelSelector": {"matchLabels": {"a": "b,c"}}}}, "not a valid value"),
         ({"janitor": {}}, "spec.janitor"),

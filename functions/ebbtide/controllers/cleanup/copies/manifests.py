@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ebbtide.controllers.cleanup.objects.view import ObjectView
 from ebbtide.kube.kinds import CLAIM, CRD, JOB, NAMESPACE, POD, SECRET, SERVICE, VOLUME
 from ebbtide.kube.objects import Obj, dig
+from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, WORKSPACE
 
 _WRITTEN_BY_USERS = ("name", "namespace", "labels", "annotations", "finalizers", "ownerReferences")
@@ -63,7 +64,7 @@ def _pod(body: Obj, was: ObjectView) -> str | None:
     _drop(body["spec"], "nodeName", "ephemeralContainers")
     if was.phase not in ("Succeeded", "Failed"):
         return None
-    body["spec"]["schedulingGates"] = [{"name": "ebbtide.dev/finished"}]
+    body["spec"]["schedulingGates"] = [{"name": names.FINISHED_GATE}]
     return "it had ended, so a scheduling gate holds it"
 
 
