@@ -88,7 +88,8 @@ def test_each_workload_gets_advice_of_its_own_and_what_is_unknown_gets_none():
     [
         ("100m,1990", "--memory-unit Mi", {"memory": "Mi"}, (100, 1990 * MI)),
         ("332,1Gi", "--cpu-unit m", {"cpu": "m"}, (332, 2**30)),
-        ("40,1Gi", "--cpu-unit cores", {"cpu": ""}, (40_000, 2**30)),
+        ("42.7,1Gi", "--cpu-unit cores", {"cpu": ""}, (42_700, 2**30)),
+        ("100m,2040000", "--memory-unit", {"memory": "Ki"}, (100, 2_040_000 * 1024)),
     ],
 )
 def test_an_implausible_unit_is_refused_until_it_is_stated(read, cells, remedy, units, amounts):
@@ -118,6 +119,7 @@ def test_an_implausible_unit_is_refused_until_it_is_stated(read, cells, remedy, 
         ),
         ("Time,a/app,b/app", "1Gi,undefined", "memory", {}, "--memory-samples"),
         ("Time,a - app", "1Gi", "memory", {"legend": "{{pod}} - {{ container }}"}, "--memory-samples"),
+        ("Time,a app", "1Gi", "memory", {"legend": "{{pod_name}} {{container_name}}"}, "--memory-samples"),
         ("Time,a", "1Gi", "memory", {"container": "app"}, "--memory-samples"),
     ],
 )
@@ -127,6 +129,25 @@ def test_grafanas_exports_are_read_or_the_flag_is_named(read, header, row, resou
     if needs:
         with pytest.raises(BadInput, match=needs):
             read(text)
+
+
+def test_a_point_that_may_separate_thousands_hides_no_peak(read):
+    with pytest.raises(BadInput, match=r"1\.990, which is ambiguous"):
+        read(f"{HEADER}{START},a,app,1,500\n{START + 1},a,app,1,1.990\n", units={"memory": "Mi"})
+
+
+def test_a_patch_is_refused_if_a_limit_is_unknown_or_two_workloads_would_share_it():
+    rows = [("prod", POD, "4000Mi"), ("staging", POD, "300Mi"), ("staging", "web-0", "9Gi")]
+    text = "Time,namespace,pod,container,memory,cpu_limit\n" + "".join(
+        f"{START},{a},{b},app,{c},1\n" for a, b, c in rows
+    )
+    command = "recommend", "--samples=-", "--patch", "--omit-namespace"
+    assert "needs the workload's name and limits" in ebbtide(*command, input=text, code=2).stderr
+    assert "several workloads would patch" in ebbtide(*command, "--no-limits", input=text, code=2).stderr
+    patch = yaml.safe_load(ebbtide(*command, "--no-limits", "-nstaging", "deploy/web", input=text).stdout)
+    assert patch == with_containers(
+        DEPLOYMENT, "", "web", [{"name": "app", "resources": {"requests": {"memory": "368Mi"}}}]
+    )
 
 
 def test_there_may_be_a_file_for_each_resource(tmp_path):
@@ -144,11 +165,12 @@ def test_there_may_be_a_file_for_each_resource(tmp_path):
         ("db-main-12", "db-main"),
         ("log-agent-x2k4q", "log-agent"),
         ("tidy-29473920-x2k4q", "tidy"),
-        ("a", ""),
+        ("shop-db", "shop-db"),
+        ("web-7d9f8-abcde", "web"),
     ],
 )
 def test_a_pods_name_tells_its_workload(pod, workload):
-    assert workload_of(pod) == workload
+    assert workload_of(pod)[0] == workload
 
 
 def test_kustomize_and_kubectl_take_the_patch_and_the_pod_is_valid(bare, programs):

@@ -50,6 +50,12 @@ def read_text(text: str, path: str) -> Iterator[tuple[str, Any]]:
     return reader(text, path)
 
 
+def items_of(document: Any) -> list[Any]:
+    """Those of a manifest of the kind List, or else the document itself."""
+    is_list = isinstance(document, dict) and document.get("kind") == "List" and isinstance(document.get("items"), list)
+    return list(document["items"]) if is_list else [document]
+
+
 @contextmanager
 def located(where: str) -> Iterator[None]:
     """Puts `where` before the message of bad input found in the block."""

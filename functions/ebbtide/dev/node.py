@@ -1,9 +1,9 @@
 """Runs the pods of workspaces as local processes, in a cluster that has no nodes."""
 
 import signal
-import socket
 import threading
 import time
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from ebbtide.dev.view import PodView
 from ebbtide.kube.client import Kube
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import POD, STATEFUL_SET
-from ebbtide.kube.objects import Obj, digest
+from ebbtide.kube.objects import Obj
 from ebbtide.kube.watcher import Key, Watcher
 from ebbtide.resources import names
 
@@ -27,13 +27,16 @@ class LocalNode:
     def __init__(self, kube: Kube, folder: Path, *, disposable: bool) -> None:
         """In a `disposable` cluster everything dies with us. In any other, a run goes on and is taken over later."""
         self._kube, self._folder, self._disposable = kube, folder, disposable
-        self._id = digest(socket.gethostname(), str(folder.absolute()))
+        self._id = ""
         self._pods: dict[Key, PodView] = {}
         self._local: dict[str, LocalPod] = {}
         self._changed = threading.Event()
 
     def run(self, stop: threading.Event) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # A link is made whole or not at all.
+            (self._folder / "id").symlink_to(uuid.uuid4().hex)
+        self._id = (self._folder / "id").readlink().name
         watcher = Watcher(self._kube, POD, self._on_change, labels=names.WORKSPACE_LABEL)
         threading.Thread(target=watcher.run, args=(stop,), daemon=True).start()
         while not stop.is_set():

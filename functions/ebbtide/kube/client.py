@@ -153,9 +153,9 @@ class Kube:
         metadata = {key: value for key, value in observed["metadata"].items() if key != "managedFields"}
         return self.request("PUT", f"{ref.path}/status", ref.kind.new(metadata, status=status))
 
-    def delete(self, ref: Ref, observed: Obj) -> Obj:
+    def delete(self, ref: Ref, observed: Obj, **more: object) -> Obj:
         """Deletes the object, unless it has changed or been replaced since it was `observed`."""
-        options = {"preconditions": preconditions(observed), "propagationPolicy": "Background"}
+        options = {"preconditions": preconditions(observed), "propagationPolicy": "Background"} | more
         return self.request("DELETE", ref.path, options)
 
     def evict(self, ref: Ref, observed: Obj) -> Obj:

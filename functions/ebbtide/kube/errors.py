@@ -40,6 +40,11 @@ class ApiError(EbbtideError):
         return unacceptable or lacks_namespace or is_denied or "DisruptionBudget" in self.causes
 
     @property
+    def had_no_effect(self) -> bool:
+        """Surely. After a timeout or most errors of the server, nobody knows."""
+        return 400 <= self.code < 500 or self.is_refusal or "failed calling webhook" in str(self)
+
+    @property
     def asks_for_pause(self) -> bool:
         """A 429 that is a refusal is about one object."""
         return self.code == 429 and not self.is_refusal

@@ -76,7 +76,7 @@ def _send(kube: Kube, write: Write) -> Obj:
     if write.verb == "status":
         return kube.set_status(write.ref, observed, write.body)
     if write.verb == "delete":
-        return kube.delete(write.ref, observed)
+        return kube.delete(write.ref, observed, **write.body)
     if write.verb == "resize":
         return kube.request("PUT", f"{write.ref.path}/resize", merge(observed, write.body))
     if write.verb == "evict":

@@ -73,8 +73,9 @@ def create(kind: Kind, body: Obj) -> Write:
     return Write("create", kind.ref_to(body), body)
 
 
-def delete(observed: View) -> Write:
-    return Write("delete", observed.ref, observed=observed.raw)
+def delete(observed: View, *, as_trial: bool = False) -> Write:
+    """A trial passes the API server's checks and webhooks, and deletes nothing."""
+    return Write("delete", observed.ref, {"dryRun": ["All"]} if as_trial else {}, observed.raw)
 
 
 def delete_any_version(observed: View) -> Write:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic.alias_generators import to_camel
 
 from ebbtide.cli import lookup
-from ebbtide.common.documents import located, read_file
+from ebbtide.common.documents import items_of, located, read_file
 from ebbtide.common.errors import BadInput
 from ebbtide.kube.client import Kube
 from ebbtide.kube.kinds import CLUSTER_ROLE, is_name
@@ -40,7 +40,7 @@ def applied_policy(kube: Kube, argument: str) -> Policy:
 def read_policies(file: str) -> list[Policy]:
     found = []
     for where, document in read_file(Path(file)):
-        for item in (dig(document, "items") or ()) if dig(document, "kind") == "List" else [document]:
+        for item in items_of(document):
             type_ = dig(item, "apiVersion"), dig(item, "kind")
             if type_ == (CLEANUP_POLICY.api_version, CLEANUP_POLICY.name):
                 with located(where):

@@ -15,6 +15,7 @@ from ebbtide.common.times import format_time, parse_duration
 from ebbtide.controllers.cleanup.report import FAILED, ObjectView, Restorer, Result
 from ebbtide.controllers.cleanup.report import history as deletions
 from ebbtide.kube import kubeconfig
+from ebbtide.kube.kinds import CRD, NAMESPACE
 from ebbtide.kube.objects import Obj
 from ebbtide.kube.settings import ClusterSettings
 from ebbtide.runtime.settings import RuntimeSettings
@@ -51,7 +52,7 @@ def history(
 def _only(entries: Entries, **wanted: str | None) -> Entries:
     def value(entry: deletions.Entry, what: str) -> str:
         record, subject = entry.record, entry.record.subject
-        namespace = subject.name if subject.kind == "Namespace" else subject.namespace
+        namespace = subject.name if subject.kind == NAMESPACE.name else subject.namespace
         return {"policy": record.policy, "pass_": record.pass_id, "namespace": namespace}[what]
 
     for what, name in wanted.items():
@@ -71,7 +72,7 @@ def _row(entry: deletions.Entry, outcome: str) -> Obj:
         "pass": record.pass_id,
         "by": record.by,
         "reason": record.reason,
-        "copy": entry.name,
+        "copies": entry.all_names,
         "bytes": record.size,
         "expires": format_time(entry.expires_at),
     }
@@ -111,11 +112,11 @@ def restore(
     kube = kubeconfig.connect(settings)
     restorer, entries = Restorer(kube, settings.home_namespace, keep_until, dry_run), deletions.read(kube)
     chosen = _only(entries, pass_=pass_id)
-    # What went last comes first, as a namespace may have gone after what was in it.
     found = [_find(restorer, chosen, name) for name in objects] or [(each, None) for each in reversed(chosen)]
+    found.sort(key=lambda each: bool(each[1]) or each[0].record.subject.kind not in (CRD.name, NAMESPACE.name))
     groups = _groups(restorer, entries, found)
     if print_only:
-        click.echo(as_yaml(restorer.manifest(obj).body for group in groups for obj in group), nl=False)
+        click.echo(as_yaml(body for group in groups for body in restorer.printable(group)), nl=False)
         return
     results = []
     for result in (result for group in groups for result in restorer.restore(group)):
@@ -139,7 +140,7 @@ def _find(restorer: Restorer, entries: Entries, name: str) -> tuple[deletions.En
         known.append(str(subject))
         if str(subject).split("/")[1:] == place and kind.lower() in (subject.kind.lower(), subject.plural):
             return entry, None
-        holder = subject.name if subject.kind == "Namespace" else subject.namespace
+        holder = subject.name if subject.kind == NAMESPACE.name else subject.namespace
         if entry.record.dependents and holder in ("", place[0]):
             for obj in restorer.open(entry):
                 known.append(obj.full_name)

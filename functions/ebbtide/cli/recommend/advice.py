@@ -72,6 +72,8 @@ class Workload:
     vpa: VpaView | None = None
     #: What a patch is for.
     target: WorkloadView | None = None
+    #: What is not known of that.
+    cautions: Sequence[str] = ()
     #: Why nothing is recommended.
     problem: str = ""
 

@@ -50,10 +50,17 @@ def amount(resource: str, cell: str, unit: str = "") -> int | None:
 def check_bare(resource: str, column: str, amounts: Collection[int]) -> None:
     """Of the numbers that a column has without a unit. Together they tell if they were not meant as cores or bytes."""
     most = max(amounts, default=0)
-    if resource == MEMORY and 0 < most < 2**20:
+    if resource == MEMORY and 0 < most < 8 * 2**20:
         raise BadInput(f"{column} is at most {most} bytes; state its unit, such as --memory-unit Mi or --memory-unit B")
-    if resource == CPU and most > (64_000 if any(each % 1000 for each in amounts) else 8000):
+    if resource == CPU and most > 8000:
         raise BadInput(f"{column} is up to {most // 1000} cores; state its unit with --cpu-unit m or --cpu-unit cores")
+
+
+def check_points(column: str, numbers: Collection[str]) -> None:
+    """Beside whole numbers alone, the point in 1.990 may separate thousands. That would hide the very peak."""
+    pointed = [each for each in numbers if "." in each]
+    if 0 < len(pointed) < len(numbers) and all(map(_GROUPED.fullmatch, pointed)):
+        raise BadInput(f"{column} has {min(pointed)}, which is ambiguous; save it with no separator of thousands")
 
 
 def _plain_number(number: str, resource: str, suffix: str) -> str:

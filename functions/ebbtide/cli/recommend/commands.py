@@ -19,6 +19,7 @@ from ebbtide.common.settings import Settings
 from ebbtide.controllers import sizing
 from ebbtide.controllers.sizing import SizingSettings
 from ebbtide.kube.client import Kube
+from ebbtide.kube.objects import Obj
 from ebbtide.recommender.tuning import Tuning
 from ebbtide.resources.kinds import VPA
 from ebbtide.resources.sizing.view import VpaView
@@ -42,6 +43,9 @@ _PROMETHEUS = [name for name in SizingSettings.model_fields if name.startswith(_
     help="With --patch: the workloads as they are committed, for their names and limits.",
 )
 @click.option("--raise-limits", is_flag=True, help="With --patch: raise a limit that is below the advice.")
+@click.option(
+    "--omit-namespace", is_flag=True, help="With --patch: for a kustomization that sets the namespace itself."
+)
 @click.option("--export-checkpoints", is_flag=True, help="Print the histories as the VPA's own checkpoints.")
 @options.namespace
 @click.option("-A", "--all-namespaces", is_flag=True, help="Those of every namespace.")
@@ -61,6 +65,7 @@ def recommend(
     patch: bool,
     manifest: Path | None,
     raise_limits: bool,
+    omit_namespace: bool,
     export_checkpoints: bool,
     namespace: str | None,
     all_namespaces: bool,
@@ -93,7 +98,7 @@ def recommend(
             workload.target = workload.target or _target(kube, workload)
     if patch:
         _choose_targets(workloads, committed, name)
-        return _print_patches(workloads, settings, output, raise_limits=raise_limits)
+        return _print_patches(workloads, settings, output, raise_limits=raise_limits, omit_namespace=omit_namespace)
     return _print(workloads, output, is_one_vpa=bool(name and workloads[0].vpa))
 
 
@@ -151,7 +156,7 @@ def _choose_targets(workloads: Sequence[Workload], committed: list[WorkloadView]
         if committed:
             its_name = workload.target.name if workload.target else workload.name
             only = committed[0] if len(workloads) == len(committed) == 1 and not its_name else None
-            workload.target = targets.matching(committed, workload.namespace, its_name) or only
+            workload.target, workload.cautions = targets.matching(committed, workload.namespace, its_name) or only, ()
             workload.problem = f"the manifests have no workload {its_name}" if not workload.target else workload.problem
         elif not (workload.target or workload.vpa):
             raise BadInput(
@@ -170,17 +175,20 @@ def _print(workloads: Sequence[Workload], output: str, *, is_one_vpa: bool) -> N
                 warn(workload.about(warning))
 
 
-def _print_patches(workloads: Sequence[Workload], settings: SizingSettings, output: str, *, raise_limits: bool) -> None:
-    bodies, texts = [], []
+def _print_patches(workloads: Sequence[Workload], settings: SizingSettings, output: str, **how: bool) -> None:
+    bodies, texts = list[Obj](), []
     for workload in workloads:
         if not (workload.target and workload.containers):
             warn(workload.about(f"no patch, as {workload.problem}"))
             continue
-        body, histories, warnings = patch_for(
-            workload, workload.target, settings.max_allowed, raise_limits=raise_limits
-        )
+        if owner := workload.target.controller:
+            warn(workload.about(f"no patch, as {owner} would undo it"))
+            continue
+        body, histories, warnings = patch_for(workload, workload.target, settings.max_allowed, **how)
         for warning in warnings:
             warn(workload.about(warning))
+        if body and any((each["kind"], each["metadata"]) == (body["kind"], body["metadata"]) for each in bodies):
+            raise BadInput(f"several workloads would patch {body['kind']} {workload.target.name}; give -n or KIND/NAME")
         if body:
             comments = [" ".join(plain(f"# {line}.").split()) for line in (*histories, *warnings)]
             if output == "json":

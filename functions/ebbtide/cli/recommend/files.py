@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,14 @@ from ebbtide.cli.recommend import sources, targets
 from ebbtide.cli.recommend.advice import Workload
 from ebbtide.cli.recommend.layouts import ROLES, Hints, label
 from ebbtide.cli.recommend.samples import Row
+from ebbtide.cli.recommend.sources import Whose
 from ebbtide.common.errors import BadInput
 from ebbtide.common.spelling import suggestion
 from ebbtide.controllers.sizing import SizingSettings
 from ebbtide.recommender.amounts import CPU, MEMORY
 
 _PROBLEMS_SHOWN = 10
+_INJECTED = "samples do not tell which containers a webhook injects; remove those, or give --manifest"
 _FILE: dict[str, Any] = {
     "type": click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path),
     "multiple": True,
@@ -68,18 +71,21 @@ class Files:
 
     def advice(self, settings: SizingSettings, argument: str | None, namespace: str | None) -> list[Workload]:
         """Each has a target if its limits are known."""
-        (kind, name), found = targets.parse(argument or ""), []
-        for (its_namespace, its_name), rows in _chosen(sources.by_workload(self._rows()), namespace, name).items():
-            workload = replace(sources.from_rows(rows, settings), namespace=its_namespace, name=its_name)
-            if its_name and (self.no_limits or any(row.cpu_limit or row.memory_limit for row in rows)):
-                workload.target = targets.from_samples(rows, its_namespace, its_name, kind)
+        (kind, name), (all_rows, roles), found = targets.parse(argument or ""), self._rows(), []
+        for whose, rows in _chosen(sources.by_workload(all_rows), Whose(namespace or "", name, kind)).items():
+            workload = replace(sources.from_rows(rows, settings), namespace=whose.namespace, name=whose.name)
+            limits = {f"{resource}_limit" for each in workload.containers for resource in each.target}
+            if whose.name and (self.no_limits or limits <= roles):
+                workload.target = targets.from_samples(rows, whose.namespace, whose.name, kind)
+                workload.cautions = [_INJECTED] * (len(workload.containers) > 1)
             found += [workload] if workload.containers else []
         if not found:
             raise BadInput("there are no samples; rows with no container, or the container POD, do not count")
         return found
 
-    def _rows(self) -> list[Row]:
-        rows, hints = [], self._hints()
+    def _rows(self) -> tuple[list[Row], set[str]]:
+        """With the roles of the files' columns."""
+        rows, roles, hints = [], set[str](), self._hints()
         for resource, paths in ((None, self.samples), (CPU, self.cpu_samples), (MEMORY, self.memory_samples)):
             for path in paths:
                 read = reading.read(path, time.time(), hints, resource)
@@ -91,7 +97,8 @@ class Files:
                         raise BadInput(f"{summary}; correct them, or give --skip-bad-rows")
                     warn(summary)
                 rows += read.rows
-        return sorted(rows, key=lambda row: row.at)
+                roles.update(read.roles)
+        return sorted(rows, key=lambda row: row.at), roles
 
     def _hints(self) -> Hints:
         columns = {}
@@ -105,14 +112,16 @@ class Files:
         return Hints(columns, self.legend, self.container, units, self.day_first)
 
 
-def _chosen(
-    groups: dict[tuple[str, str], list[Row]], namespace: str | None, name: str
-) -> dict[tuple[str, str], list[Row]]:
+def _chosen(groups: dict[Whose, list[Row]], wanted: Whose) -> dict[Whose, list[Row]]:
     """Samples that do not say whose they are, are taken for those of the workload and the namespace that were named."""
-    for place, what, wanted in ((0, "namespace", namespace), (1, "workload", name)):
-        if wanted and groups:
-            known = {key[place] for key in groups}
-            if wanted not in known and known != {""}:
-                raise BadInput(f"there are no samples of the {what} {wanted}{suggestion(wanted, known)}")
-            groups = {key: rows for key, rows in groups.items() if key[place] == (wanted if wanted in known else "")}
-    return {(key[0] or namespace or "", key[1] or name): rows for key, rows in groups.items()}
+    for what, part in (("namespace", attrgetter("namespace")), ("workload", attrgetter("name"))):
+        if (name := part(wanted)) and (known := set(map(part, groups))) - {""}:
+            if name not in known:
+                raise BadInput(f"there are no samples of the {what} {name}{suggestion(name, known)}")
+            groups = {whose: rows for whose, rows in groups.items() if part(whose) == name}
+    if wanted.kind and wanted.kind in {whose.kind for whose in groups}:
+        groups = {whose: rows for whose, rows in groups.items() if whose.kind == wanted.kind}
+    return {
+        Whose(whose.namespace or wanted.namespace, whose.name or wanted.name, whose.kind): rows
+        for whose, rows in groups.items()
+    }

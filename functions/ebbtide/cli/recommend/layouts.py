@@ -1,7 +1,7 @@
 """What the columns of a file mean: a row for each sample, or as Grafana exports a graph, a column for each series."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ebbtide.common.errors import BadInput
@@ -13,6 +13,8 @@ NAMES = ("pod", "container", "namespace", "workload")
 AMOUNTS = (CPU, MEMORY, "cpu_request", "memory_request", "cpu_limit", "memory_limit")
 ROLES = (TIME, *NAMES, *AMOUNTS)
 _ALSO_CALLED = {TIME: ("time", "date", "datetime"), "pod": ("pod_name",), "container": ("container_name",)}
+#: Stands for the pod in a file that names none.
+NO_POD = "pod"
 _LABEL = re.compile(r'(\w+)="([^"]*)"')
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _LONGEST_NAME = 2000
@@ -42,6 +44,7 @@ class Layout:
     most: int
     #: Is given a row with the most cells.
     records: Callable[[list[str]], Iterator[Record]]
+    roles: Collection[str] = ()
 
 
 def label(cell: str) -> str:
@@ -79,14 +82,14 @@ def _place(role: str, labels: Sequence[str], hints: Hints) -> int | None:
 
 
 def _by_sample(places: Mapping[str, int], width: int, hints: Hints) -> Layout:
-    fixed = {"pod": "pod", "container": hints.container or ""}
+    fixed = {"pod": NO_POD, "container": hints.container or ""}
     sources = [(places.get(role), fixed.get(role, "")) for role in ROLES]
 
     def records(row: list[str]) -> Iterator[Record]:
         yield [other if place is None else row[place] for place, other in sources]
 
     fewest = 1 + max(places.get(role, 0) for role in (TIME, "pod", "container"))
-    return Layout(places[TIME], fewest, width, records)
+    return Layout(places[TIME], fewest, width, records, places.keys())
 
 
 def _by_series(header: Sequence[str], time: int, resource: str | None, hints: Hints) -> Layout:
@@ -112,13 +115,15 @@ def _names_in(series: str, hints: Hints) -> list[str]:
     elif labels := dict(_LABEL.findall(series)):
         found = labels
     elif "/" in series and series.count("/") < 3:
-        found = dict(zip(("container", "pod", "namespace"), reversed(series.split("/")), strict=False))
+        from_last = ("container", "pod", "namespace")[bool(hints.container) and series.count("/") == 1 :]
+        found = dict(zip(from_last, reversed(series.split("/")), strict=False))
     elif hints.container:
         found = {"pod": series}
     else:
         remedy = "give --legend as in Grafana, such as '{{container}}', or --container if the columns are pods"
         raise BadInput(f"the column {series[:80]!r} does not say which container it is; {remedy}")
-    given = {"pod": "pod", "container": hints.container or ""} | found
+    spelt_otherwise = {role: found[name] for role, names in _ALSO_CALLED.items() for name in names if name in found}
+    given = {"pod": NO_POD, "container": hints.container or ""} | spelt_otherwise | found
     return [given.get(name, "").strip() for name in NAMES]
 
 
@@ -126,6 +131,9 @@ def _by_legend(series: str, legend: str) -> dict[str, str]:
     texts, labels = (parts := _PLACEHOLDER.split(legend))[::2], parts[1::2]
     if not 0 < len(labels) <= len(NAMES):
         raise BadInput("--legend: write it as in Grafana, such as '{{pod}} - {{container}}', with up to four labels")
+    for name in set(labels).difference(NAMES, *_ALSO_CALLED.values()):
+        if meant := suggestion(name, NAMES):
+            raise BadInput(f"--legend: {name[:80]} is not one of {', '.join(NAMES)}{meant}")
     # Atomic groups take the first place at which the next text fits, so no name can make this slow.
     groups = "".join(f"(?>([\\w.:-]*?){re.escape(text)})" for text in texts[1:-1])
     if not (match := re.fullmatch(f"{re.escape(texts[0])}{groups}([\\w.:-]*?){re.escape(texts[-1])}", series)):

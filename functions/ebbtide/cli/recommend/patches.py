@@ -19,8 +19,10 @@ class Patch(NamedTuple):
     warnings: list[str]
 
 
-def patch_for(workload: Workload, target: WorkloadView, most: Amounts, *, raise_limits: bool = False) -> Patch:
-    containers, histories, warnings = [], [], []
+def patch_for(
+    workload: Workload, target: WorkloadView, most: Amounts, *, raise_limits: bool = False, omit_namespace: bool = False
+) -> Patch:
+    containers, histories, warnings = [], [], [*workload.cautions]
     for container in workload.containers:
         if (limits := target.limits.get(container.name)) is None:
             warnings.append(f"{container.name} is not in the pod template, and was left out")
@@ -30,7 +32,12 @@ def patch_for(workload: Workload, target: WorkloadView, most: Amounts, *, raise_
         containers.append({"name": container.name, "resources": resources})
         histories.append(container.history)
         warnings += [*notes, *container.warnings(from_quantities(resources["requests"]))]
-    whole = with_containers(target.kind, target.namespace, target.name, containers)
+    sidecars = [each for each in containers if each["name"] in target.init_containers]
+    namespace, others = (
+        "" if omit_namespace else target.namespace,
+        [each for each in containers if each not in sidecars],
+    )
+    whole = with_containers(target.kind, namespace, target.name, others, sidecars)
     return Patch(whole if containers else None, histories, warnings)
 
 

@@ -6,7 +6,7 @@ import itertools
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -55,12 +55,14 @@ class Samples:
     #: Those of the first rows that were left out.
     problems: list[str] = field(default_factory=list)
     left_out: int = 0
+    roles: Collection[str] = field(default=(), compare=False)
 
 
 def read(path: Path, now: float, hints: Hints | None = None, resource: str | None = None) -> Samples:
     """`resource` is that of all its values, for a file that does not say."""
     hints, data, samples = hints or Hints(), _content(path), Samples()
     times = cells.Times((record[0] for _, record in _records(path, data, resource, hints) if record), hints.day_first)
+    samples.roles = _header(path, _lines(path, data), resource, hints)[-1].roles
     reader = _RowReader(times, hints, now)
     for line, record in _records(path, data, resource, hints):
         try:
@@ -95,6 +97,8 @@ class _RowReader:
         self._time, self._amount = lru_cache(4096)(times.read), lru_cache(4096)(self._read_amount)
         #: By column, the amounts that had no unit.
         self._bare: dict[str, set[int]] = {column: set() for column in AMOUNTS}
+        #: By column, the numbers whose unit is from a flag.
+        self._stated: dict[str, set[str]] = {column: set() for column in AMOUNTS}
 
     def rows(self, record: Record) -> list[Row]:
         if not record:
@@ -115,12 +119,15 @@ class _RowReader:
     def check_units(self) -> None:
         for column, amounts in self._bare.items():
             cells.check_bare(column.partition("_")[0], column, amounts)
+            cells.check_points(column, self._stated[column])
 
     def _read_amount(self, column: str, cell: str) -> int | None:
         resource = column.partition("_")[0]
         amount = cells.amount(resource, cell, self._units.get(resource, ""))
         if amount and cell[-1].isdigit() and resource not in self._units:
             self._bare[column].add(amount)
+        elif amount and cell[-1].isdigit() and self._units[resource] not in ("", "Gi", "GB"):
+            self._stated[column].add(cell)
         return amount
 
 

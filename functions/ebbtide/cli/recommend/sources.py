@@ -5,11 +5,14 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from ebbtide.cli.recommend.advice import Basis, Container, Plot, Workload
+from ebbtide.cli.recommend.layouts import NO_POD
 from ebbtide.cli.recommend.samples import Row
 from ebbtide.controllers.sizing import SizingSettings, VpaUsage, read_history, read_usage, recommendation
 from ebbtide.kube.client import Kube
+from ebbtide.kube.kinds import Kind
 from ebbtide.kube.objects import Obj, compact
 from ebbtide.recommender.amounts import CPU, MEMORY, RESOURCES, Amounts, from_quantity, to_quantity, truncated
 from ebbtide.recommender.estimate import capped, rounded_up
@@ -21,13 +24,20 @@ from ebbtide.resources.sizing.workloads import WorkloadView, workload_of
 _PRESENT_SECONDS = 120
 
 
-def by_workload(rows: Sequence[Row]) -> dict[tuple[str, str], list[Row]]:
-    """By namespace and name."""
-    groups: dict[tuple[str, str], list[Row]] = {}
-    name_from = cache(workload_of)
+class Whose(NamedTuple):
+    namespace: str
+    name: str
+    kind: Kind | None
+
+
+def by_workload(rows: Sequence[Row]) -> dict[Whose, list[Row]]:
+    groups: dict[Whose, list[Row]] = {}
+    from_name = cache(workload_of)
     for row in rows:
-        groups.setdefault((row.namespace, row.workload or name_from(row.pod)), []).append(row)
-    return dict(sorted(groups.items()))
+        name, kind = ("", None) if row.pod == NO_POD else from_name(row.pod)
+        whose = Whose(row.namespace, row.workload, None) if row.workload else Whose(row.namespace, name, kind)
+        groups.setdefault(whose, []).append(row)
+    return dict(sorted(groups.items(), key=lambda group: group[0][:2]))
 
 
 def from_rows(rows: Sequence[Row], settings: SizingSettings) -> Workload:

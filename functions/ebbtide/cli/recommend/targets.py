@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ebbtide.cli.recommend.samples import Row
-from ebbtide.common.documents import located, read_file
+from ebbtide.common.documents import items_of, located, read_file
 from ebbtide.common.errors import BadInput, EbbtideError
 from ebbtide.common.spelling import suggestion
 from ebbtide.kube.kinds import Kind
 from ebbtide.kube.objects import Obj, compact, dig
 from ebbtide.recommender.amounts import from_quantities, to_quantities
-from ebbtide.resources.sizing.workloads import WORKLOADS, WorkloadView, likely_kind, with_containers
+from ebbtide.resources.sizing.workloads import DEPLOYMENT, WORKLOADS, WorkloadView, with_containers, workload_of
 
 _SHORT_NAMES = {"deploy": "deployment", "sts": "statefulset", "ds": "daemonset", "cj": "cronjob", "rs": "replicaset"}
 
@@ -37,7 +37,7 @@ def in_file(path: Path) -> list[WorkloadView]:
     """Among any other manifests."""
     found, kinds = [], {(kind.api_version, kind.name): kind for kind in WORKLOADS}
     for where, document in read_file(path):
-        for item in (dig(document, "items") or ()) if dig(document, "kind") == "List" else [document]:
+        for item in items_of(document):
             if kind := kinds.get((str(dig(item, "apiVersion")), str(dig(item, "kind")))):
                 with located(where):
                     found.append(_checked(WorkloadView(item, kind)))
@@ -60,7 +60,7 @@ def from_samples(rows: Sequence[Row], namespace: str, name: str, kind: Kind | No
     for row in rows:
         limits.setdefault(row.container, {}).update(compact(cpu=row.cpu_limit or None, memory=row.memory_limit or None))
     containers = [{"name": each, "resources": {"limits": to_quantities(found)}} for each, found in limits.items()]
-    kind = kind or likely_kind(rows[-1].pod)
+    kind = kind or workload_of(rows[-1].pod)[1] or DEPLOYMENT
     return WorkloadView(with_containers(kind, namespace, name, containers), kind)
 
 

@@ -75,6 +75,9 @@ def _refuse(policy: CleanupPolicyView, problem: str, now: float) -> Plan:
 
 def _start(policy: CleanupPolicyView, now: float, lease: float) -> Plan:
     progress = Progress(pass_id=digest(policy.uid, policy.resource_version), counting=True)
+    if (last := policy.last_pass) and last.generation == policy.generation and last.awaiting:
+        progress.awaited = last.awaiting
+        progress.is_early = now < parse_time(last.finished_at) + parse_duration(policy.read_spec().interval)
     current = CurrentPass(generation=policy.generation, started_at=format_time(now), progress=progress)
     started = status.during_pass(policy, current, now, lease) | status.with_interrupted(policy, now)
     writes = plan.set_status(policy, started)

@@ -14,12 +14,12 @@ from ebbtide.controllers.sizing.sources.pods import Index, Pod
 from ebbtide.controllers.sizing.sources.prometheus import Prometheus, Sample
 from ebbtide.controllers.sizing.sources.targets import Targets
 from ebbtide.kube.client import Kube
-from ebbtide.kube.kinds import POD
+from ebbtide.kube.kinds import JOB, POD
 from ebbtide.kube.objects import Obj
 from ebbtide.recommender.history import Histories
 from ebbtide.recommender.tuning import Tuning
 from ebbtide.resources.sizing.view import CheckpointView, VpaCheckpointView, VpaView
-from ebbtide.resources.sizing.workloads import WORKLOADS, WorkloadView
+from ebbtide.resources.sizing.workloads import REPLICA_SET, WORKLOADS, WorkloadView
 
 
 class VpaUsage(NamedTuple):
@@ -46,9 +46,9 @@ def read_usage(kube: Kube, namespace: str, vpas: Sequence[VpaView], tuning: Tuni
 
 
 def find_workloads(kube: Kube, namespace: str) -> list[WorkloadView]:
-    """Those that no other controls."""
+    """Less those that are only a part of another, as a ReplicaSet is."""
     found = (WorkloadView(each, kind) for kind in WORKLOADS for each in kube.items(kind, namespace))
-    return [each for each in found if not (each.controller and each.controller.workload_kind)]
+    return [each for each in found if not (each.controller and each.kind in (REPLICA_SET, JOB))]
 
 
 def read_history(

@@ -45,6 +45,8 @@ def decide(observed: Observed) -> Plan:
     unrecorded, (observed, of_result) = observed, _record(observed)
 
     def refused(write: Write, error: ApiError) -> Plan:
+        if observed.last_destroy and (write.verb, write.ref) == ("patch", observed.last_destroy.ref):
+            return decide(replace(unrecorded, last_destroy=None))  # Its log is not worth holding the Stack for.
         if write in of_result.writes and (rest := publish.without(observed.publication, write, error)):
             return decide(replace(unrecorded, publication=rest))
         if write in of_result.writes:  # Without its outputs or the key of its inputs, nothing is recorded.

@@ -11,6 +11,7 @@ from ebbtide.kube.objects import Obj, compact
 
 # These keep a record small, however many objects a pass meets.
 _MAX_TEXTS = 10
+_MAX_AWAITING = 100
 _MAX_TEXT_LENGTH = 500
 
 
@@ -37,12 +38,19 @@ class Tally(Record):
     problems: list[str] = []
     failure: str = ""
     """The reason of the first problem."""
+    awaiting: list[str] = []
+    """The UIDs of the namespaces whose Stacks have been deleted, and which a later pass is to finish."""
     destroying_since: str = ""
-    """When the Stacks were last deleted whose destroy a namespace waits for."""
+    """When the last of those Stacks was deleted."""
 
     def add_match(self, example: str) -> None:
         self.matched += 1
         _add(self.examples, example)
+
+    def add_awaiting(self, uid: str) -> None:
+        self.add_skipped("AwaitsDestroy")
+        if len(self.awaiting) < _MAX_AWAITING:  # Any further one waits for a pass at the usual time.
+            self.awaiting.append(uid)
 
     def add_skipped(self, reason: str) -> None:
         self.skipped[reason] = self.skipped.get(reason, 0) + 1
@@ -73,6 +81,12 @@ class Progress(Record):
     """Whether the count has met an object to act or report on."""
     allowed: int | None = None
     """How many deletes the count allows, if that is fewer than `maxDeletes`."""
+    awaited: list[str] = []
+    """What the pass before this one was `awaiting`."""
+    is_early: bool = False
+    """Whether it comes before its `interval` is over, and so is for those alone."""
+    destroys: int = 0
+    """For how many namespaces it has deleted the Stacks."""
     copied_bytes: int | None = None
     """What the policy's copies take, once that has been counted."""
     scope: str = ""

@@ -1,6 +1,7 @@
 """The built-in kinds that make pods from a template."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,25 +26,24 @@ _SUFFIXES = {
 }
 #: Kubernetes cuts a name to this length before it adds the last five characters.
 _LONGEST_STEM = 58
+_SOME_ID = re.compile(r"(-[a-z]*[0-9][a-z0-9]*(-[a-z0-9]{5})?|-[a-z])$")
 
 
-def workload_of(pod: str) -> str:
-    """The name of a pod's workload, going by the pod's name alone."""
-    stems = (found[1] for suffix in _SUFFIXES.values() if (found := re.fullmatch(f"(.+){suffix}", pod)))
-    return next(stems, pod.rpartition("-")[0])
-
-
-def likely_kind(pod: str) -> Kind:
-    return next((kind for kind, suffix in _SUFFIXES.items() if re.fullmatch(f".+{suffix}", pod)), DEPLOYMENT)
+def workload_of(pod: str) -> tuple[str, Kind | None]:
+    """The name and kind of a pod's workload, going by the pod's name alone."""
+    for kind, suffix in _SUFFIXES.items():
+        if found := re.fullmatch(f"(.+){suffix}", pod):
+            return found[1], kind
+    return pod[: _LONGEST_STEM - 1] if len(pod) == _LONGEST_STEM + 5 else _SOME_ID.sub("", pod), None
 
 
 def template_path(kind: Kind) -> tuple[str, ...]:
     return ("spec", "jobTemplate", "spec", "template") if kind == CRON_JOB else ("spec", "template")
 
 
-def with_containers(kind: Kind, namespace: str, name: str, containers: list[Obj]) -> Obj:
+def with_containers(kind: Kind, namespace: str, name: str, containers: list[Obj], sidecars: Sequence[Obj] = ()) -> Obj:
     """A manifest that has nothing else."""
-    body: Obj = {"spec": {"containers": containers}}
+    body: Obj = {"spec": compact(containers=containers, initContainers=list(sidecars))}
     for key in reversed(template_path(kind)):
         body = {key: body}
     return kind.new(compact(name=name, namespace=namespace), **body)
@@ -98,5 +98,12 @@ class WorkloadView(View):
     @property
     def limits(self) -> dict[str, Obj]:
         """Quantities, for each container of the pod template."""
-        containers = dig(self.raw, *template_path(self.kind), "spec", "containers") or ()
+        containers = [*self._containers("containers"), *self._containers("initContainers")]
         return {each["name"]: dig(each, "resources", "limits") or {} for each in containers}
+
+    @property
+    def init_containers(self) -> list[str]:
+        return [each["name"] for each in self._containers("initContainers")]
+
+    def _containers(self, field: str) -> list[Obj]:
+        return dig(self.raw, *template_path(self.kind), "spec", field) or []

@@ -1,5 +1,6 @@
 """A namespace expires with all that is in it, and comes back."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,8 @@ from ebbtide.kube.merge import merge
 from ebbtide.kube.objects import dig, is_deleting
 from ebbtide.resources import names
 from ebbtide.resources.kinds import CLEANUP_POLICY, STACK, UPDATE
-from tests.support.litter import ENDPOINT, define, gc, left, make_pod, undo
+from tests.support.litter import ENDPOINT, define, gc, is_delete, left, make_pod, undo
+from tests.support.proxy import Answer
 from tests.support.world import World
 
 EXAMPLE = Path(__file__).parents[4] / "examples/previews"
@@ -82,6 +84,7 @@ def test_nothing_is_restored_into_another_namespace_of_the_same_name(bare):
         ({"destroyOnFinalize": True}, names.state_secret("app", "former"), "skipped (KeptDependent)"),
         ({"destroyOnFinalize": True}, "audit", "skipped (KeptDependent)"),
         ({}, None, "skipped (StackNotDestroyed)"),
+        ({"destroyOnFinalize": True, "preview": True}, names.state_secret("app", "dev"), "skipped (KeptDependent)"),
     ],
 )
 def test_no_stack_is_destroyed_for_a_namespace_that_could_not_go(bare, spec, kept, outcome):
@@ -95,6 +98,38 @@ def test_no_stack_is_destroyed_for_a_namespace_that_could_not_go(bare, spec, kep
         outcome == "would delete",
         False,
     )
+
+
+def test_no_stack_is_deleted_while_its_namespace_may_not_be(bare, proxy):
+    bare.stack()
+    proxy.intercept = lambda request: Answer(403) if is_delete(request) and "/stacks" not in request.path else None
+    assert expire(bare, config=proxy.kubeconfig, code=1)["failed"] == 1
+    assert bare.get(STACK)
+    assert "no deletion is kept" in undo(bare, "history", "-n", bare.namespace, code=1)
+
+
+def test_an_early_pass_only_finishes_what_waits_and_a_stack_that_comes_back_is_left(bare, stepper, monkeypatch):
+    def next_pass(seconds):
+        later = time.time() + seconds
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time", lambda: later)
+            stepper.tick()
+        return stepper.finish()
+
+    worlds = [World(bare.site, f"{bare.namespace}-{each}", bare.repository, bare.folder) for each in "ab"]
+    for world in worlds:
+        world.create(STACK, "app", spec={"stack": "dev"})
+    target = {"kind": NAMESPACE.name, "namespaces": [f"{bare.namespace}-*"]}
+    stepper.start(target=target, when={"orphanOf": None, "expression": "metadata.name"}, maxDeletes=1, interval="1h")
+    assert stepper.finish()["skipped"] == {"AwaitsDestroy": 1, "MaxDeletes": 1}
+    worlds[0].create(STACK, "app", spec={"stack": "dev"})
+    assert (next_pass(20)["skipped"], stepper.condition("Stalled").reason) == (
+        {"AwaitsDestroy": 1, "NotDue": 1},
+        "StackRecreated",
+    )
+    for world in worlds:
+        assert world.get(STACK)
+        world.clear()
 
 
 def test_the_example_destroys_a_previews_stack_then_deletes_its_namespace_and_leaks_nothing(live):

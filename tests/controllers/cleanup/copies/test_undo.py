@@ -49,13 +49,15 @@ def test_every_deletion_stays_listed_whoever_started_its_pass_and_the_totals_sta
     assert f"did you mean {bare.namespace}?" in undo(bare, "history", f"--policy={bare.namespace}x", code=1)
 
 
-def test_one_object_comes_back_as_it_was_and_the_policy_leaves_it_alone(bare):
+def test_one_object_comes_back_as_it_was_and_the_policy_leaves_it_alone(bare, proxy):
     data = {"noise": base64.b64encode(random.Random(1).randbytes(1_040_000)).decode()}
     before = bare.create(SECRET, "large", {"labels": {"a": "b"}}, data=data, type="example/kind")
     bare.create(SECRET, "other")
     secrets = policy(bare, target={"kind": "Secret"})
     gc(bare, secrets)
     name = f"secret/{bare.namespace}/large"
+    proxy.once(lambda request: request.method == "POST", lambda _: Answer(409, {"message": "the quota is busy"}))
+    assert undo(bare, "restore", name, config=proxy.kubeconfig, code=1)[0]["note"] == "the quota is busy"
     assert undo(bare, "restore", name, "--dry-run")[0]["outcome"] == "would restore"
     assert [undo(bare, "restore", name)[0]["outcome"] for _ in range(2)] == ["restored", "is back"]
     after = bare.get(SECRET, "large")

@@ -10,7 +10,9 @@ from ebbtide.kube.client import Kube
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import Kind
 from ebbtide.resources import names
-from ebbtide.resources.cleanup.deletion import DeletionRecord, DeletionView
+from ebbtide.resources.cleanup.deletion import DeletionRecord, DeletionView, part_name
+
+_TIME = attrgetter("record.at")
 
 
 class Entry(NamedTuple):
@@ -18,14 +20,21 @@ class Entry(NamedTuple):
     name: str
     expires_at: int
     record: DeletionRecord
+    #: Also those of its further parts, and of earlier attempts.
+    all_names: list[str]
 
 
 def read(kube: Kube) -> list[Entry]:
     """Oldest first. An attempt that was cut short leaves a copy too, and the last one of an object counts."""
-    found = kube.read_all(DeletionView, labels=names.EXPIRES, metadata_only=True)
-    entries = [Entry(each.name, each.expires_at, each.record) for each in found if each.record]
-    by_time = attrgetter("record.at")
-    return sorted({each.record.subject.uid: each for each in sorted(entries, key=by_time)}.values(), key=by_time)
+    found = kube.read_all(DeletionView, labels=f"{names.EXPIRES}>0", metadata_only=True)
+    newest: dict[str, Entry] = {}
+    for entry in sorted(
+        (Entry(each.name, each.expires_at, each.record, []) for each in found if each.record), key=_TIME
+    ):
+        earlier = newest.pop(uid := entry.record.subject.uid, entry).all_names
+        parts = [part_name(entry.name, number) for number in range(entry.record.parts)]
+        newest[uid] = entry._replace(all_names=earlier + parts)
+    return list(newest.values())
 
 
 def outcomes(kube: Kube, entries: Sequence[Entry]) -> dict[str, str]:

@@ -14,8 +14,7 @@ from ebbtide.kube import discovery
 from ebbtide.kube.client import Kube
 from ebbtide.kube.errors import ApiError
 from ebbtide.kube.kinds import CLAIM, CRD, NAMESPACE, SERVICE_ACCOUNT, VOLUME, Kind
-from ebbtide.kube.merge import merge
-from ebbtide.kube.objects import Obj, dig
+from ebbtide.kube.objects import Obj, compact, dig
 from ebbtide.resources import names
 from ebbtide.resources.cleanup.deletion import DeletionView, part_name
 from ebbtide.resources.kinds import UPDATE
@@ -49,30 +48,34 @@ class Restorer:
             raise EbbtideError(f"the copy of {entry.record.subject} has expired, or a part of it was deleted")
         return list(sealing.unseal(self._key, "".join(part.copy for part in parts if part)))
 
-    def manifest(self, obj: ObjectView) -> manifests.Manifest:
-        volume = obj.spec.get("volumeName") if obj.kind == CLAIM else None
-        return manifests.as_new(obj, volume_exists=bool(volume and self.kube.get(VOLUME.ref("", volume))))
+    def printable(self, objects: Sequence[ObjectView]) -> list[Obj]:
+        """What `restore` would make, and the first in any case."""
+        return [self._manifest(obj).body for obj, why_not in _in_turn(objects) if obj is objects[0] or not why_not]
 
     def restore(self, objects: Sequence[ObjectView]) -> Iterator[Result]:
         """The others follow only if the first is back: one that has its name by now may be somebody else's."""
-        first = objects[0]
-        yield (result := self._restore(first))
-        if result.outcome in (FAILED, "exists"):
-            return
-        uids = {obj.uid for obj in objects}
-        for obj in (each for each in manifests.in_order(objects) if each is not first):
-            if obj.controller_uid in uids:
-                yield Result(obj.full_name, "left out", "its controller makes a new one")
-            else:
-                yield self._restore(obj, in_new_namespace=result.outcome == "restored" and first.kind == NAMESPACE)
+        in_new_namespace = False
+        for obj, why_not in _in_turn(objects):
+            result = Result(obj.full_name, "left out", why_not) if why_not else self._restore(obj, in_new_namespace)
+            yield result
+            if obj is objects[0]:
+                if result.outcome in (FAILED, "exists", "left out"):
+                    return
+                in_new_namespace = result.outcome == "restored" and obj.kind == NAMESPACE
 
-    def _restore(self, obj: ObjectView, *, in_new_namespace: bool = False) -> Result:
-        if obj.kind == UPDATE:
-            return Result(obj.full_name, "left out", "it would run again; --print shows it")
+    def _manifest(self, obj: ObjectView) -> manifests.Manifest:
+        volume = obj.spec.get("volumeName") if obj.kind == CLAIM else None
+        body, note = manifests.as_new(obj, volume_exists=bool(volume and self.kube.get(VOLUME.ref("", volume))))
+        body["metadata"].pop("ownerReferences", None)
+        marks = {names.RESTORED_FROM: obj.uid, names.KEEP_UNTIL: self.keep_until}
+        body["metadata"] |= compact(
+            annotations={**body["metadata"].get("annotations", {}), **marks}, ownerReferences=self._owners(obj)
+        )
+        return manifests.Manifest(body, note)
+
+    def _restore(self, obj: ObjectView, in_new_namespace: bool) -> Result:
         try:
-            body, note = self.manifest(obj)
-            marks = {names.RESTORED_FROM: obj.uid, names.KEEP_UNTIL: self.keep_until}
-            body = merge(body, {"metadata": {"annotations": marks, "ownerReferences": self._owners(obj) or None}})
+            body, note = self._manifest(obj)
             if (present := self._create(obj, body)) is None:
                 return Result(obj.full_name, "would restore" if self.dry_run else "restored", note)
             if in_new_namespace and (obj.kind, obj.name) == (SERVICE_ACCOUNT, "default"):  # Kubernetes was quicker.
@@ -86,15 +89,16 @@ class Restorer:
 
     def _create(self, obj: ObjectView, body: Obj) -> ObjectView | None:
         """The object that has its name, if there is one."""
+        if self.dry_run:
+            return self._get(obj.kind, obj.namespace, obj.name)
         try:
-            if not self.dry_run:
-                self.kube.create(obj.kind, body)
-                self._await_kind(obj)
-                return None
-        except ApiError as error:
-            if error.code != 409 and self._get(obj.kind, obj.namespace, obj.name) is None:
+            self.kube.create(obj.kind, body)
+        except ApiError:
+            if (present := self._get(obj.kind, obj.namespace, obj.name)) is None:
                 raise
-        return self._get(obj.kind, obj.namespace, obj.name)
+            return present
+        self._await_kind(obj)
+        return None
 
     def _owners(self, obj: ObjectView) -> list[Obj]:
         """Those that exist, by their present UIDs. With one that is gone, Kubernetes would delete the object again."""
@@ -128,6 +132,20 @@ class Restorer:
     @cached_property
     def _key(self) -> "Fernet":
         return sealing.read_key(self.kube, self.home)
+
+
+def _in_turn(objects: Sequence[ObjectView]) -> Iterator[tuple[ObjectView, str]]:
+    """Each with the reason to leave it out, if there is one."""
+    first, uids, left_out = objects[0], {obj.uid for obj in objects}, set[str]()
+    for obj in [first, *(each for each in manifests.in_order(objects) if each is not first)]:
+        why_not = "it would run again" if obj.kind == UPDATE else ""
+        if obj is not first and (
+            obj.controller_uid in uids or (obj.owner_uids and left_out.issuperset(obj.owner_uids))
+        ):
+            why_not = "its owner makes a new one"
+        if why_not:
+            left_out.add(obj.uid)
+        yield obj, why_not
 
 
 def _beside(obj: ObjectView, present: ObjectView) -> Result:

@@ -25,12 +25,13 @@ def after_count(ended: Progress, max_deletes: int) -> Progress | None:
         counts, allowed = Tally(failure=ended.tally.failure, problems=ended.tally.problems), matched
     elif _FAR_MORE * matched < max_deletes:  # So may what has come since, or what a stale list lacked.
         allowed = _FAR_MORE * matched
-    return Progress(pass_id=ended.pass_id, step=ended.step, allowed=allowed, tally=counts)
+    same = ended.model_dump(include={"pass_id", "step", "awaited", "is_early"})
+    return Progress(**same, allowed=allowed, tally=counts)
 
 
 def limit_reached(progress: Progress, spec: CleanupSpec, spent: int) -> str | None:
     """The reason to make no further delete, if there is one. Unlike the tally, `spent` has forfeited batches too."""
-    deleted = progress.tally.deleted
+    deleted = progress.tally.deleted + progress.destroys
     if spec.dry_run:  # It deletes and spends nothing.
         deleted = spent = progress.tally.matched
     if progress.allowed is not None and deleted >= progress.allowed:

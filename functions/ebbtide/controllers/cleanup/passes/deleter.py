@@ -83,6 +83,8 @@ class Deleter:
             self.record_spent(self.spent)
 
     def _decide(self, obj: ObjectView) -> tuple[Decision, Fallout]:
+        if self.progress.is_early and obj.uid not in self.progress.awaited:  # Or `maxDeletes` would pace nothing.
+            return keep("NotDue"), _NO_FALLOUT
         try:
             if (decision := self.rule.decide(obj, time.time(), self.lookups)).action != "delete":
                 return decision, _NO_FALLOUT
@@ -138,7 +140,7 @@ class Deleter:
         if obstacle := fallout.obstacle():
             raise _Skipped(obstacle.reason)
         if fallout.stacks:
-            return self._destroy_first(obj, decision, fallout.stacks)
+            return self._destroy_first(obj, decision, fallout)
         batch = self._next_in_batch()
         with self._copies() as unused:
             unused[obj.uid] = self._copy(obj, fallout.dependents, decision.detail)
@@ -148,24 +150,42 @@ class Deleter:
         self.progress.tally.deleted += 1
         return "deleted"
 
-    def _destroy_first(self, obj: ObjectView, decision: Decision, stacks: Sequence[StackView]) -> str:
-        """The Stacks are deleted together, so that they are destroyed in reverse order. A later pass goes on."""
-        tally, cascade = self.progress.tally, self.lookups.cascade(obj.namespace)
-        if living := [ObjectView(each.raw, STACK) for each in stacks if not each.is_deleting]:
-            batch, reason = self._next_in_batch(), f"it goes before {obj.full_name}: {decision.detail}"
-            with self._copies() as unused:
-                for each in living:
-                    unused[each.uid] = self._copy(each, cascade.going_with(each), reason, obj.uid)
-                self._confirm(obj, decision, batch)
-                if [each.resource_version for each in read_whole(self.applier.kube, [obj])] != [obj.resource_version]:
-                    raise _Skipped("Changed")
-                for each in living:  # The delete of one may change the status of the next.
-                    self._delete_copied(plan.delete_any_version(each), each.uid, unused, counts=each is living[0])
-        since = format_time(max(each.deleted_at or time.time() for each in stacks))
-        tally.destroying_since = max(tally.destroying_since, since)
-        tally.add_skipped("AwaitsDestroy")
-        tally.add_warning(f"{obj.full_name} goes in a later pass, once its Stacks are gone, such as {stacks[0].name}")
+    def _destroy_first(self, obj: ObjectView, decision: Decision, fallout: Fallout) -> str:
+        """A later pass goes on, once the Stacks are gone."""
+        tally, stacks = self.progress.tally, fallout.stacks
+        living = [ObjectView(each.raw, STACK) for each in stacks if not each.is_deleting]
+        if living and obj.uid in self.progress.awaited:  # It would be destroyed and applied, again and again.
+            remedy = "stop what makes it, and delete it"
+            tally.add_problem(
+                "StackRecreated", f"{obj.full_name} has expired, but {living[0].full_name} is new; {remedy}"
+            )
+        else:
+            if living:
+                self._delete_stacks(obj, decision, fallout, living)
+            since = format_time(max(each.deleted_at or time.time() for each in stacks))
+            tally.destroying_since = max(tally.destroying_since, since)
+            tally.add_warning(
+                f"{obj.full_name} goes in a later pass, once its Stacks are gone, such as {stacks[0].name}"
+            )
+        tally.add_awaiting(obj.uid)
         return "awaits destroy"
+
+    def _delete_stacks(self, obj: ObjectView, decision: Decision, fallout: Fallout, stacks: list[ObjectView]) -> None:
+        """Together, so that they are destroyed in reverse order; and only if `obj` could be copied and deleted now."""
+        batch, reason = self._next_in_batch(), f"it goes before {obj.full_name}: {decision.detail}"
+        cascade, staying = (
+            self.lookups.cascade(obj.namespace),
+            [each for each in fallout.dependents if not each.kept_by],
+        )
+        with self._copies() as unused:
+            for each in stacks:
+                unused[each.uid] = self._copy(each, cascade.going_with(each), reason, obj.uid)
+            unused[obj.uid] = self._copy(obj, staying, decision.detail)
+            self._confirm(obj, decision, batch)
+            self._write(plan.delete(obj, as_trial=True))
+            for each in stacks:  # The delete of one may change the status of the next.
+                self._delete_copied(plan.delete_any_version(each), each.uid, unused, counts=each is stacks[0])
+        self.progress.destroys += 1
 
     @contextmanager
     def _copies(self) -> Iterator[dict[str, Copy]]:
@@ -188,7 +208,7 @@ class Deleter:
         try:
             self._write(write)
         except (_Skipped, ApiError) as error:
-            if isinstance(error, _Skipped) or 400 <= error.code < 500 or error.is_refusal:
+            if isinstance(error, _Skipped) or error.had_no_effect:
                 unused[uid], self.spent = copy, self.spent - counts
             raise
 

@@ -89,7 +89,8 @@ class _Conditions:
         owners, scope = obj.owner_names, self._scope
         if obj.has_owner_other_than(kind):
             return keep("OtherOwner")
-        is_picked = kind == POD and bool(scope.labels or scope.fields or "." in scope.kind.group)
+        is_custom = "." in scope.kind.group and not scope.kind.group.endswith(".k8s.io")
+        is_picked = kind == POD and bool(scope.labels or scope.fields or is_custom)
         if not owners and not (is_picked if options.by_name is None else options.by_name):
             return Decision("keep", "NoOwner", "it has no owner reference; if it has its owner's name, set byName")
         for name in owners or [obj.name]:

@@ -62,11 +62,11 @@ class Admission:
 
     def _oversize(self, claim: int, node: str) -> Oversize | None:
         """Old sizes may admit a pod, or warn of it. Only sizes read since it arrived can refuse it."""
-        arrived = time.monotonic()
+        arrived, by_clock = time.monotonic(), time.time()
         suspected = self._sizes.recent().oversize(claim, node) if claim else None
         if suspected is None or suspected.warn_only:
             return suspected
-        sizes = self._sizes.current(arrived + WAIT_SECONDS - time.monotonic())
+        sizes = self._sizes.current(arrived + WAIT_SECONDS - time.monotonic(), since=by_clock)
         return sizes.oversize(claim, node) if sizes else replace(suspected, warn_only=True)
 
 

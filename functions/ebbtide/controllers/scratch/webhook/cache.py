@@ -1,5 +1,6 @@
 """Keeps the sizes of the nodes in memory, so that admitting a pod takes no request."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -42,9 +43,11 @@ class SizeCache:
             self._changed.wait_for(lambda: self._ended >= wanted, max(0, min(left, WAIT_SECONDS)))
             return self._sizes
 
-    def current(self, seconds: float) -> Sizes | None:
-        """A reading that began after this call, or None if there is none in time."""
+    def current(self, seconds: float, since: float = math.inf) -> Sizes | None:
+        """A reading that began after this call or `since`, or None if there is none in time."""
         with self._changed:
+            if since < self._read_at <= time.time():
+                return self._sizes
             number = self._ask()
             self._changed.wait_for(lambda: self._ended >= number, seconds)
             return self._sizes if self._succeeded >= number else None
