@@ -96,6 +96,13 @@ def test_namespaces_take_turns():
     assert [take(queue).namespace for _ in range(5)] == ["one", "two", "team", "one", "two"]
 
 
+def test_what_a_burst_has_begun_goes_before_the_rest_of_it():
+    queue = holding(*many("team"))
+    first = take(queue)
+    queue.add(follower := Wake("workspace", "team", first.name))
+    assert take(queue) == follower
+
+
 def test_floods_leave_workers_for_a_quiet_namespace():
     queue = holding(*many("one"), *many("two"))
     assert [work.cause for work in take_all(queue)] == [Cause.BURST] * WORKERS

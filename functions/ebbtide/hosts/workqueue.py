@@ -24,25 +24,31 @@ class Work(NamedTuple):
 
 
 class _Line:
-    """Namespaces take turns, and in each the oldest goes first."""
+    """Namespaces take turns. In each, the function with the least to do goes first, and its oldest key.
+
+    So what a burst has begun is carried on at once, and does not wait for the rest of the burst.
+    """
 
     def __init__(self) -> None:
-        self._by_namespace: OrderedDict[str, OrderedDict[Wake, None]] = OrderedDict()
+        self._by_namespace: OrderedDict[str, dict[str, OrderedDict[Wake, None]]] = OrderedDict()
 
     def add(self, wake: Wake) -> None:
-        self._by_namespace.setdefault(wake.namespace, OrderedDict())[wake] = None
+        self._by_namespace.setdefault(wake.namespace, {}).setdefault(wake.function, OrderedDict())[wake] = None
 
     def remove(self, wake: Wake) -> None:
-        del self._by_namespace[wake.namespace][wake]
-        if not self._by_namespace[wake.namespace]:
+        by_function = self._by_namespace[wake.namespace]
+        del by_function[wake.function][wake]
+        if not by_function[wake.function]:
+            del by_function[wake.function]
+        if not by_function:
             del self._by_namespace[wake.namespace]
 
     def take(self, longest: float = float("inf")) -> tuple[Wake, int] | None:
         """With the length of its namespace's line. Those longer than `longest` are passed over."""
-        for namespace, waiting in self._by_namespace.items():
-            if (length := len(waiting)) <= longest:
+        for namespace, by_function in self._by_namespace.items():
+            if (length := sum(map(len, by_function.values()))) <= longest:
                 self._by_namespace.move_to_end(namespace)
-                self.remove(wake := next(iter(waiting)))
+                self.remove(wake := next(iter(min(by_function.values(), key=len))))
                 return wake, length
         return None
 
