@@ -48,7 +48,8 @@ class _Line:
         for namespace, by_function in self._by_namespace.items():
             if (length := sum(map(len, by_function.values()))) <= longest:
                 self._by_namespace.move_to_end(namespace)
-                self.remove(wake := next(iter(min(by_function.values(), key=len))))
+                shortest = min(by_function.values(), key=len)
+                self.remove(wake := next(iter(shortest)))
                 return wake, length
         return None
 
