@@ -2485,6 +2485,17 @@ spec:
                       allowed:
                         type: integer
                         description: How many deletes the count allows, if that is fewer than `maxDeletes`.
+                      awaited:
+                        type: array
+                        description: What the pass before this one was `awaiting`.
+                        items:
+                          type: string
+                      isEarly:
+                        type: boolean
+                        description: Whether it comes before its `interval` is over, and so is for those alone.
+                      destroys:
+                        type: integer
+                        description: For how many namespaces it has deleted the Stacks.
                       copiedBytes:
                         type: integer
                         description: What the policy's copies take, once that has been counted.
@@ -2539,9 +2550,15 @@ spec:
                           failure:
                             type: string
                             description: The reason of the first problem.
+                          awaiting:
+                            type: array
+                            description: The UIDs of the namespaces whose Stacks have been deleted, and which a later pass
+                              is to finish.
+                            items:
+                              type: string
                           destroyingSince:
                             type: string
-                            description: When the Stacks were last deleted whose destroy a namespace waits for.
+                            description: When the last of those Stacks was deleted.
               lastSweep:
                 type: object
                 properties:
@@ -2576,9 +2593,14 @@ spec:
                   failure:
                     type: string
                     description: The reason of the first problem.
+                  awaiting:
+                    type: array
+                    description: The UIDs of the namespaces whose Stacks have been deleted, and which a later pass is to finish.
+                    items:
+                      type: string
                   destroyingSince:
                     type: string
-                    description: When the Stacks were last deleted whose destroy a namespace waits for.
+                    description: When the last of those Stacks was deleted.
                   sweep:
                     type: string
                   generation:

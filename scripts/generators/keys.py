@@ -9,7 +9,7 @@ from ebbtide.resources import names
 from generators.files import ROOT
 from generators.markdown import code, table
 
-_KEY = re.compile(r"^#: (?:(Annotation|Label|Finalizer) on|On) (.+?): (.+)\n(\w+) = ", re.MULTILINE)
+_KEY = re.compile(r"^#: (?:(Annotation|Label|Finalizer|Scheduling gate) on|On) (.+?): (.+)\n(\w+) = ", re.MULTILINE)
 _KEY_COLUMNS = ("Key", "Is", "On", "Meaning")
 
 

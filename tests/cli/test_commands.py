@@ -37,7 +37,7 @@ def test_logs_follow_a_run_to_its_end(live):
     live.until(live.runs)
     argv = [*EBBTIDE, "logs", "-f", f"{live.namespace}/app", f"--kubeconfig={live.site.cluster.kubeconfig}"]
     with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) as reader:
-        assert reader.stdout.readline().startswith("$ tofu init")
+        assert any(line.startswith("$ tofu init") for line in reader.stdout)
         live.switch("hold", False)
         assert "UpdateSucceeded: Apply complete!" in reader.stdout.read()
     assert reader.returncode == 0

@@ -8,9 +8,8 @@ from unittest.mock import patch
 
 from ebbtide.common.times import format_time, parse_time
 from ebbtide.git.urls import branch_key
-from ebbtide.hosts.http import app
 from ebbtide.kube import conditions
-from ebbtide.kube.kinds import CONFIG_MAP, NODE, POD, SERVICE_ACCOUNT
+from ebbtide.kube.kinds import CONFIG_MAP, NODE, POD, SECRET, SERVICE_ACCOUNT
 from ebbtide.kube.objects import dig, is_observed
 from ebbtide.resources import names
 from ebbtide.resources.kinds import (
@@ -23,6 +22,7 @@ from ebbtide.resources.kinds import (
     VPA,
     WORKSPACE,
 )
+from ebbtide.runtime import admission
 from tests.controllers.scratch import builders
 from tests.controllers.sizing import fleet
 from tests.faults.rules import samples_in
@@ -206,9 +206,9 @@ def defaults(run):
     def requests():
         return run.mirror.get(POD, "app" + names.POD_SUFFIX)["spec"]["containers"][0]["resources"]["requests"]
 
-    real = app.parse_json
+    real = admission.read
     until(lambda: run.lab.webhook and is_called())
-    run.parts.enter_context(patch.object(app, "parse_json", review))
+    run.parts.enter_context(patch.object(admission, "read", review))
     add_stack(run, annotations={names.SIZING: "recommend"})
     yield Goal(lambda: in_sync(run) and holds(run, "Sized") and requests() == run.functions.settings.default_requests)
 
@@ -220,6 +220,7 @@ def add_pod(run, name, metadata=None, spec=None):
 def add_policy(run, **spec):
     target = {"apiVersion": "v1", "kind": "ConfigMap", "namespaces": [run.namespace], "labelSelector": "*"}
     when = {"orphanOf": {"apiVersion": "v1", "kind": "Pod", "byName": True}}
+    run.create(SECRET, names.COPIES_KEY)
     run.create(CLEANUP_POLICY, run.namespace, spec={"target": target, "when": when, "pageSize": 2} | spec)
 
 

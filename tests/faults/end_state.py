@@ -31,7 +31,7 @@ def end_state(run):
             continue
         if kind == CHECKPOINT:
             state[name] = sorted((pod, at - run.began) for pod, at in samples_in(obj))
-        elif kind == SECRET and name.endswith((".history", names.digest_key(""))):
+        elif kind == SECRET and name.endswith((".history", names.digest_key(""), names.COPIES_KEY)):
             state[name] = obj["metadata"]
         elif kind == STATEFUL_SET:
             state[name] = obj["spec"]

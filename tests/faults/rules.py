@@ -102,6 +102,7 @@ class Rules:
             self.deletes_left -= 1
             require(self.deletes_left >= 0, "maxDeletes holds", name)
             require(self._mirror.get(POD, name) is None, "no live object is deleted", name)
+        if kind == CONFIG_MAP and not old["metadata"].get("ownerReferences"):  # A Stack's outputs go with it.
             self._deleted.add(old["metadata"]["uid"])
             self.check_copies()
         if kind == POD:

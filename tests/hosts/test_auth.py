@@ -90,8 +90,12 @@ def test_a_missing_crd_is_one_line_and_acknowledges_nothing(bare, proxy, keep):
     server = keep(serving(proxy.kubeconfig, bare.folder, "--sweep-interval=0.2"))
     ready = server.get("/readyz")
     assert (ready.status, "ebbtide install" in ready.data.decode()) == (503, True)
-    bare.until(lambda: len(server.lines()) == 2)
-    stays(lambda: len(server.lines()) == 2)
+
+    def complaints():
+        return [line["message"] for line in server.lines() if line["level"] != "info"]
+
+    bare.until(complaints)
+    stays(lambda: len(complaints()) == 1)
     assert send(server, about(bare)).status == 503
 
 

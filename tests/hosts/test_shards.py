@@ -73,6 +73,7 @@ def test_each_shard_keeps_to_its_own_and_no_update_runs_twice_while_a_stack_move
     stays(lambda: "status" not in bare.get(STACK, "other"), seconds=0.5)
     start("blue")
     bare.condition("Stalled", name="other")
+    bare.until(lambda: woken(bare, "blue"))  # An event is recorded after its writes.
     assert (woken(bare, "default"), woken(bare, "blue")) == ({"app"}, {"other"})
 
     turns = itertools.cycle(("blue", None))

@@ -78,7 +78,8 @@ def test_a_field_that_is_dropped_without_a_trace_is_missed_as_in_a_file(bare, ea
     exclusions = {"excludeNamespaces": ["b"]}
     janitor = {"janitor": JANITOR | exclusions | {"excludeResources": ["pods"]}}
     (part,), drop = each.part, {each.field: None}
-    whole = janitor if part == "janitor" else targeting(**exclusions, fieldSelector="metadata.name=a")
+    selectors = {"fieldSelector": "metadata.name=a", "namespaceSelector": {"matchLabels": {"a": "b"}}}
+    whole = janitor if part == "janitor" else targeting(**exclusions, **selectors)
     without = merge(whole, {part: dict.fromkeys(each.one_of) | drop})
     new = CLEANUP_POLICY.new({"name": bare.namespace}, spec=without)
     if each.one_of:

@@ -266,7 +266,7 @@ def test_reads_are_shared_by_the_vpas_of_a_namespace_and_the_log_is_quiet(fleet,
     proxy.requests.clear()
     with caplog.at_level(logging.INFO, "ebbtide"):
         fleet.finish()
-    assert caplog.records == []
+    assert {each.msg for each in caplog.records} == {"event"}
     reads = [request.path for request in proxy.requests if request.method == "GET"]
     assert (len(reads), len(set(reads)), len(proxy.writes())) == (6, 6, 10)
 

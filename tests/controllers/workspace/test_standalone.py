@@ -46,7 +46,9 @@ def test_a_preview_reports_its_changes_and_an_up_keeps_to_its_target(live):
     live.create(WORKSPACE, "app", spec={"git": {"url": live.repository.url, "ref": live.commit}, "stacks": [stack]})
     found = run(live, "preview").condition(runs.CHANGES_PENDING)
     assert (found.status, found.reason) == (True, "Changes")
-    assert found.message == "Plan: 2 to add, 0 to change, 0 to destroy."
+    assert found.message.startswith(
+        "Plan: 2 to add, 0 to change, 0 to destroy. To change: terraform_data.each_run (create)"
+    )
     assert "1 added" in run(live, "up", target=["terraform_data.lasting"]).message
     assert live.runs() == []
 

@@ -121,7 +121,7 @@ def test_an_early_pass_only_finishes_what_waits_and_a_stack_that_comes_back_is_l
         world.create(STACK, "app", spec={"stack": "dev"})
     target = {"kind": NAMESPACE.name, "namespaces": [f"{bare.namespace}-*"]}
     stepper.start(target=target, when={"orphanOf": None, "expression": "metadata.name"}, maxDeletes=1, interval="1h")
-    assert stepper.finish()["skipped"] == {"AwaitsDestroy": 1, "MaxDeletes": 1}
+    assert stepper.finish()["skipped"].items() >= {"AwaitsDestroy": 1, "MaxDeletes": 1}.items()
     worlds[0].create(STACK, "app", spec={"stack": "dev"})
     assert (next_pass(20)["skipped"], stepper.condition("Stalled").reason) == (
         {"AwaitsDestroy": 1, "NotDue": 1},

@@ -2,7 +2,6 @@
 
 import pytest
 
-from ebbtide.kube.kinds import SECRET
 from ebbtide.kube.objects import dig
 from ebbtide.resources.kinds import STACK, WORKSPACE
 from tests.support.world import PROBE
@@ -40,7 +39,7 @@ def test_turning_the_destroy_off_lets_a_stack_go_and_keeps_its_state(live):
     assert "destroyOnFinalize to false" in live.condition("Reconciling", "RetryingAfterFailure").message
     live.patch(STACK, spec={"destroyOnFinalize": False})
     live.gone(STACK)
-    live.until(lambda: [secret["metadata"]["name"][:7] for secret in live.all(SECRET)] == ["tfstate"] * 2)
+    live.until(lambda: [secret["metadata"]["name"][:7] for secret in live.secrets()] == ["tfstate"] * 2)
 
 
 def test_the_destroy_uses_the_commit_that_made_the_resources(live):
