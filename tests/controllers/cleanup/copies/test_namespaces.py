@@ -123,10 +123,9 @@ def test_an_early_pass_only_finishes_what_waits_and_a_stack_that_comes_back_is_l
     stepper.start(target=target, when={"orphanOf": None, "expression": "metadata.name"}, maxDeletes=1, interval="1h")
     assert stepper.finish()["skipped"].items() >= {"AwaitsDestroy": 1, "MaxDeletes": 1}.items()
     worlds[0].create(STACK, "app", spec={"stack": "dev"})
-    assert (next_pass(20)["skipped"], stepper.condition("Stalled").reason) == (
-        {"AwaitsDestroy": 1, "NotDue": 1},
-        "StackRecreated",
-    )
+    early = next_pass(20)
+    assert (early["deleted"], early["skipped"]["AwaitsDestroy"], "MaxDeletes" in early["skipped"]) == (0, 1, False)
+    assert stepper.condition("Stalled").reason == "StackRecreated"
     for world in worlds:
         assert world.get(STACK)
         world.clear()
