@@ -70,8 +70,10 @@ def test_one_object_comes_back_as_it_was_and_the_policy_leaves_it_alone(bare, pr
     assert bare.get(SECRET, "other") == theirs
 
 
-def test_a_pass_over_1000_objects_is_killed_halfway_and_all_are_restored(bare, proxy):
-    wanted = {f"o{number:04}": {"number": str(number)} for number in range(1000)}
+@pytest.mark.parametrize("count", [60, pytest.param(1000, marks=pytest.mark.long)])
+def test_a_pass_is_killed_halfway_and_all_that_it_deleted_is_restored(bare, proxy, count):
+    wanted = {f"o{number:04}": {"number": str(number)} for number in range(count)}
+    middle = list(wanted)[count // 2 - 1]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda name: bare.create(CONFIG_MAP, name, data=wanted[name]), wanted))
     (file := bare.folder / "all.json").write_text(
@@ -79,11 +81,11 @@ def test_a_pass_over_1000_objects_is_killed_halfway_and_all_are_restored(bare, p
     )
     argv, fast = [*EBBTIDE, "gc", "run", file], "--kube-api-qps=0"
     # It dies with a delete on its way, and so never learns of that one.
-    proxy.once(lambda request: is_delete(request) and request.path.endswith("o0499"), lambda _: process.kill())
+    proxy.once(lambda request: is_delete(request) and request.path.endswith(middle), lambda _: process.kill())
     with subprocess.Popen([*argv, fast, f"--kubeconfig={proxy.kubeconfig}"], stdout=subprocess.DEVNULL) as process:
         assert process.wait() == -9
-    bare.gone(CONFIG_MAP, "o0499")
-    assert len(left(bare)) == 500
+    bare.gone(CONFIG_MAP, middle)
+    assert len(left(bare)) == count // 2
     gc(bare, file, fast)
     passes = {each["pass"] for each in history(bare)}
     assert (len(passes), left(bare)) == (2, [])

@@ -17,8 +17,9 @@ EXAMPLE = Path(__file__).parents[4] / "examples/monorepo"
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("environments", [["dev"], pytest.param(["dev", "prod"], marks=pytest.mark.long)], ids="+".join)
-def test_each_change_runs_what_it_must_once_and_in_order(live, environments):
+@pytest.mark.long
+def test_each_change_runs_what_it_must_once_and_in_order(live):
+    environments = ["dev", "prod"]
     files = {f"monorepo/{path.relative_to(EXAMPLE)}": path.read_text() for path in EXAMPLE.rglob("*.tf*")}
     manifests = [each for name in environments for each in yaml.safe_load_all((EXAMPLE / f"{name}.yaml").read_text())]
     begun = {}
@@ -69,7 +70,7 @@ def test_each_change_runs_what_it_must_once_and_in_order(live, environments):
         "database"
     )
     moved = runs_for(edited(("environments/dev.tfvars", "10.0.", "10.9.")))
-    assert moved == [["network", "database", "app"], []][: len(environments)]
+    assert moved == [["network", "database", "app"], []]
     assert live.cli("outputs", "network-dev", "subnets").stdout == '["10.9.0.0/24"]\n'
 
     for each in manifests:
