@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import tempfile
 import time
+import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, nullcontext
@@ -19,15 +20,15 @@ from tests.faults.run import Player
 from tests.faults.safeguards import SAFEGUARDS
 from tests.faults.schedules import Schedule
 
-_REPORT_EVERY = 100
+_REPORT_EVERY = 50
 
 
 def main():
     parser = argparse.ArgumentParser("python -m tests.faults", description=__doc__)
-    parser.add_argument("--seeds", type=int, default=1700, help="random schedules, besides the crashes and restarts")
+    parser.add_argument("--seeds", type=int, default=1850, help="random schedules, besides the crashes and restarts")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--seeds-only", action="store_true", help="leave the crashes and restarts out")
-    parser.add_argument("--crash-schedules", type=int, default=25, help="how many share a life cycle's crashes")
+    parser.add_argument("--crash-schedules", type=int, default=8, help="how many share a life cycle's crashes")
     parser.add_argument(
         "--each", action="append", choices=sorted({*schedules.ACTIONS["write"]}), help="in place of crashes"
     )
@@ -82,7 +83,12 @@ def play_share(options, job):
     counts, stop_at, cycles = Counter(), time.monotonic() + 60 * options.minutes, options.cycle or list(CYCLES)
 
     def tally(name, schedule):
-        result = play(player, schedule, options)
+        try:
+            result = play(player, schedule, options)
+        except Exception:  # A fault of the harness must not cost the rest of an hour's run.
+            counts["failed"] += 1
+            print(f"{name}: {schedule.dumps()}\n{traceback.format_exc()}", flush=True)
+            return ()
         counts.update(["played", f"of {schedule.cycle}", *(f"struck: {fault.action}" for fault in result.struck)])
         counts.update({"met no fault": not result.struck, "with three replicas": schedule.replicas == 3})
         if result.violation:
@@ -90,8 +96,8 @@ def play_share(options, job):
             file = keep(player, result, name, options)
             print(f"{name}: {str(result.violation)[:300]}\n  --replay {file}", flush=True)
         if counts["played"] % _REPORT_EVERY == 0:
-            print(f"job {job} has played {counts['played']}", flush=True)
-        return result
+            print(f"job {job} has played {counts['played']}, up to {name}", flush=True)
+        return result.struck
 
     with new_player() as player:
         for cycle in [] if options.seeds_only else cycles[job :: options.jobs]:
@@ -100,8 +106,8 @@ def play_share(options, job):
             left, count = schedules.everywhere(points, options.each or schedules.CRASHES), options.crash_schedules
             counts["points to strike"] += len(left)
             while left and time.monotonic() < stop_at:  # One crash may keep the point of another from being reached.
-                results = [tally(f"{cycle}-{next(numbers)}", each) for each in schedules.packed(cycle, left, count)]
-                if not (struck := {fault for result in results for fault in result.struck}):
+                dealt = schedules.packed(cycle, left, count)
+                if not (struck := {fault for each in dealt for fault in tally(f"{cycle}-{next(numbers)}", each)}):
                     break
                 left = [fault for fault in left if fault not in struck]
             counts["points that were never struck"] += len(left)
