@@ -102,6 +102,7 @@ class Run:
     def play(self):
         violation, proxy = None, self.lab.proxy
         random.seed(self.schedule.shuffle)  # For the jitter of backoffs.
+        self.site.admin._paused_until.clear()  # One asked for after a restart is by the clock of an earlier run.
         self.mirror.turn_to(self.namespace)
         labels = {names.DEFAULTS_OPT_IN: "enabled"} if self.cycle.is_admitted else {}
         made = self.site.admin.create(NAMESPACE, NAMESPACE.new({"name": self.namespace, "labels": labels}))
