@@ -102,7 +102,6 @@ class Run:
     def play(self):
         violation, proxy = None, self.lab.proxy
         random.seed(self.schedule.shuffle)  # For the jitter of backoffs.
-        self.site.admin._paused_until.clear()  # One asked for after a restart is by the clock of an earlier run.
         self.mirror.turn_to(self.namespace)
         labels = {names.DEFAULTS_OPT_IN: "enabled"} if self.cycle.is_admitted else {}
         made = self.site.admin.create(NAMESPACE, NAMESPACE.new({"name": self.namespace, "labels": labels}))
@@ -153,8 +152,10 @@ class Run:
         return not busy and (self._reference is None or end_state(self) == self._reference.state)
 
     def _until(self, goal, rule, *, may_hurry=False, stop_at=NEVER):
-        give_up_at = self.tasks.now + _TIMEOUT
+        struck = give_up_at = None
         while not (may_hurry and self.is_user_hasty):
+            if struck != len(self.injector.struck):  # A crash may leave the rest of a pass to the next.
+                struck, give_up_at = len(self.injector.struck), self.tasks.now + _TIMEOUT
             if self._take_turn():
                 continue
             if self._api_back_at == NEVER and goal():
@@ -277,6 +278,7 @@ class Run:
         self.lab.proxy.requests.clear()
         left, admin = self.mirror.everything(), self.site.admin
         self.mirror.turn_to("")
+        admin._paused_until.clear()  # One that the API server asked for as it restarted is by the simulated clock.
         if any(kind == CLEANUP_POLICY for kind, _ in left):
             admin.request("DELETE", DELETION.path())
         for kind, obj in left:
