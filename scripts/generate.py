@@ -5,7 +5,7 @@ import re
 import sys
 
 import click
-from generators import commands, events, fields, handlers, infra, keys, markdown, settings
+from generators import chart, commands, events, fields, handlers, infra, keys, markdown, settings
 from generators.files import ROOT, Files, is_generated
 
 from ebbtide.controllers import registry
@@ -21,7 +21,7 @@ def files() -> Files:
     controllers = registry.load_all()
     _check_names(controllers)
     pages = {ROOT / f"docs/{name}.md": markdown.page(each.paragraphs()) for name, each in _PAGES.items()}
-    return infra.files(controllers) | handlers.files(controllers) | pages
+    return infra.files(controllers) | chart.files(controllers) | handlers.files(controllers) | pages
 
 
 def _check_names(controllers: Controllers) -> None:

@@ -30,7 +30,14 @@ class Site:
 
     def __init__(self, cluster, admin):
         self.cluster, self.admin, self.servers = cluster, admin, []
-        self.token, self.account = self.token_of(manifests.NAME), self.account_of(manifests.NAME)
+
+    @cached_property
+    def token(self):
+        return self.token_of(manifests.NAME)
+
+    @cached_property
+    def account(self):
+        return self.account_of(manifests.NAME)
 
     def token_of(self, name, namespace=manifests.HOME, **spec):
         request = {"spec": {"expirationSeconds": 86400} | spec}

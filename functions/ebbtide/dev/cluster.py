@@ -37,14 +37,15 @@ class Cluster:
         self._tools, self._flags = tools, {"kube-controller-manager": [CONTROLLERS], **(flags or {})}
 
     @contextmanager
-    def running(self, first: Sequence[tuple[Kind, Obj]] = ()) -> Iterator[Kube]:
+    def running(self, first: Sequence[tuple[Kind, Obj]] = (), *, install: bool = True) -> Iterator[Kube]:
         """Gives an administrator's client, with `first`, our CRDs and our RBAC installed. The data does not last."""
         try:
             self._write_credentials()
             self._start_etcd()
             kube = self.start_api_server()
             # First, as the garbage collector looks for new kinds only every 30 seconds.
-            installer.apply(kube, [*first, *manifests.definitions(), *manifests.access()])
+            ours = [*manifests.definitions(), *manifests.access()] if install else []
+            installer.apply(kube, [*first, *ours])
             self._start_controller_manager()
             yield kube
         finally:

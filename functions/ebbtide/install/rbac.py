@@ -22,33 +22,42 @@ from ebbtide.resources import names
 def cluster_wide(namespace: str) -> Manifests:
     roles: dict[str, Obj] = {role: {"rules": rules} for role, rules in rights.RULES.items()}
     for role, label in rights.AGGREGATED:
-        roles[role] = {"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {label: "true"}}]}}
-    manifests = [(NAMESPACE, NAMESPACE.new({"name": namespace}))]
-    key = {"name": names.COPIES_KEY, "namespace": namespace, "annotations": {names.KEEP: "true"}}
-    manifests.append((SECRET, SECRET.new(key, type="Opaque")))  # Cleanup fills it.
+        roles[role] = aggregating(label)
+    manifests = [(NAMESPACE, NAMESPACE.new({"name": namespace})), (SECRET, copies_key(namespace))]
     for name in (NAME, *map(named, rights.ACCOUNTS)):
         manifests.append((SERVICE_ACCOUNT, SERVICE_ACCOUNT.new({"name": name, "namespace": namespace})))
     for role, fields in roles.items():
         subjects = _subjects(rights.accounts_with(role), namespace, with_groups=role != rights.REVIEW_TOKENS)
-        manifests += _granted({"name": named(role)}, fields, subjects)
+        manifests += granted({"name": named(role)}, fields, subjects)
     return manifests
 
 
 def within(namespace: str) -> Manifests:
     """For one Deployment that serves its own namespace."""
     metadata = {"name": NAME, "namespace": namespace}
-    granted = _granted(metadata, {"rules": rights.in_one_namespace()}, _subjects([], namespace))
-    return [(SERVICE_ACCOUNT, SERVICE_ACCOUNT.new(metadata)), *granted]
+    roles = granted(metadata, {"rules": rights.in_one_namespace()}, _subjects([], namespace))
+    return [(SERVICE_ACCOUNT, SERVICE_ACCOUNT.new(metadata)), *roles]
 
 
 def kubelet_proxy() -> Manifests:
     """Lets those who may read a kubelet's statistics do so through the API server."""
     readers = [role for role, rules in rights.RULES.items() if rights.allows(rules, NODE, "get", "stats")]
     rules = {"rules": [allow(NODE, "get", part="proxy")]}
-    return _granted({"name": named("kubelet-proxy")}, rules, _subjects(readers, HOME))
+    return granted({"name": named("kubelet-proxy")}, rules, _subjects(readers, HOME))
 
 
-def _granted(metadata: Obj, fields: Obj, subjects: list[Obj]) -> Manifests:
+def copies_key(namespace: str) -> Obj:
+    """Cleanup fills it."""
+    return SECRET.new(
+        {"name": names.COPIES_KEY, "namespace": namespace, "annotations": {names.KEEP: "true"}}, type="Opaque"
+    )
+
+
+def aggregating(label: str) -> Obj:
+    return {"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {label: "true"}}]}}
+
+
+def granted(metadata: Obj, fields: Obj, subjects: list[Obj]) -> Manifests:
     role, binding = (ROLE, ROLE_BINDING) if "namespace" in metadata else (CLUSTER_ROLE, CLUSTER_ROLE_BINDING)
     reference = {"apiGroup": role.group, "kind": role.name, "name": metadata["name"]}
     return [

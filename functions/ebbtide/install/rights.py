@@ -1,12 +1,13 @@
 """Each account's roles and each role's rules, from the controllers' declarations."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from ebbtide.controllers import registry
 from ebbtide.kube.kinds import CRD, NAMESPACE, NODE, TOKEN_REVIEW, Kind
 from ebbtide.kube.objects import Obj
 from ebbtide.kube.rbac import WATCH, allow
-from ebbtide.runtime.controller import Controllers, watches_by_kind
+from ebbtide.runtime.controller import Controller, Controllers, watches_by_kind
 
 #: The accounts that are no controller's. The first two have a role of the same name.
 WEBHOOK, FORWARDER, DEAD_LETTERS = "webhook", "forwarder", "dead-letters"
@@ -45,6 +46,11 @@ ACCOUNTS: dict[str, tuple[str, ...]] = {
 
 def accounts_with(role: str) -> list[str]:
     return [account for account, roles in ACCOUNTS.items() if role in roles]
+
+
+def when_watching(controller: Controller[Any]) -> list[Obj]:
+    """For a process that also watches for it."""
+    return [*controller.rights, *_watching([controller]), *_for_cache([controller]), allow(NAMESPACE, *WATCH)]
 
 
 def in_one_namespace() -> list[Obj]:

@@ -16,8 +16,8 @@ def below_url(controllers: Controllers, url: str, ca: bytes) -> Obj:
     return configuration(NAME, controllers, lambda name: compact(url=f"{url.rstrip('/')}/{name}", caBundle=bundle))
 
 
-def in_cluster(controllers: Controllers) -> Obj:
-    service = {"namespace": HOME, "name": named(rights.WEBHOOK)}
+def in_cluster(controllers: Controllers, namespace: str = HOME) -> Obj:
+    service = {"namespace": namespace, "name": named(rights.WEBHOOK)}
     return configuration(NAME, controllers, lambda name: {"service": service | {"path": f"/admit/{name}"}})
 
 

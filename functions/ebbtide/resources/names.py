@@ -154,6 +154,7 @@ MANAGED_BY = "app.kubernetes.io/managed-by"
 PASSED_TO_WORKSPACE = (ENGINE, DEADLINE, SCRATCH_SIZE, PATHS, VAR_FILES, BACKEND_CONFIG, PROVIDER_CACHE)
 SLOT_TABLE = "ebbtide-run-slots"
 COPIES_KEY = "ebbtide-cleanup-key"
+WEBHOOK_CERTIFICATES = "ebbtide-webhook-certificates"
 STATE_PREFIX = "tfstate-default-"
 WORK_VOLUME = "share"
 MAIN_CONTAINER = "pulumi"

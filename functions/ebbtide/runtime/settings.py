@@ -64,6 +64,8 @@ class HostSettings(RuntimeSettings):
     """Accept pushes from GitHub and GitLab at /push, if they prove a secret in this file, one on each line."""
     sink_token_file: str | None = None
     """Send the bearer token in this file to an HTTP sink."""
+    webhook_service: Annotated[str, checked_by(check_namespace)] | None = None
+    """Serve the webhooks with certificates that renew themselves, for this Service in the home namespace."""
     tls_cert: str | None = None
     """A PEM certificate to serve HTTPS with, which the API server demands of a webhook."""
     tls_key: str | None = None

@@ -18,7 +18,7 @@ _SOCKET = Path("/run/containerd/containerd.sock")
 
 
 @contextmanager
-def running(folder, evict_below, archives):
+def running(folder, evict_below, archives, installed):
     cert, key = _certificate(folder / "certs")
     flags = {
         "etcd": ["--unsafe-no-fsync"],
@@ -27,6 +27,7 @@ def running(folder, evict_below, archives):
             f"--kubelet-client-certificate={cert}",
             f"--kubelet-client-key={key}",
             "--kubelet-preferred-address-types=InternalIP",
+            "--enable-aggregator-routing",  # With no kube-proxy, it goes to a Service's endpoints itself.
         ],
         "kube-controller-manager": [f"--root-ca-file={cert}"],
     }
@@ -44,7 +45,7 @@ def running(folder, evict_below, archives):
 
     with ExitStack() as parts:
         start("containerd", f"--config={_containerd_config(folder)}")
-        admin = parts.enter_context(cluster.running())
+        admin = parts.enter_context(cluster.running(install=installed))
         wait_for(_SOCKET.exists)
         account = f"--kubeconfig={cluster.kubeconfig}"
         start(tools.folder() / "kube-scheduler", account, "--leader-elect=false", "--secure-port=0")
@@ -55,7 +56,8 @@ def running(folder, evict_below, archives):
         start("git", "daemon", f"--listen={ADDRESS}", f"--base-path={folder}/git", "--export-all")
         for archive in archives:
             subprocess.run(["ctr", "-n=k8s.io", "images", "import", archive], check=True, stdout=subprocess.DEVNULL)
-        _start_functions(parts, Site(cluster, admin))
+        if installed:
+            _start_functions(parts, Site(cluster, admin))
         wait_for(
             lambda: any(not dig(node, "spec", "taints") for node in admin.request("GET", "/api/v1/nodes")["items"])
         )

@@ -31,15 +31,18 @@ _KEEP_SECONDS = 3600
 
 def build_all():
     """The archives that every node imports."""
-    busybox = Path(shutil.which("busybox"))
-    engine = [busybox, tools.folder() / "tofu"]
+    engine = [Path(shutil.which("busybox")), tools.folder() / "tofu"]
     source = [file for part in build_agent.OURS for file in sorted(_ROOT.glob(f"functions/ebbtide/{part}/**/*.py"))]
     agent = [Path(build_agent.__file__), Path(sys.executable), _ROOT / "uv.lock", *source]
     return [
-        _image(BUSYBOX, [busybox], _add_busybox, Cmd=["sleep", "inf"]),
+        busybox(),
         _image(ENGINE, engine, _add_engine),
         _image(WORKSPACE, [*engine, *agent], _add_agent, User="1000:1000"),
     ]
+
+
+def busybox():
+    return _image(BUSYBOX, [Path(shutil.which("busybox"))], _add_busybox, Cmd=["sleep", "inf"])
 
 
 def _add_agent(root):

@@ -55,10 +55,11 @@ def obstacle():
     return None
 
 
-def run(command, disk=DISK_SIZE, evict_below=EVICT_BELOW):
-    """Gives the command's exit code, once nothing of the node is left."""
+def run(command, disk=DISK_SIZE, evict_below=EVICT_BELOW, shipped=()):
+    """Gives the command's exit code, once nothing of the node is left. With `shipped` images, nothing is installed."""
     tools.fetch()
-    order = json.dumps([command, disk, evict_below, [str(archive) for archive in images.build_all()]])
+    archives = [images.busybox(), *shipped] if shipped else images.build_all()
+    order = json.dumps([command, disk, evict_below, list(map(str, archives)), not shipped])
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     with tempfile.TemporaryDirectory(prefix="node-") as folder, _cgroups(Path(folder).name) as join:
         spaces = ["--mount", "--net", "--uts", "--ipc", "--cgroup", "--pid", "--mount-proc", "--kill-child"]
@@ -131,10 +132,10 @@ def _furnish(folder, disk_size):
     _do("mount", "--bind", DISK / "log", "/var/log")
 
 
-def _inside(command, disk_size, evict_below, archives):
+def _inside(command, disk_size, evict_below, archives, installed):
     folder = Path(os.environ[FOLDER_VARIABLE])
     _furnish(folder, disk_size)
-    with daemons.running(folder, evict_below, archives):
+    with daemons.running(folder, evict_below, archives, installed):
         return subprocess.call(command, env=os.environ | {"KUBECONFIG": str(folder / "kubeconfig")})
 
 

@@ -71,6 +71,8 @@ def serve(
     server.check(settings, takes_events=not no_events)
     if no_events and (not registry.chosen_for_events(settings) or (no_watch and no_pump and no_sweep)):
         host = admitting(settings)
+    elif settings.webhook_service:
+        raise click.UsageError("--webhook-service is for a process with all four --no-* flags")
     else:
         context = Context(kubeconfig.connect(settings), settings)
         host = serving(

@@ -23,7 +23,7 @@ from ebbtide.runtime.events import CloudEvent
 from ebbtide.runtime.plan import Write
 from ebbtide.runtime.settings import HostSettings
 
-_LISTENING = ("host", "port", "tls_cert", "tls_key", "push_secret_file")
+_LISTENING = ("host", "port", "tls_cert", "tls_key", "webhook_service", "push_secret_file")
 _AUTHENTICATING = ("allow_unauthenticated", "auth_token_file", "oidc_audience", "oidc_subjects")
 _FEEDING = ("concerns", "watch_namespace", "watch_timeout", "workers", "visibility_timeout", "max_attempts")
 # All that a controller may decide by. Without one of them, a replay would undo what `serve` did under it.
