@@ -1,4 +1,4 @@
-# Ebbtide on AWS Lambda. See docs/lambda.md, and build the zip first: uv run scripts/build_lambda.py
+# Ebbtide on AWS Lambda. See docs/guides/lambda.md, and build the zip first: uv run scripts/build_lambda.py
 # Each controller's function, queues, role and alarms are generated, in infra/lambda/functions.yml.
 service: ebbtide
 configValidationMode: error
@@ -26,7 +26,7 @@ params:
     push: "false"
 
 custom:
-  # For each function that has a queue. Add any of docs/settings.md.
+  # For each function that has a queue. Add any of docs/reference/settings.md.
   settings:
     EBBTIDE_WORKSPACE_IMAGE: ${param:workspaceImage}
     EBBTIDE_HOME_NAMESPACE: ${param:homeNamespace}

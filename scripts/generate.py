@@ -20,7 +20,7 @@ _PER_CONTROLLER = (*handlers.FOLDER.glob("*.py"), *ROOT.glob("infra/lambda/*.yam
 def files() -> Files:
     controllers = registry.load_all()
     _check_names(controllers)
-    pages = {ROOT / f"docs/{name}.md": markdown.page(each.paragraphs()) for name, each in _PAGES.items()}
+    pages = {ROOT / f"docs/reference/{name}.md": markdown.page(each.paragraphs()) for name, each in _PAGES.items()}
     return infra.files(controllers) | chart.files(controllers) | handlers.files(controllers) | pages
 
 

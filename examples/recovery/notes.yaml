@@ -1,4 +1,4 @@
-# A Stack with a real provider, for the walk through a killed run in docs/state.md.
+# A Stack with a real provider, for the walk through a killed run in docs/reference/state.md.
 apiVersion: pulumi.com/v1
 kind: Stack
 metadata:

@@ -1,4 +1,4 @@
-"""Taking over from the Pulumi Kubernetes Operator: how to know what it left behind. See docs/moving.md."""
+"""Taking over from the Pulumi Kubernetes Operator: how to know what it left behind. See docs/guides/move-over.md."""
 
 from ebbtide.kube.view import View
 from ebbtide.pods.specs import declared_risk

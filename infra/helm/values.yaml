@@ -19,7 +19,7 @@ settings: {}
 # Reach kubelets through the API server. That right also allows running commands in every pod.
 kubeletProxy: false
 
-# Enough for 10,000 Stacks; see docs/reference/scale.md.
+# Enough for 10,000 Stacks; see docs/scale.md.
 resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {memory: 512Mi}

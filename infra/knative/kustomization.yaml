@@ -1,4 +1,4 @@
-# Needs Knative Serving, Eventing with `authentication-oidc` enabled, and the Secret ebbtide-queue. See docs/knative.md.
+# Needs Knative Serving, Eventing with `authentication-oidc` enabled, and the Secret ebbtide-queue. See docs/guides/knative.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: ebbtide-system

@@ -1,4 +1,4 @@
-"""docs/commands.md, from the command line's definition."""
+"""docs/reference/commands.md, from the command line's definition."""
 
 import inspect
 from collections.abc import Iterator

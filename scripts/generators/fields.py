@@ -1,4 +1,4 @@
-"""docs/fields.md, from the CRDs' models."""
+"""docs/reference/fields.md, from the CRDs' models."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,7 @@ _KINDS: list[tuple[kinds.Kind, str, dict[str, type[Model]]]] = [
     (STACK, "stacks.md", {"spec": stack.StackSpec, "status": stack.StackStatus}),
     (WORKSPACE, "workspaces.md", {"spec": workspace.WorkspaceSpec, "status": workspace.WorkspaceStatus}),
     (UPDATE, "engines.md", {"spec": update.UpdateSpec, "status": update.UpdateStatus}),
-    (STACK_PLAN, "approval.md", {"spec": plan.PlanSpec, "status": plan.PlanStatus}),
+    (STACK_PLAN, "../guides/approval.md", {"spec": plan.PlanSpec, "status": plan.PlanStatus}),
     (PROGRAM, "sources.md#programs", {"program": program.ProgramBody, "status": program.ProgramStatus}),
     (CLEANUP_POLICY, "cleanup.md", {"spec": cleanup.CleanupSpec, "status": cleanup.CleanupStatus}),
     (DELETION, "undo.md", {"spec": deletion.DeletionSpec}),

@@ -1,4 +1,4 @@
-"""docs/annotations.md, from the comments on the constants."""
+"""docs/reference/annotations.md, from the comments on the constants."""
 
 import importlib
 import inspect

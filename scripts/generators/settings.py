@@ -1,4 +1,4 @@
-"""docs/settings.md, with a section for each class that declares settings."""
+"""docs/reference/settings.md, with a section for each class that declares settings."""
 
 import inspect
 from collections.abc import Iterator
@@ -36,4 +36,4 @@ def _origin(group: type[Settings]) -> str:
     path = Path(inspect.getfile(group)).relative_to(ROOT)
     users = [each.name for each in registry.load_all() if issubclass(each.settings, group)]
     whom = "every controller" if len(users) == len(registry.NAMES) else ", ".join(map(code, users)) or "the host"
-    return f"For {whom}. Declared in [`{path.relative_to('functions/ebbtide')}`](../{path})."
+    return f"For {whom}. Declared in `{path.relative_to('functions/ebbtide')}`."

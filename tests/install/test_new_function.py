@@ -1,4 +1,4 @@
-"""docs/adding-a-function.md, followed in a copy of the repository."""
+"""docs/internals/adding-a-function.md, followed in a copy of the repository."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from tests.support.aws import moto
 from tests.support.commands import ebbtide, started
 from tests.support.lambda_runtime import TICK, Function, receive
 
-PAGE = (ROOT / "docs/adding-a-function.md").read_text()
+PAGE = (ROOT / "docs/internals/adding-a-function.md").read_text()
 (FILE,) = re.findall(r"Write it in `(.+?)`", PAGE)
 (CODE,) = re.findall(r"(?s)```python\n(.*?)```", PAGE)
 (SCRIPT,) = re.findall(r"Then run `uv run (.+?)`", PAGE)

@@ -1,4 +1,4 @@
-"""Each limit of docs/input.md: what is at the limit works, and what is past it is refused with the cause."""
+"""Each limit of docs/reference/input.md: what is at the limit works, and what is past it is refused with the cause."""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The example of docs/state.md, in a real pod whose provider signs in with the pod's own account."""
+"""The example of docs/reference/state.md, in a real pod whose provider signs in with the pod's own account."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ from ebbtide.resources.kinds import STACK
 from tests.agent.state.notes import EXAMPLES, PROJECT, import_blocks, mirror, stalled
 
 KINDS = {kind.name: kind for kind in (STACK, SERVICE_ACCOUNT, ROLE, ROLE_BINDING)}
-MANUAL = (Path(__file__).parents[2] / "docs/state.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/state.md").read_text()
 
 
 def test_the_example_goes_from_apply_through_a_kill_and_an_import_to_destroy(real):

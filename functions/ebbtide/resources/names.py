@@ -4,7 +4,7 @@ from ebbtide.kube.objects import digest
 
 PREFIX = "ebbtide.dev/"
 
-# Set by users. The comments on these and the next are the text of docs/annotations.md.
+# Set by users. The comments on these and the next are the text of docs/reference/annotations.md.
 #: Annotation on a Stack: a new value causes a run. `ebbtide reconcile` sets it.
 RECONCILE_REQUEST = "pulumi.com/reconciliation-request"
 #: Annotation on a Stack: reclaim the workspace this long after a successful run, whatever the policy says.

@@ -1,4 +1,4 @@
-# Every function in one Deployment, for the whole cluster. See docs/kubernetes.md.
+# Every function in one Deployment, for the whole cluster. See docs/guides/kustomize.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: ebbtide-system
