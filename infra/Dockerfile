@@ -1,7 +1,7 @@
 # From the repository's root, with docker or buildah:
-#   docker build -f infra/Dockerfile --target functions -t ebbtide:0.1.0 .
-#   docker build -f infra/Dockerfile --target workspace -t ebbtide-workspace:0.1.0 .
-#   docker build -f infra/Dockerfile --target workspace-pulumi -t ebbtide-workspace-pulumi:0.1.0 .
+#   docker build -f infra/Dockerfile --target functions -t ebbtide:0.2.0 .
+#   docker build -f infra/Dockerfile --target workspace -t ebbtide-workspace:0.2.0 .
+#   docker build -f infra/Dockerfile --target workspace-pulumi -t ebbtide-workspace-pulumi:0.2.0 .
 # The base is Debian 12, or an image of your own that is built on it.
 ARG BASE=debian:bookworm-slim
 

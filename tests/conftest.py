@@ -25,6 +25,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--crds", type=Path, help="A folder with the Pulumi operator's CRDs, to run under in place of ours."
     )
+    parser.addoption("--kubernetes", metavar="RELEASE", help="Another release of the control plane, such as 1.30.")
     ours = Path(__file__).parent / "controllers/stack/operator"
     parser.addoption("--manifests", type=Path, default=ours, help="A folder of manifests for the Pulumi operator.")
 
@@ -58,8 +59,11 @@ def _own_aws_session():
 
 
 @pytest.fixture(scope="session")
-def programs():
-    return tools.fetch()
+def programs(pytestconfig):
+    usual, release = tools.fetch(), pytestconfig.getoption("kubernetes")
+    if not release:
+        return usual
+    return tools.fetch([f"{each.split()[0]} {release}.*" if "kubernetes" in each else each for each in tools.PACKAGES])
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from types import CodeType, FunctionType, ModuleType
 
 import pytest
 
-SLOW_FOLDERS = [Path(__file__).with_name(name) for name in ("faults", "fuzz", "limits", "node")]
+SLOW_FOLDERS = [Path(__file__).with_name(name) for name in ("faults", "fuzz", "limits", "node", "shipped")]
 WAYS_OUT = {"subprocess", "multiprocessing", "socket", "socketserver", "cheroot", "rattler"}
 #: The product has these on paths that a test can avoid, so they count only in the tests' own code.
 WAYS_OUT_OF_TESTS = {"sleep", "urllib3", "getfixturevalue"}

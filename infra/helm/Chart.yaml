@@ -2,6 +2,6 @@ apiVersion: v2
 name: ebbtide
 description: Runs OpenTofu and Pulumi stacks on Kubernetes, and cleans up, sizes and guards what runs beside them
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.30.0-0"

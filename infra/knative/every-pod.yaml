@@ -1,7 +1,7 @@
 # A Kubernetes Service named ebbtide would set EBBTIDE_PORT.
 - {op: add, path: /spec/template/spec/enableServiceLinks, value: false}
 - {op: add, path: /spec/template/spec/containers/0/name, value: ebbtide}
-- {op: add, path: /spec/template/spec/containers/0/image, value: "ebbtide:0.1.0"}
+- {op: add, path: /spec/template/spec/containers/0/image, value: "ebbtide:0.2.0"}
 - {op: add, path: /spec/template/spec/containers/0/args/-, value: --host=0.0.0.0}
 - op: add
   path: /spec/template/spec/containers/0/env

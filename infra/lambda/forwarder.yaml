@@ -13,7 +13,7 @@ spec:
       enableServiceLinks: false
       containers:
         - name: ebbtide
-          image: ebbtide:0.1.0
+          image: ebbtide:0.2.0
           args: [forward, --probes, --host=0.0.0.0]
           # It has EBBTIDE_SINK, and AWS keys if the pod has no role.
           envFrom: [{secretRef: {name: ebbtide-forwarder}}]

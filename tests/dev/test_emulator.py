@@ -5,11 +5,13 @@ import re
 import signal
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
+from ebbtide.dev.cluster import free_port
+from tests.support import manual
 from tests.support.commands import EBBTIDE, ebbtide
 from tests.support.waiting import until
 
@@ -66,18 +68,46 @@ def test_a_demo_that_is_cut_short_leaves_no_process(scratch, number, moment):
     assert number == signal.SIGKILL or not list(scratch.iterdir())
 
 
-@pytest.mark.long
-def test_what_dev_prints_works_when_pasted_into_a_shell(scratch):
+@contextmanager
+def lines_to_paste(scratch):
     with start(scratch, "dev", "--port=0") as dev:
         try:
-            script = []
+            lines = []
             while not (line := dev.stdout.readline()).startswith("Ctrl-C") and line:
-                script += [line] if line.startswith("  ") else []
-            script.append("kubectl wait --for=condition=Ready stacks --all --timeout=120s")
-            env = {"PATH": os.defpath, "HOME": str(scratch)}
-            assert (
-                subprocess.check_output(["sh", "-ec", "".join(script)], env=env, text=True).count("condition met") == 2
-            )
+                lines += [line] if line.startswith("  ") else []
+            yield lines
         finally:
             dev.send_signal(signal.SIGINT)
     assert dev.returncode == 0
+
+
+def shell(script, home):
+    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@ebbtide.invalid\n")
+    (folder := home / "project").mkdir(exist_ok=True)
+    env = {"PATH": os.defpath, "HOME": str(home)}
+    return subprocess.check_output(["bash", "-eo", "pipefail", "-c", script], env=env, cwd=folder, text=True)
+
+
+def test_the_tutorial_prints_what_it_shows(scratch, tmp_path):
+    def words(output):
+        """Less ids, times and durations."""
+        return re.sub(r"[-0-9a-f]{10,}(T\S+Z)?|\b(\d+[ms])+\b", "_", output).split()
+
+    page = (manual.ROOT / "docs/tutorial.md").read_text().replace("9418", str(free_port()))
+    *steps, (stop, _) = manual.steps(page)
+    with lines_to_paste(scratch) as lines:
+        exports, said = "".join(line for line in lines if "export" in line), ""
+        try:
+            for command, shown in steps:
+                said = shell(exports + re.sub(r"plan\w{10}", (said.split() or [""])[-1], command), tmp_path)
+                assert shown is None or words(said) == words(shown), command
+        finally:
+            shell(stop, tmp_path)
+    assert "history" in command
+
+
+@pytest.mark.long
+def test_what_dev_prints_works_when_pasted_into_a_shell(scratch, tmp_path):
+    with lines_to_paste(scratch) as lines:
+        script = "".join(lines) + "kubectl wait --for=condition=Ready stacks --all --timeout=120s"
+        assert shell(script, tmp_path).count("condition met") == 2

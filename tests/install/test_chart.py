@@ -3,17 +3,11 @@
 import tomllib
 
 import pytest
-import yaml
 
 from ebbtide.install import crds
 from ebbtide.install.common import HOME
 from tests.install.pods import ROOT, apply, container
-from tests.support.helm import CHART, helm
-
-
-def rendered(**values):
-    text = helm("template", "ebbtide", CHART, f"--namespace={HOME}", "--kube-version=1.34.0", values=values)
-    return {(each["kind"], each["metadata"]["name"]): each for each in yaml.load_all(text, yaml.CSafeLoader) if each}
+from tests.support.helm import CHART, helm, rendered
 
 
 def variables(deployment):
@@ -22,7 +16,7 @@ def variables(deployment):
 
 def test_the_defaults_are_accepted_and_safe(site):
     objects = rendered()
-    apply(site, objects.values(), "--dry-run=server", "--force-conflicts")
+    apply(site, objects.values(), "--dry-run=server")
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     for name in ("ebbtide", "ebbtide-webhook"):
         main = container(objects["Deployment", name])

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
+from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
 
@@ -13,9 +14,10 @@ from tests.agent.state.notes import mirror
 ROOT = Path(__file__).parents[2]
 #: The commit that counts as the last release.
 RELEASE = "a0ca6bd"
-FUNCTIONS, WORKSPACE, PULUMI = (f"ebbtide.invalid/ebbtide{each}" for each in ("", "-workspace", "-workspace-pulumi"))
+REGISTRY, VERSION = "ebbtide.invalid", version("ebbtide")
+FUNCTIONS, WORKSPACE, PULUMI = (f"{REGISTRY}/ebbtide{each}" for each in ("", "-workspace", "-workspace-pulumi"))
 #: As a team would build it: the workspace image, with the providers that it needs.
-WITH_PROVIDER = "ebbtide.invalid/with-provider:new"
+WITH_PROVIDER = f"{REGISTRY}/with-provider:{VERSION}"
 _BASE, _WITH_PYTHON = "ebbtide.invalid/debian:bookworm", "ebbtide.invalid/python:3.11"
 _AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
 
@@ -29,15 +31,17 @@ def build_all():
     """The archives."""
     _make_base()
     for name, target in ((FUNCTIONS, "functions"), (WORKSPACE, "workspace"), (PULUMI, "workspace-pulumi")):
-        _build(f"{name}:new", ROOT, f"--target={target}", f"--build-arg=BASE={_BASE}")
+        _build(f"{name}:{VERSION}", ROOT, f"--target={target}", f"--build-arg=BASE={_BASE}")
     with tempfile.TemporaryDirectory() as temporary:
         (providers := Path(temporary, "providers")).mkdir(mode=0o755)
         mirror(providers)
-        _derive(WITH_PROVIDER, Path(temporary), f"FROM {WORKSPACE}:new\nCOPY providers /usr/share/terraform/plugins")
+        _derive(
+            WITH_PROVIDER, Path(temporary), f"FROM {WORKSPACE}:{VERSION}\nCOPY providers /usr/share/terraform/plugins"
+        )
     if not _exists(f"{WORKSPACE}:old"):
         _build_release()
-    names = [f"{FUNCTIONS}:new", f"{PULUMI}:new", WITH_PROVIDER, f"{FUNCTIONS}:old", f"{WORKSPACE}:old"]
-    return list(map(_archive, names))
+    new = [WITH_PROVIDER, *(f"{name}:{VERSION}" for name in (FUNCTIONS, WORKSPACE, PULUMI))]
+    return list(map(_archive, [*new, f"{FUNCTIONS}:old", f"{WORKSPACE}:old"]))
 
 
 def released(folder):

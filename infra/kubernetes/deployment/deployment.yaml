@@ -14,7 +14,7 @@ spec:
       enableServiceLinks: false
       containers:
         - name: ebbtide
-          image: ebbtide:0.1.0
+          image: ebbtide:0.2.0
           # It watches for itself, so the port takes no events and needs no authentication.
           args: [serve, --no-events, --host=0.0.0.0]
           env:

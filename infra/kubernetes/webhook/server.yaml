@@ -21,7 +21,7 @@ spec:
       enableServiceLinks: false
       containers:
         - name: ebbtide
-          image: ebbtide:0.1.0
+          image: ebbtide:0.2.0
           args:
             - serve
             - --concerns=all

@@ -6,7 +6,7 @@ from ebbtide.runtime.settings import RuntimeSettings
 
 
 class WorkspaceSettings(RequestSettings, RuntimeSettings):
-    workspace_image: str = "ebbtide-workspace:0.1.0"
+    workspace_image: str = "ebbtide-workspace:0.2.0"
     """The image of a Workspace that names none. It must hold the engine."""
     agent_image: str | None = None
     """The image from which an init container copies tini and the agent. Otherwise the workspace image."""

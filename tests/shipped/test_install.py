@@ -1,4 +1,4 @@
-"""What users deploy, on a real node: the built images, installed by Helm. Each test goes on from the one before."""
+"""What users deploy, on a real node: the built images, installed as the deployment guide says."""
 
 import re
 
@@ -17,14 +17,11 @@ from ebbtide.resources.sizing.workloads import DEPLOYMENT
 from tests.agent.state.notes import EXAMPLES, PROJECT
 from tests.controllers.sizing.fleet import deployment_spec, vpa_definitions, vpa_spec
 from tests.shipped import images
-from tests.support.helm import CHART, helm
+from tests.shipped.user import HELD, await_held, commands
 from tests.support.litter import SEE_ALL, policy, undo
-from tests.support.node import Node
-from tests.support.node.world import PodWorld
 
 pytestmark = [pytest.mark.shipped, pytest.mark.timeout(600)]
 
-RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 CONFINED = {
     "allowPrivilegeEscalation": False,
     "capabilities": {"drop": ["ALL"]},
@@ -42,79 +39,30 @@ READ_ONLY = {
     ],
     "volumes": [{"name": "tmp", "emptyDir": {}}, {"name": "home", "emptyDir": {}}],
 }
-VALUES = {
-    "image": {"repository": images.FUNCTIONS, "tag": "new"},
-    "workspaceImage": {"repository": images.WITH_PROVIDER.partition(":")[0], "tag": "new"},
-    "settings": {"sweep-interval": "5s", "recommender-interval": "5s", "pod-recommendation-min-memory-mb": 1},
-}
-HELD = "while ! test -e /tmp/go; do sleep 0.2; done"
-GUIDE = (images.ROOT / "docs/guides/deploy.md").read_text()
-
-
-@pytest.fixture(scope="module")
-def node():
-    return Node()
-
-
-@pytest.fixture(scope="module")
-def team(node, tmp_path_factory):
-    world = PodWorld(node, "team", node.new_repository("team"), tmp_path_factory.mktemp("team"))
-    world.patch(NAMESPACE, "team", metadata={"labels": RESTRICTED})
-    return world
-
-
-def release(node, *args, values=None):
-    return helm(
-        *args, f"--namespace={HOME}", "--wait", "--timeout=4m", values=values, kubeconfig=node.cluster.kubeconfig
-    )
+QUICK = "settings: {sweep-interval: 5s, recommender-interval: 5s, pod-recommendation-min-memory-mb: 1}"
 
 
 def notes(world):
     return [each["metadata"]["uid"] for each in world.all(CONFIG_MAP) if "generateName" in each["metadata"]]
 
 
-def await_script(world, name):
-    world.until(lambda: dig(world.pod(name), "status", "phase") == "Running")
-    world.until(lambda: "sleep" in world.inside("cat /proc/[0-9]*/cmdline 2>/dev/null", name, check=False))
-
-
-def test_helm_takes_over_from_the_manifests_of_the_last_release_during_a_run(node, team, tmp_path):
-    old = images.released(tmp_path)
-    overlay = {
-        "namespace": HOME,
-        "resources": ["../infra/kubernetes/base"],
-        "images": [{"name": "ebbtide", "newName": images.FUNCTIONS, "newTag": "old"}],
-        "configMapGenerator": [
-            {"name": "ebbtide-settings", "literals": [f"EBBTIDE_WORKSPACE_IMAGE={images.WORKSPACE}:old"]}
-        ],
-    }
-    (old / "mine").mkdir()
-    (old / "mine/kustomization.yaml").write_text(yaml.safe_dump(overlay))
-    for folder in ("infra/crds", "mine"):
-        node.kubectl("apply", "--server-side", "-k", old / folder)
-    node.kubectl("wait", "--for=condition=Established", "crd", "--all")
-    team.script_stack(HELD, "upgraded")
-    await_script(team, "upgraded")
-    pod = team.pod("upgraded")["metadata"]["uid"]
-
-    flags = re.search(r"helm upgrade --install ebbtide \S+ (--take-ownership.*?) --namespace", GUIDE)[1].split()
-    release(node, "upgrade", "--install", "ebbtide", CHART, *flags, values=VALUES)
-    node.kubectl(*re.search(r"kubectl (delete clusterrole.*)", GUIDE)[1].split())
-    assert team.pod("upgraded")["metadata"]["uid"] == pod
-    team.inside("touch /tmp/go", "upgraded")
-    first = team.ended(name="upgraded")["outputs"]["id"]
-    assert len(team.all(UPDATE)) == 1
-    team.patch(STACK, "upgraded", spec={"config": {"script": "true"}, "workspaceReclaimPolicy": "Delete"})
-    assert team.ended(name="upgraded")["outputs"]["id"] == first
-
-
-def test_a_fresh_install_is_sound_and_its_pods_have_their_own_accounts(node):
-    release(node, "uninstall", "ebbtide")
-    assert node.admin.get(NAMESPACE.ref("", HOME))["metadata"]["labels"].items() >= RESTRICTED.items()
-    said = release(node, "install", "ebbtide", CHART, values=VALUES)
-    assert "FAILED" not in node.kubectl(*re.search(r"kubectl (.* doctor .*)", said)[1].split())
-    pods = [each for each in node.admin.items(POD, HOME) if "deletionTimestamp" not in each["metadata"]]
+def test_a_new_installation_is_sound_and_its_pods_have_their_own_accounts(node, user):
+    assert "FAILED" not in user.follows("Install")
+    pods = node.admin.items(POD, HOME)
     assert sorted(each["spec"]["serviceAccountName"] for each in pods) == ["ebbtide", *["ebbtide-webhook"] * 2]
+
+
+def test_a_first_stack_waits_for_approval(node, user):
+    (repository := node.new_repository("first")).commit({"main.tf": 'resource "terraform_data" "first" {}'})
+    user.types(f"git clone {repository.url} first")
+    said = user.follows("Run a first Stack", user.home / "first")
+    user.types(re.search(r"ebbtide approve .*", said)[0] + "; kubectl wait stack/first --for=condition=Ready")
+
+
+def test_an_upgrade_brings_new_settings(user):
+    user.types(f"echo '{QUICK}' >> values.yaml")
+    user.follows("Upgrade")
+    assert "5s" in user.types(f"kubectl -n {HOME} exec deploy/ebbtide -- printenv EBBTIDE_SWEEP_INTERVAL")
 
 
 def test_a_real_provider_runs_in_a_read_only_pod_while_the_functions_pod_is_deleted(node, team):
@@ -124,12 +72,12 @@ def test_a_real_provider_runs_in_a_read_only_pod_while_the_functions_pod_is_dele
     stack, *rights = yaml.safe_load_all((EXAMPLES / "recovery/notes.yaml").read_text())
     stack["spec"] |= {
         "projectRepo": repository.url,
-        "workspaceTemplate": {"spec": {"podTemplate": {"spec": READ_ONLY}}},
+        "workspaceTemplate": {"spec": {"image": images.WITH_PROVIDER, "podTemplate": {"spec": READ_ONLY}}},
     }
     stack["spec"]["config"] = {"namespace": "team", "pause": HELD}
     for each in (*rights, stack):
         team.kube.create(kinds[each["kind"]], each | {"metadata": each["metadata"] | {"namespace": "team"}})
-    await_script(team, "notes")
+    await_held(team, "notes")
     node.kubectl("delete", "pod", f"--namespace={HOME}", "--selector=app.kubernetes.io/name=ebbtide")
     team.inside("touch /tmp/go", "notes")
     team.ended(name="notes")
@@ -144,13 +92,13 @@ def test_pulumi_runs_in_its_image(node, team):
     )
     variables = {"PULUMI_CONFIG_PASSPHRASE": "for-the-test", "PIP_NO_INDEX": "1", "PULUMI_SKIP_UPDATE_CHECK": "true"}
     env = [{"name": name, "value": value} for name, value in variables.items()]
-    template = {"spec": {"image": f"{images.PULUMI}:new", "env": env, "podTemplate": {"spec": READ_ONLY}}}
+    template = {"spec": {"image": f"{images.PULUMI}:{images.VERSION}", "env": env, "podTemplate": {"spec": READ_ONLY}}}
     spec = {"stack": "dev", "projectRepo": repository.url, "commit": commit, "backend": "file:///tmp"}
     team.create(STACK, "pulumi", spec=spec | {"workspaceTemplate": template, "workspaceReclaimPolicy": "Delete"})
     assert team.ended(name="pulumi")["outputs"] == {"word": "tide"}
 
 
-def test_the_api_server_calls_the_webhook_through_its_service_also_with_new_certificates(node, team):
+def test_the_api_server_calls_the_webhook_through_its_service_also_with_new_certificates(user, team):
     def tried(size):
         main = {"name": "main", "image": "i", "securityContext": CONFINED}
         pod = POD.new(
@@ -171,7 +119,8 @@ def test_the_api_server_calls_the_webhook_through_its_service_also_with_new_cert
     certificates = SECRET.ref(HOME, names.WEBHOOK_CERTIFICATES)
     team.kube.patch(certificates, {"data": None})
     team.until(lambda: team.kube.get(certificates).get("data"))
-    release(node, "upgrade", "ebbtide", CHART, values=VALUES | {"webhook": {"replicas": 1}})
+    user.types("echo 'webhook: {replicas: 1}' >> values.yaml")
+    user.follows("Upgrade")
     team.until(lambda: tried("1Mi"))
     team.patch(NAMESPACE, "team", metadata={"labels": {names.DEFAULTS_OPT_IN: None, names.SCRATCH_OPT_IN: None}})
 
@@ -224,14 +173,22 @@ def test_scratch_evicts_the_pod_that_fills_the_disk(team):
     assert "ScratchEvicted" in team.reasons()
 
 
-def test_an_uninstall_leaves_stacks_state_resources_and_copies_alone(node, team):
+def test_an_uninstall_leaves_stacks_state_resources_and_copies_alone(node, user, team):
     def kept():
         state = team.get(SECRET, names.state_secret("notes", "dev"))
         key = node.admin.get(SECRET.ref(HOME, names.COPIES_KEY))
         return [each["metadata"]["uid"] for each in (*team.all(STACK), *node.admin.items(CRD), state, key)], notes(team)
 
     before = kept()
-    release(node, "uninstall", "ebbtide")
+    user.follows("Uninstall")
     team.until(lambda: not list(node.admin.items(POD, HOME)))
     assert kept() == before
     assert not any("deletionTimestamp" in each["metadata"] for each in team.all(STACK))
+
+
+def test_a_second_installation_goes_on_from_what_the_first_left(user, team):
+    before = notes(team)
+    user.types(commands("Install").partition("restricted")[2])
+    team.patch(STACK, "notes", spec={"config": {"pause": "true"}})
+    team.ended(name="notes")
+    assert notes(team) == before
