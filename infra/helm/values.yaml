@@ -14,7 +14,8 @@ queue: {secretName: ""}
 
 # Serve this namespace alone, with a Role there. Cleanup, scratch and the webhook are then off.
 watchNamespace: ""
-# Any setting by the name of its flag, such as {max-runs: 100}.
+# Any setting by the name of its flag, such as {max-runs: 100}. Two Secrets are optional: ebbtide-settings has
+# variables such as EBBTIDE_NOTIFY_URL, and ebbtide-files is mounted at /etc/ebbtide, for settings that name a file.
 settings: {}
 # Reach kubelets through the API server. That right also allows running commands in every pod.
 kubeletProxy: false
@@ -34,7 +35,7 @@ webhook:
 
 networkPolicy:
   enabled: true
-  # Who may reach the metrics and the status page. The webhook's port is open, as the API server has no label.
+  # Who may reach the metrics, the status page and /push. The webhook's port is open, as the API server has no label.
   from:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
 

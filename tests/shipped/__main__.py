@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from pytest import ExitCode
+import pytest
 
 from tests.shipped import images
 from tests.support import helm
@@ -13,7 +13,8 @@ if obstacle := sandbox.obstacle() or images.obstacle():
     sys.exit(obstacle)
 helm.program()  # The node has no network.
 archives = images.build_all()
-pytest = [sys.executable, "-m", "pytest", "-m", "shipped", *sys.argv[1:]]
+command = [sys.executable, "-m", "pytest", "-m", "shipped", *sys.argv[1:]]
 files = sorted(Path(__file__).parent.glob("test_*.py"))
-codes = {sandbox.run([*pytest, str(file)], shipped=archives) for file in files}
-sys.exit(max(codes - {ExitCode.NO_TESTS_COLLECTED}, default=ExitCode.NO_TESTS_COLLECTED))
+codes = {sandbox.run([*command, str(file)], shipped=archives) for file in files}
+nothing_chosen = pytest.ExitCode.NO_TESTS_COLLECTED
+sys.exit(max(codes - {nothing_chosen}, default=nothing_chosen))

@@ -1,8 +1,11 @@
 """What users deploy, on a real node: the built images, installed as the deployment guide says."""
 
+import json
 import re
+import secrets
 
 import pytest
+import urllib3
 import yaml
 
 from ebbtide.install import installer
@@ -39,7 +42,14 @@ READ_ONLY = {
     ],
     "volumes": [{"name": "tmp", "emptyDir": {}}, {"name": "home", "emptyDir": {}}],
 }
-QUICK = "settings: {sweep-interval: 5s, recommender-interval: 5s, pod-recommendation-min-memory-mb: 1}"
+SETTINGS = {
+    "sweep-interval": "5s",
+    "recommender-interval": "5s",
+    "pod-recommendation-min-memory-mb": 1,
+    "push-secret-file": "/etc/ebbtide/push",
+    "oidc-audience": "status",
+    "oidc-subjects": f"system:serviceaccount:{HOME}:default",
+}
 
 
 def notes(world):
@@ -59,10 +69,24 @@ def test_a_first_stack_waits_for_approval(node, user):
     user.types(re.search(r"ebbtide approve .*", said)[0] + "; kubectl wait stack/first --for=condition=Ready")
 
 
-def test_an_upgrade_brings_new_settings(user):
-    user.types(f"echo '{QUICK}' >> values.yaml")
+def test_an_upgrade_opens_the_status_page_and_takes_pushes(node, user):
+    secret = secrets.token_hex()
+    user.types(f"kubectl -n {HOME} create secret generic ebbtide-files --from-literal=push={secret}")
+    user.types(f"echo 'settings: {json.dumps(SETTINGS)}' >> values.yaml")
     user.follows("Upgrade")
-    assert "5s" in user.types(f"kubectl -n {HOME} exec deploy/ebbtide -- printenv EBBTIDE_SWEEP_INTERVAL")
+    pods = node.admin.items(POD, HOME)
+    (address,) = (
+        each["status"]["podIP"]
+        for each in pods
+        if each["spec"]["serviceAccountName"] == "ebbtide" and "deletionTimestamp" not in each["metadata"]
+    )
+
+    def answer(method, path, **headers):
+        return urllib3.request(method, f"http://{address}:8080{path}", headers=headers, json={}).status
+
+    token = node.token_of("default", audiences=["status"])
+    assert [answer("GET", "/", Authorization=f"Bearer {each}") for each in (token, "wrong")] == [200, 401]
+    assert [answer("POST", "/push", **{"X-Gitlab-Token": each}) for each in (secret, "wrong")] == [200, 401]
 
 
 def test_a_real_provider_runs_in_a_read_only_pod_while_the_functions_pod_is_deleted(node, team):

@@ -39,6 +39,9 @@ def access(controllers: Controllers) -> Sections:
     yield _WHOLE_CLUSTER, _objects(approval.roles())
     proxy = rbac.granted({"name": named("kubelet-proxy")}, {"rules": [allow(NODE, "get", part="proxy")]}, functions)
     yield f"and {_WHOLE_CLUSTER} .Values.kubeletProxy", _objects(proxy)
+    review = {"rules": rights.RULES[rights.REVIEW_TOKENS]}
+    reviewing = rbac.granted({"name": named(rights.REVIEW_TOKENS)}, review, functions)
+    yield 'hasKey .Values.settings "oidc-audience"', _objects(reviewing)
     within = rbac.granted({"name": NAME, "namespace": _WATCHED}, {"rules": rights.in_one_namespace()}, functions)
     yield ".Values.watchNamespace", _objects(within)
 

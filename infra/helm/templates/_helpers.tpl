@@ -17,7 +17,7 @@
 {{- join "," $chosen }}
 {{- end }}
 
-{{- /* The account, Deployment, disruption budget and NetworkPolicy of one process. */}}
+{{- /* The account, Deployment, Service, disruption budget and NetworkPolicy of one process. */}}
 {{- define "ebbtide.process" }}
 {{- $values := .root.Values }}
 {{- $namespace := .root.Release.Namespace }}
@@ -67,11 +67,12 @@ spec:
             {{- with .queue }}
             - {name: EBBTIDE_QUEUE, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: url}}}
             {{- end }}
-            {{- range $flag, $value := $values.settings }}
+            {{- range $flag, $value := .settings }}
             - {name: EBBTIDE_{{ $flag | upper | replace "-" "_" }}, value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}}
             {{- end }}
-          # For settings that are secret, such as EBBTIDE_NOTIFY_URL.
+          {{- if .withSecrets }}
           envFrom: [{secretRef: {name: ebbtide-settings, optional: true}}]
+          {{- end }}
           ports: [{name: {{ lower .scheme }}, containerPort: {{ .port }}}]
           livenessProbe: {httpGet: {path: /healthz, port: {{ lower .scheme }}, scheme: {{ .scheme }}}, timeoutSeconds: 5, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /readyz, port: {{ lower .scheme }}, scheme: {{ .scheme }}}, timeoutSeconds: 5, periodSeconds: 5}
@@ -82,8 +83,28 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
             seccompProfile: {type: RuntimeDefault}
-          volumeMounts: [{name: state, mountPath: /var/lib/ebbtide}, {name: tmp, mountPath: /tmp}]
-      volumes: [{name: state, emptyDir: {}}, {name: tmp, emptyDir: {medium: Memory}}]
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/ebbtide}
+            - {name: tmp, mountPath: /tmp}
+            {{- if .withSecrets }}
+            - {name: files, mountPath: /etc/ebbtide, readOnly: true}
+            {{- end }}
+      volumes:
+        - {name: state, emptyDir: {}}
+        - {name: tmp, emptyDir: {medium: Memory}}
+        {{- if .withSecrets }}
+        - {name: files, secret: {secretName: ebbtide-files, optional: true}}
+        {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ .name }}
+  namespace: {{ $namespace | quote }}
+  labels: {app.kubernetes.io/name: {{ .name }}}
+spec:
+  selector: {app.kubernetes.io/name: {{ .name }}}
+  ports: [{name: {{ lower .scheme }}, port: {{ .servicePort }}, targetPort: {{ lower .scheme }}}]
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -6,6 +6,7 @@
 {{- $ingress := list }}
 {{- with $.Values.networkPolicy.from }}{{ $ingress = list (dict "from" . "ports" (list (dict "port" 8080))) }}{{ end }}
 {{- include "ebbtide.process" (dict
-  "root" $ "name" "ebbtide" "concerns" . "args" list "port" 8080 "scheme" "HTTP" "ingress" $ingress
+  "root" $ "name" "ebbtide" "concerns" . "args" list "port" 8080 "servicePort" 8080 "scheme" "HTTP" "ingress" $ingress
+  "settings" $.Values.settings "withSecrets" true
   "replicas" $.Values.replicas "resources" $.Values.resources "queue" $.Values.queue.secretName) }}
 {{- end }}

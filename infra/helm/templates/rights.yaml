@@ -905,6 +905,33 @@ subjects:
   name: ebbtide
   namespace: '{{ .Release.Namespace }}'
 {{- end }}
+{{- if hasKey .Values.settings "oidc-audience" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ebbtide-token-review
+rules:
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ebbtide-token-review
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: ebbtide-token-review
+subjects:
+- kind: ServiceAccount
+  name: ebbtide
+  namespace: '{{ .Release.Namespace }}'
+{{- end }}
 {{- if .Values.watchNamespace }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
