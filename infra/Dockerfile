@@ -36,10 +36,10 @@ RUN /opt/ebbtide/bin/pip install --no-cache-dir --no-deps . && /opt/ebbtide/bin/
 # What each workspace's pod copies into the user's image. The tests run the same script.
 RUN /opt/ebbtide/bin/python build_agent.py /opt/agent
 
-# Engines fetch modules with git. The agent brings its own Python, so Debian's is not needed here.
-FROM ${BASE} AS for-engines
-RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates git openssh-client \
-    && rm -rf /var/lib/apt/lists/* && useradd --uid 1000 --user-group --create-home ebbtide
+# Engines fetch modules with git.
+FROM python AS for-engines
+RUN apt-get update && apt-get install --yes --no-install-recommends git openssh-client python-is-python3 \
+    && rm -rf /var/lib/apt/lists/*
 # A number, so that the kubelet can check runAsNonRoot.
 USER 1000:1000
 

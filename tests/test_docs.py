@@ -1,12 +1,16 @@
-"""The manual's links. tests/install/test_new_function.py follows its worked example."""
+"""The manual's links. tests/install/test_new_function.py follows its worked example, tests/dev the tutorial, and
+tests/shipped the deployment guide."""
 
 import re
-from pathlib import Path
+import subprocess
+import sys
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+from tests.support.manual import ROOT, steps
+
+PAGES = sorted([*ROOT.glob("*.md"), ROOT / "examples/README.md", *ROOT.glob("docs/**/*.md")])
+README = ROOT / "README.md"
 
 
 def prose(page):
@@ -32,4 +36,14 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(PAGES[1:]) - {file for file, _ in links(PAGES[0])} == set()
+    assert set(PAGES) - {file for file, _ in links(README)} == {README}
+
+
+def test_the_readmes_run_is_from_the_tutorial():
+    shown = {step for step in steps(README.read_text()) if step[1]}
+    assert shown
+    assert shown <= set(steps((ROOT / "docs/tutorial.md").read_text()))
+
+
+def test_mkdocs_builds_it_with_every_page_and_no_broken_link(tmp_path):
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", f"--site-dir={tmp_path}"], cwd=ROOT, check=True)
