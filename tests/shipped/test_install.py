@@ -86,7 +86,10 @@ def test_an_upgrade_opens_the_status_page_and_takes_pushes(node, user):
 
     token = node.token_of("default", audiences=["status"])
     assert [answer("GET", "/", Authorization=f"Bearer {each}") for each in (token, "wrong")] == [200, 401]
-    assert [answer("POST", "/push", **{"X-Gitlab-Token": each}) for each in (secret, "wrong")] == [200, 401]
+    assert [
+        answer("POST", "/push", **{"X-Gitlab-Event": "Issue Hook", "X-Gitlab-Token": each})
+        for each in (secret, "wrong")
+    ] == [200, 401]
 
 
 def test_a_real_provider_runs_in_a_read_only_pod_while_the_functions_pod_is_deleted(node, team):
@@ -188,7 +191,7 @@ def test_scratch_evicts_the_pod_that_fills_the_disk(team):
     spec = {
         "nodeSelector": "*",
         "mode": "EvictPods",
-        "threshold": "40%",
+        "threshold": "1Gi",
         "interval": "5s",
         "evictPodsWithoutController": True,
     }

@@ -48,5 +48,7 @@ def test_nothing_of_the_old_installation_is_left_or_lacking(node, user):
     roles = {each.rpartition("/")[2] for each in node.kubectl("get", "clusterrole", "-o=name").split()}
     assert {each for each in roles if "ebbtide" in each} == {name for kind, name in wanted if kind == "ClusterRole"}
     for each in node.admin.items(CRD):
-        (live,), (shipped,) = (crd["spec"]["versions"] for crd in (each, wanted[CRD.name, each["metadata"]["name"]]))
-        assert live["schema"] == shipped["schema"]
+        shipped = wanted[CRD.name, each["metadata"]["name"]]
+        assert [one["schema"] for one in each["spec"]["versions"]] == [
+            one["schema"] for one in shipped["spec"]["versions"]
+        ]
