@@ -9,6 +9,7 @@ from ebbtide.agent.engines.engine import Job, Outcome
 from ebbtide.agent.engines.tofu import events, expectations, plans, proposal, unsaved, variables
 from ebbtide.agent.engines.tofu.backend import Backend, backend_ready
 from ebbtide.agent.engines.tofu.cli import check_release, read_outputs
+from ebbtide.agent.engines.tofu.locks import session_lock
 from ebbtide.agent.plans.store import outdated
 from ebbtide.agent.run import undo
 from ebbtide.agent.run.commands import CommandFailed
@@ -169,4 +170,4 @@ def _classified(error: CommandFailed) -> RunFailed:
             return invalid(field, f"must be the address of an OpenTofu resource. {error}")
     if found := _STALE.search(error.output):
         return outdated(f'OpenTofu says "{found[1]}"')
-    return error
+    return session_lock(error) or error

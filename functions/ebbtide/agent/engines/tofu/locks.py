@@ -9,12 +9,24 @@ from typing import TypeVar
 from ebbtide.agent.engines.engine import Job
 from ebbtide.agent.engines.tofu.cli import var_files
 from ebbtide.agent.run.commands import CommandFailed
+from ebbtide.agent.run.failure import RunFailed
 from ebbtide.agent.state import rules
 from ebbtide.agent.state.journal import Journal
 from ebbtide.resources.update import runs
 
 T = TypeVar("T")
 _FIELD = re.compile(r"^ *(ID|Who|Created): +(\S.*)$", re.MULTILINE)
+# `force-unlock` cannot release these. `pg` describes the lock that was asked for, not the one that is held, and
+# `consul` needs the lock even to open a named workspace.
+_OF_A_SESSION = re.compile(
+    r"Workspace is already locked: |locked for workspace creation|failed to lock state in Consul:\s+Lock Info:"
+)
+
+
+def session_lock(error: CommandFailed) -> RunFailed | None:
+    if not _OF_A_SESSION.search(error.output):
+        return None
+    return RunFailed(runs.STATE_LOCKED, "The state is locked until its holder's session with the backend ends.")
 
 
 def unlocking(job: Job, command: Callable[[], T]) -> T:
@@ -22,7 +34,7 @@ def unlocking(job: Job, command: Callable[[], T]) -> T:
         return command()
     except CommandFailed as error:
         _, locked, said = error.output.partition("Error acquiring the state lock")
-        if not locked:
+        if not locked or session_lock(error):
             raise
         if "ID" not in (lock := dict(_FIELD.findall(said))):
             error.reason = runs.STATE_LOCKED
