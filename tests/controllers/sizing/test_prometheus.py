@@ -3,6 +3,7 @@
 import struct
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -47,17 +48,23 @@ def pod_series(namespace, pod, app, hours, cores, memory):
         yield series({"__name__": "container_memory_working_set_bytes"} | where | container, used)
 
 
-@pytest.fixture
-def prometheus(tmp_path):
+@contextmanager
+def listening(tmp_path, *more):
     (tmp_path / "prometheus.yml").write_text("{}")
-    flags = "--web.listen-address=127.0.0.1:0", "--web.enable-remote-write-receiver"
+    flags = "--web.listen-address=127.0.0.1:0", "--web.enable-remote-write-receiver", *more
     argv, log = [tools.fetch(["prometheus 2.*"]) / "prometheus", *flags], tmp_path / "log"
     with log.open("w") as file, subprocess.Popen(argv, cwd=tmp_path, stderr=file) as process:
         try:
             until(lambda: "ready to receive" in log.read_text(), log.read_text)
-            yield f"http://127.0.0.1:{listening_port(process.pid)}"
+            yield f"127.0.0.1:{listening_port(process.pid)}"
         finally:
             process.kill()
+
+
+@pytest.fixture
+def prometheus(tmp_path):
+    with listening(tmp_path) as address:
+        yield f"http://{address}"
 
 
 def listening_port(pid):
@@ -66,10 +73,11 @@ def listening_port(pid):
     return next(int(row[1].split(":")[1], 16) for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets)
 
 
-def fill(prometheus, *all_series):
+def fill(prometheus, *all_series, **tls):
     body = b"".join(all_series)
     as_snappy = varint(len(body)) + b"\xfc" + struct.pack("<I", len(body) - 1) + body  # One literal.
-    assert urllib3.request("POST", f"{prometheus}/api/v1/write", body=as_snappy, timeout=60).status == 204
+    with urllib3.PoolManager(**tls) as pool:
+        assert pool.request("POST", f"{prometheus}/api/v1/write", body=as_snappy, timeout=60).status == 204
 
 
 def test_the_command_advises_a_workload_or_a_namespace_with_no_vpa(bare, prometheus):
@@ -91,6 +99,23 @@ def test_the_command_advises_a_workload_or_a_namespace_with_no_vpa(bare, prometh
     assert ("web-bdfgh" in table, "1d23h" in table or " 2d " in table, "has no samples" in table) == (True, True, True)
     assert "did you mean deployment/web?" in bare.cli(*command, "deployment/wbe", code=1).stderr
     assert "--prometheus-cadvisor-job-name" in bare.cli(*command, "--prometheus-cadvisor-job-name=x", code=1).stderr
+
+
+@pytest.mark.long
+def test_over_tls_the_certificate_must_be_trusted_or_the_check_turned_off(bare, keep, monkeypatch):
+    cert = bare.site.cluster.ca_file
+    tls = {"cert_file": str(cert), "key_file": str(cert.with_suffix(".key"))}
+    (bare.folder / "web.yml").write_text(yaml.safe_dump({"tls_server_config": tls}))
+    url = f"https://{keep(listening(bare.folder, '--web.config.file=web.yml'))}"
+    bare.create(DEPLOYMENT, "web", spec=deployment_spec("web", ["main"]))
+    fill(url, *pod_series(bare.namespace, "web-6d5f8b9c7-x2k4q", "web", (0, HOURS), 0.5, GI), ca_certs=str(cert))
+    command = "recommend", f"--prometheus-address={url}", "--history-resolution=15m", "--patch"
+    assert "certificate verify failed" in bare.cli(*command, code=1).stderr
+    unchecked = bare.cli(*command, "--prometheus-insecure")
+    monkeypatch.setenv("SSL_CERT_FILE", str(cert))
+    trusted = bare.cli(*command)
+    assert ("cpu: 600m" in trusted.stdout, trusted.stderr) == (True, "")
+    assert (unchecked.stdout, unchecked.stderr) == (trusted.stdout, "")
 
 
 def test_history_comes_from_prometheus_once_and_nothing_is_written_without_it(fleet, bare, prometheus):

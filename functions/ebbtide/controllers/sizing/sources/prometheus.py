@@ -36,6 +36,8 @@ class Sample(NamedTuple):
 class Prometheus:
     def __init__(self, settings: SizingSettings) -> None:
         self._settings, self._down = settings, ""
+        if settings.prometheus_insecure:
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         trust = "CERT_NONE" if settings.prometheus_insecure else "CERT_REQUIRED"
         self._pool = urllib3.PoolManager(retries=False, timeout=settings.prometheus_query_timeout, cert_reqs=trust)
 
