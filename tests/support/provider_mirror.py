@@ -35,7 +35,7 @@ class _Mirror(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(folder, certificate):
+def serving(folder, certificate, address="127.0.0.1"):
     """Its `env` points OpenTofu at it. The certificate's key lies beside it."""
     [program] = tools.fetch(["terraform-provider-kubernetes 3.*"]).parent.glob("plugins/*/hashicorp/kubernetes/*/*/*")
     version, platform = program.parts[-3:-1]
@@ -43,14 +43,14 @@ def serving(folder, certificate):
         archive.write(program, program.name)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, certificate.with_suffix(".key"))
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Mirror) as server:
+    with ThreadingHTTPServer((address, 0), _Mirror) as server:
         server.socket, server.sent = tls.wrap_socket(server.socket, server_side=True), 0
         server.files = {
             "index.json": json.dumps({"versions": {version: {}}}).encode(),
             f"{version}.json": json.dumps({"archives": {platform: {"url": "provider.zip"}}}).encode(),
             "provider.zip": (folder / "provider.zip").read_bytes(),
         }
-        url = f"https://127.0.0.1:{server.server_port}/"
+        url = f"https://{address}:{server.server_port}/"
         (config := folder / "tofurc").write_text(f'provider_installation {{\n network_mirror {{ url = "{url}" }}\n}}\n')
         server.env = {"TF_CLI_CONFIG_FILE": str(config), "SSL_CERT_FILE": str(certificate)}
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
