@@ -17,7 +17,6 @@ _VARYING = {
     *("controller-revision-hash", names.APPLIED, names.REVISION, names.USAGE, names.HOLDER, "tfstate"),
     *("lowerBound", "upperBound", "record", "totals"),
     *(names.ACCEPT, names.RECONCILE_REQUEST, "reconcileRequest", "observedReconcileRequest"),
-    "holders",  # The slot table may go on listing a request that is gone, which holds no slot.
 }
 _UPDATE_NAME = re.compile(r"-(drift|plan)?[0-9a-f]{10}\b")
 
@@ -28,6 +27,8 @@ def end_state(run):
     for kind, obj in run.mirror.everything():
         name = f"{kind.name} {obj['metadata']['name']}"
         if kind == UPDATE and UpdateView(obj).is_complete and not finalizers(obj) and not label(obj, names.PENDING_ON):
+            continue
+        if name.endswith(names.SLOT_TABLE):  # It may list a request that is gone, or never have been needed.
             continue
         if kind == CHECKPOINT:
             state[name] = sorted((pod, at - run.began) for pod, at in samples_in(obj))

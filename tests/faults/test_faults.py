@@ -55,6 +55,7 @@ def test_the_first_seeds_reach_the_fault_free_end_state(player, cycle, count):
         ("approval", Fault("crash-after", "write updates POST", 4)),
         ("pressure", Fault("overtake", "write workspaces DELETE", 1)),
         ("defaults", Fault("500", "admit", 1)),
+        ("cleanup", Fault("freeze", "write secrets PATCH", 1)),
     ],
 )
 def test_three_replicas_keep_the_rules_and_reach_each_goal(lab, cycle, fault):

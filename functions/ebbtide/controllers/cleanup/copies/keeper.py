@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ebbtide.common.errors import EbbtideError
@@ -59,6 +58,8 @@ class Keeper:
     options: Copies
     origin: Origin
     progress: Progress
+    # No cached_property: in Python 3.11, all passes would wait at its one lock for the slowest request.
+    _key: "Fernet | None" = None
 
     def keep(self, obj: ObjectView, dependents: Sequence[Dependent], reason: str, precedes: str | None) -> Copy | None:
         """None if the object is no longer as it was listed. Raises NotCopied, or the ApiError of a 429."""
@@ -87,6 +88,7 @@ class Keeper:
     def _store(self, obj: ObjectView, dependents: Sequence[Dependent], reason: str, precedes: str | None) -> Copy:
         room, now = int(parse_size(self.options.budget)) - self._used() - _OVERHEAD, time.time()
         objects = itertools.chain([obj], read_whole(self.applier.kube, dependents))
+        self._key = self._key or sealing.read_key(self.applier.kube, self.origin.home, may_make=True)
         if (sealed := sealing.seal(self._key, objects, room)) is None:
             remedy = "raise copies.budget, or delete Deletions that you can do without"
             raise NotCopied("CopiesFull", f"its copy does not fit the budget of {self.options.budget}; {remedy}")
@@ -124,7 +126,3 @@ class Keeper:
             found = self.applier.kube.read_all(DeletionView, labels=labels, metadata_only=True)
             self.progress.copied_bytes = sum(each.record.size for each in found if each.record)
         return self.progress.copied_bytes
-
-    @cached_property
-    def _key(self) -> "Fernet":
-        return sealing.read_key(self.applier.kube, self.origin.home, may_make=True)
