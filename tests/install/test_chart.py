@@ -3,6 +3,7 @@
 import tomllib
 
 import pytest
+import yaml
 
 from ebbtide.install import crds
 from ebbtide.install.common import HOME
@@ -18,6 +19,7 @@ def test_the_defaults_are_accepted_and_safe(site):
     objects = rendered()
     apply(site, objects.values(), "--dry-run=server")
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["version"] == version
     for name in ("ebbtide", "ebbtide-webhook"):
         main = container(objects["Deployment", name])
         assert (main["image"], "memory" in main["resources"]["limits"]) == (f"ebbtide:{version}", True)
@@ -54,6 +56,7 @@ def test_one_namespace_needs_nothing_cluster_wide():
         ({"replica": 2}, "replica"),
         ({"functions": ["stacks"]}, "functions"),
         ({"functions": ["stack"]}, "stack needs workspace"),
+        ({"functions": ["cleanup"], "watchNamespace": "team"}, "none of them can run"),
         ({"settings": {"max-run": 1}}, "max-run"),
     ],
 )

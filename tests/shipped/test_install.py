@@ -152,7 +152,7 @@ def test_the_api_server_calls_the_webhook_through_its_service_also_with_new_cert
     team.patch(NAMESPACE, "team", metadata={"labels": {names.DEFAULTS_OPT_IN: None, names.SCRATCH_OPT_IN: None}})
 
 
-def test_cleanup_deletes_with_a_copy(team):
+def test_cleanup_deletes_with_a_copy_whose_key_cannot_be_replaced(user, team):
     rule = {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["delete"]}
     team.create(ROLE, "cleanup", rules=[rule, SEE_ALL])
     role = {"apiGroup": ROLE.group, "kind": ROLE.name, "name": "cleanup"}
@@ -165,6 +165,8 @@ def test_cleanup_deletes_with_a_copy(team):
     team.create(CONFIG_MAP, "litter", {"labels": {"litter": ""}}, data={"a": "b"})
     team.kube.create(CLEANUP_POLICY, policy(team, target={"labelSelector": "litter"}, interval="5s"))
     team.gone(CONFIG_MAP, "litter")
+    empty = f"kubectl -n {HOME} create secret generic {names.COPIES_KEY} --dry-run=client -o yaml"
+    assert "immutable" in user.types(f"! {empty} | kubectl replace -f - 2>&1")
     undo(team, "restore", "ConfigMap/team/litter")
     assert team.get(CONFIG_MAP, "litter")["data"] == {"a": "b"}
 

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from ebbtide.install.common import HOME
-from ebbtide.kube.kinds import CRD
+from ebbtide.kube.kinds import CRD, SERVICE_ACCOUNT
 from ebbtide.resources.kinds import STACK, UPDATE
 from tests.shipped import images
 from tests.shipped.user import HELD, await_held, commands
@@ -47,8 +47,20 @@ def test_nothing_of_the_old_installation_is_left_or_lacking(node, user):
     assert "FAILED" not in user.types(commands("Install").splitlines()[-1])
     roles = {each.rpartition("/")[2] for each in node.kubectl("get", "clusterrole", "-o=name").split()}
     assert {each for each in roles if "ebbtide" in each} == {name for kind, name in wanted if kind == "ClusterRole"}
+    accounts = {each["metadata"]["name"] for each in node.admin.items(SERVICE_ACCOUNT, HOME)}
+    assert accounts == {"default", "ebbtide", "ebbtide-webhook"}
     for each in node.admin.items(CRD):
         shipped = wanted[CRD.name, each["metadata"]["name"]]
         assert [one["schema"] for one in each["spec"]["versions"]] == [
             one["schema"] for one in shipped["spec"]["versions"]
         ]
+
+
+def test_the_install_command_leaves_a_release_alone(user):
+    assert "run `helm upgrade` instead" in user.types("! ebbtide install 2>&1")
+
+
+def test_the_next_release_can_change_an_adopted_crd(node, user):
+    user.types("sed -i 's/name: Age$/name: Since/' infra/helm/templates/crds.yaml")
+    user.follows("Upgrade")
+    assert "SINCE" in node.kubectl("get", "stacks", "--all-namespaces")

@@ -1,6 +1,7 @@
 """Someone at a terminal who follows the deployment guide."""
 
 import os
+import shutil
 import subprocess
 import sysconfig
 
@@ -17,7 +18,7 @@ HELD = "while ! test -e /tmp/go; do sleep 0.2; done"
 class User:
     def __init__(self, node, home):
         self.home, self._kubeconfig = home, node.cluster.kubeconfig
-        (home / "infra").symlink_to(manual.ROOT / "infra")
+        shutil.copytree(helm.CHART, home / "infra/helm")
 
     def types(self, script, folder=None):
         path = [helm.program().parent, tools.folder(), sysconfig.get_path("scripts"), os.defpath]

@@ -17,7 +17,8 @@ Sections = Iterator[tuple[str, list[Obj]]]
 _HOME, _WATCHED = "{{ .Release.Namespace }}", "{{ .Values.watchNamespace }}"
 _WHOLE_CLUSTER = "(not .Values.watchNamespace)"
 _ADMITS = 'include "ebbtide.admitting" .'
-_OUTLIVES_RELEASE = {"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}
+_KEEP = {"helm.sh/resource-policy": "keep", "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"}
+_OUTLIVES_RELEASE = {"metadata": {"annotations": _KEEP}}
 
 
 def definitions() -> Sections:
@@ -36,11 +37,11 @@ def access(controllers: Controllers) -> Sections:
             granted += rbac.granted({"name": named(role.name)}, rbac.aggregating(role.label), functions)
         yield f"and {_WHOLE_CLUSTER} {_runs(each.name)}", _objects(granted)
     yield f"and {_WHOLE_CLUSTER} {_runs('cleanup')}", [merge(rbac.copies_key(_HOME), _OUTLIVES_RELEASE)]
-    yield _WHOLE_CLUSTER, _objects(approval.roles())
+    yield f"or {_WHOLE_CLUSTER} .Values.crds.install", _objects(approval.roles())
     proxy = rbac.granted({"name": named("kubelet-proxy")}, {"rules": [allow(NODE, "get", part="proxy")]}, functions)
     yield f"and {_WHOLE_CLUSTER} .Values.kubeletProxy", _objects(proxy)
     review = {"rules": rights.RULES[rights.REVIEW_TOKENS]}
-    reviewing = rbac.granted({"name": named(rights.REVIEW_TOKENS)}, review, functions)
+    reviewing = rbac.granted({"name": f"{named(rights.REVIEW_TOKENS)}-{_HOME}"}, review, functions)
     yield 'hasKey .Values.settings "oidc-audience"', _objects(reviewing)
     within = rbac.granted({"name": NAME, "namespace": _WATCHED}, {"rules": rights.in_one_namespace()}, functions)
     yield ".Values.watchNamespace", _objects(within)

@@ -10,14 +10,19 @@ from ebbtide.kube.view import View
 from ebbtide.resources import names
 
 _ESTABLISH_SECONDS = 30
+_SHARED = (CRD, NAMESPACE)
 
 
 def apply(kube: Kube, manifests: Manifests) -> dict[Ref, str]:
     """What became of each object. Replacing another product's CRD could drop fields from all its objects."""
+    found = {kind.ref_to(wanted): (wanted, kube.get(kind.ref_to(wanted))) for kind, wanted in manifests}
+    managers = {ref: View(live, ref.kind).labels.get(names.MANAGED_BY) for ref, (_, live) in found.items() if live}
+    for ref, manager in managers.items():
+        if manager == "Helm" and ref.kind not in _SHARED:
+            raise EbbtideError(f"{ref} belongs to a Helm release, so nothing was changed; run `helm upgrade` instead")
     outcomes = {}
-    for kind, wanted in manifests:
-        live = kube.get(ref := kind.ref_to(wanted))
-        if live and kind in (CRD, NAMESPACE) and View(live, kind).labels.get(names.MANAGED_BY) != NAME:
+    for ref, (wanted, live) in found.items():
+        if live and ref.kind in _SHARED and managers[ref] != NAME:
             outcomes[ref] = "left alone: not installed by Ebbtide"
         elif kube.apply(ref, wanted) == live:
             outcomes[ref] = "unchanged"

@@ -7,6 +7,7 @@ metadata:
   name: stackplans.ebbtide.dev
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: ebbtide.dev
   scope: Namespaced
@@ -106,6 +107,7 @@ metadata:
   name: cleanuppolicies.ebbtide.dev
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: ebbtide.dev
   scope: Cluster
@@ -622,6 +624,7 @@ metadata:
   name: deletions.cleanup.ebbtide.dev
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: cleanup.ebbtide.dev
   scope: Cluster
@@ -656,6 +659,7 @@ metadata:
   name: scratchpolicies.ebbtide.dev
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: ebbtide.dev
   scope: Cluster
@@ -783,6 +787,7 @@ metadata:
   name: scratchpressures.ebbtide.dev
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: ebbtide.dev
   scope: Cluster
@@ -865,6 +870,7 @@ metadata:
   name: sizingcheckpoints.ebbtide.dev
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: ebbtide.dev
   scope: Namespaced
@@ -901,6 +907,7 @@ metadata:
   name: ebbtide-plan-decisions
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   matchConstraints:
     resourceRules:
@@ -930,6 +937,7 @@ metadata:
   name: ebbtide-plan-decisions
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   policyName: ebbtide-plan-decisions
   validationActions:
@@ -943,6 +951,7 @@ metadata:
   name: stacks.pulumi.com
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: pulumi.com
   scope: Namespaced
@@ -2398,6 +2407,7 @@ metadata:
   name: programs.pulumi.com
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: pulumi.com
   scope: Namespaced
@@ -2455,6 +2465,7 @@ metadata:
   name: workspaces.auto.pulumi.com
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: auto.pulumi.com
   scope: Namespaced
@@ -2850,6 +2861,7 @@ metadata:
   name: updates.auto.pulumi.com
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: auto.pulumi.com
   scope: Namespaced

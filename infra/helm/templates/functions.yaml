@@ -1,6 +1,9 @@
 {{- if and (has "stack" .Values.functions) (not (has "workspace" .Values.functions)) }}
 {{- fail "functions: stack needs workspace" }}
 {{- end }}
+{{- if not (or (include "ebbtide.reconciling" .) (include "ebbtide.admitting" .)) }}
+{{- fail "functions: none of them can run with this watchNamespace and webhook.enabled" }}
+{{- end }}
 {{- with include "ebbtide.reconciling" . }}
 {{- /* A rule with no `from` would let everyone in. */}}
 {{- $ingress := list }}

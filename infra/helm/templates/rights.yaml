@@ -837,9 +837,10 @@ metadata:
   annotations:
     ebbtide.dev/keep: 'true'
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 type: Opaque
 {{- end }}
-{{- if (not .Values.watchNamespace) }}
+{{- if or (not .Values.watchNamespace) .Values.crds.install }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -910,7 +911,7 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: ebbtide-token-review
+  name: ebbtide-token-review-{{ .Release.Namespace }}
 rules:
 - apiGroups:
   - authentication.k8s.io
@@ -922,11 +923,11 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: ebbtide-token-review
+  name: ebbtide-token-review-{{ .Release.Namespace }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: ebbtide-token-review
+  name: ebbtide-token-review-{{ .Release.Namespace }}
 subjects:
 - kind: ServiceAccount
   name: ebbtide

@@ -66,8 +66,8 @@ def kept(kube: Kube, namespace: str, service: str) -> Iterator[Path]:
 
         try:
             refresh()
-        except ApiError:
-            if not file.exists():  # Otherwise only the configuration is missing, which Helm makes last.
+        except ApiError as error:
+            if error.code not in (404, 409):  # Helm makes the configuration last, and another replica may be writing.
                 raise
         with running(every(_CHECK_SECONDS, "certificates", refresh)):
             yield file

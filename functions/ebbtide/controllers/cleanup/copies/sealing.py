@@ -26,7 +26,8 @@ def read_key(kube: Kube, home: str, *, may_make: bool = False) -> "Fernet":
     if (secret := kube.read(SecretView, home, ref.name)) is None:
         raise EbbtideError(f"there is no {ref}; run `ebbtide install`, or give --home-namespace")
     if may_make and "key" not in secret.data:
-        fresh = {"data": encode_data({"key": Fernet.generate_key()})}
+        # Immutable, or `helm upgrade --force` would put the empty one in its place, and no copy could be read.
+        fresh = {"data": encode_data({"key": Fernet.generate_key()}), "immutable": True}
         try:
             secret = SecretView(kube.patch(ref, fresh | {"metadata": {"resourceVersion": secret.resource_version}}))
         except ApiError as error:
