@@ -15,7 +15,7 @@ from ebbtide.hosts.loops import running
 from tests.support import git
 from tests.support.commands import serving, started
 from tests.support.proxy import Proxy
-from tests.support.world import new_site, new_world
+from tests.support.world import new_site, new_world, programs_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("seeded")
@@ -61,9 +61,7 @@ def _own_aws_session():
 @pytest.fixture(scope="session")
 def programs(pytestconfig):
     usual, release = tools.fetch(), pytestconfig.getoption("kubernetes")
-    if not release:
-        return usual
-    return tools.fetch([f"{each.split()[0]} {release}.*" if "kubernetes" in each else each for each in tools.PACKAGES])
+    return programs_of(release) if release else usual
 
 
 @pytest.fixture(scope="session")

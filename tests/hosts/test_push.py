@@ -150,7 +150,7 @@ def test_secrets_rotate_while_the_host_runs_however_the_file_is_saved(post, secr
 def test_a_host_does_not_start_with_an_unusable_secret(secret_file, data, words):
     secret_file.write_bytes(data)
     with pytest.raises(BadInput, match=f"--push-secret-file .*{words}"):
-        admitting(AllSettings(push_secret_file=str(secret_file)))
+        admitting(AllSettings(push_secret_file=str(secret_file))).__enter__()
 
 
 def test_there_is_no_route_without_a_secret():

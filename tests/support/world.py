@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
+from ebbtide.dev import tools
 from ebbtide.dev.cluster import CONTROLLERS, Cluster, write_kubeconfig
 from ebbtide.install import manifests
 from ebbtide.kube import conditions
@@ -169,6 +170,10 @@ class World:
                 with suppress(ApiError):
                     self.delete(kind, obj["metadata"]["name"])
                     self.patch(kind, obj["metadata"]["name"], metadata={"finalizers": None})
+
+
+def programs_of(release):
+    return tools.fetch([f"{each.split()[0]} {release}.*" if "kubernetes" in each else each for each in tools.PACKAGES])
 
 
 @contextmanager

@@ -44,8 +44,8 @@ class Cluster:
             self._start_etcd()
             kube = self.start_api_server()
             # First, as the garbage collector looks for new kinds only every 30 seconds.
-            ours = [*manifests.definitions(), *manifests.access()] if install else []
-            installer.apply(kube, [*first, *ours])
+            if install:
+                installer.apply(kube, [*first, *manifests.definitions(), *manifests.access()])
             self._start_controller_manager()
             yield kube
         finally:

@@ -10,11 +10,14 @@ from ebbtide.kube.view import View
 from ebbtide.resources import names
 
 _ESTABLISH_SECONDS = 30
+#: The first with ValidatingAdmissionPolicy.
+_OLDEST_MINOR = 30
 _SHARED = (CRD, NAMESPACE)
 
 
 def apply(kube: Kube, manifests: Manifests) -> dict[Ref, str]:
     """What became of each object. Replacing another product's CRD could drop fields from all its objects."""
+    _check_release(kube)
     found = {kind.ref_to(wanted): (wanted, kube.get(kind.ref_to(wanted))) for kind, wanted in manifests}
     managers = {ref: View(live, ref.kind).labels.get(names.MANAGED_BY) for ref, (_, live) in found.items() if live}
     for ref, manager in managers.items():
@@ -35,6 +38,12 @@ def apply(kube: Kube, manifests: Manifests) -> dict[Ref, str]:
                 raise EbbtideError(f"the API server has not accepted {ref}; see its status")
             time.sleep(0.05)
     return outcomes
+
+
+def _check_release(kube: Kube) -> None:
+    release = kube.request("GET", "/version")["gitVersion"]
+    if int(release.split(".")[1]) < _OLDEST_MINOR:
+        raise EbbtideError(f"Ebbtide needs Kubernetes 1.{_OLDEST_MINOR} or later, and this cluster has {release}")
 
 
 def _is_established(kube: Kube, crd: Ref) -> bool:

@@ -58,7 +58,7 @@ def test_cilium_endpoints(live, cleaned_by):
 
 
 def test_finished_and_evicted_pods(live, cleaned_by):
-    job = live.create(JOB, "job", spec={"managedBy": "example.invalid/none", "template": job_template()})
+    job = live.create(JOB, "job", spec={"suspend": True, "template": job_template()})
     of_job = {"ownerReferences": [JOB.owner_reference(job, controller=False)]}
     later = [{"type": "Ready", "status": "False", "lastTransitionTime": format_time(time.time() + 3600)}]
     make_pod(live, "done", status={"phase": "Succeeded"})
