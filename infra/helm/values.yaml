@@ -20,7 +20,7 @@ settings: {}
 # Reach kubelets through the API server. That right also allows running commands in every pod.
 kubeletProxy: false
 
-# Enough for 10,000 Stacks; see docs/scale.md.
+# 10,000 Stacks took 150 MB in docs/benchmarks.md, without their pods and Updates.
 resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {memory: 512Mi}
