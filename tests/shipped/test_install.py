@@ -21,6 +21,7 @@ from tests.agent.state.notes import EXAMPLES, PROJECT
 from tests.controllers.sizing.fleet import deployment_spec, vpa_definitions, vpa_spec
 from tests.shipped import images
 from tests.shipped.user import HELD, await_held, commands
+from tests.support import manual
 from tests.support.litter import SEE_ALL, policy, undo
 
 pytestmark = [pytest.mark.shipped, pytest.mark.timeout(600)]
@@ -32,16 +33,7 @@ CONFINED = {
     "runAsUser": 1000,
     "seccompProfile": {"type": "RuntimeDefault"},
 }
-READ_ONLY = {
-    "containers": [
-        {
-            "name": names.MAIN_CONTAINER,
-            "securityContext": {"readOnlyRootFilesystem": True},
-            "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}, {"name": "home", "mountPath": "/home/ebbtide"}],
-        }
-    ],
-    "volumes": [{"name": "tmp", "emptyDir": {}}, {"name": "home", "emptyDir": {}}],
-}
+READ_ONLY = yaml.safe_load(re.search(r"(?s)```yaml(.*?)```", manual.section("docs/reference/pods.md", "Your image"))[1])
 SETTINGS = {
     "sweep-interval": "5s",
     "recommender-interval": "5s",
