@@ -6,12 +6,14 @@ from pathlib import Path
 import pytest
 
 from tests.shipped import images
-from tests.support import helm
+from tests.support import helm, postgres
 from tests.support.node import sandbox
 
 if obstacle := sandbox.obstacle() or images.obstacle():
     sys.exit(obstacle)
-helm.program()  # The node has no network.
+# The node has no network.
+helm.program()
+postgres.programs()
 archives = images.build_all()
 command = [sys.executable, "-m", "pytest", "-m", "shipped", *sys.argv[1:]]
 files = sorted(Path(__file__).parent.glob("test_*.py"))

@@ -4,6 +4,7 @@ import json
 import re
 import secrets
 
+import psycopg
 import pytest
 import urllib3
 import yaml
@@ -23,6 +24,8 @@ from tests.shipped import images
 from tests.shipped.user import HELD, await_held, commands
 from tests.support import manual
 from tests.support.litter import SEE_ALL, policy, undo
+from tests.support.node import ADDRESS
+from tests.support.postgres import postgres
 
 pytestmark = [pytest.mark.shipped, pytest.mark.timeout(600)]
 
@@ -33,7 +36,9 @@ CONFINED = {
     "runAsUser": 1000,
     "seccompProfile": {"type": "RuntimeDefault"},
 }
-READ_ONLY = yaml.safe_load(re.search(r"(?s)```yaml(.*?)```", manual.section("docs/reference/pods.md", "Your image"))[1])
+READ_ONLY = yaml.safe_load(
+    re.search(r"(?s)```yaml(.*?)```", manual.section("docs/reference/pods.md", "Your image"))[1]
+)["spec"]
 SETTINGS = {
     "sweep-interval": "5s",
     "recommender-interval": "5s",
@@ -213,3 +218,21 @@ def test_a_second_installation_goes_on_from_what_the_first_left(user, team):
     team.patch(STACK, "notes", spec={"config": {"pause": "true"}})
     team.ended(name="notes")
     assert notes(team) == before
+
+
+def test_two_replicas_serve_one_namespace_from_postgresql(node, user, team, tmp_path):
+    with postgres(tmp_path, ADDRESS) as server:
+        url = server.new_database()
+        user.types(f"kubectl -n {HOME} create secret generic queue --from-literal=url={url}")
+        user.types("printf '%s\\n' 'queue: {secretName: queue}' 'replicas: 2' 'watchNamespace: team' >> values.yaml")
+        user.follows("Upgrade")
+        team.until(
+            lambda: [each["spec"]["serviceAccountName"] for each in node.admin.items(POD, HOME)] == ["ebbtide"] * 2
+        )
+        assert "ebbtide-stack" not in node.kubectl("get", "clusterrolebindings")
+        team.script_stack("true", "shared")
+        team.ended(name="shared")
+        assert len([each for each in team.all(UPDATE) if each["spec"]["workspaceName"] == "shared"]) == 1
+        assert "FAILED" not in user.types(commands("Install").splitlines()[-1])
+        with psycopg.connect(url) as database:
+            assert database.execute("SELECT * FROM ebbtide_format").fetchall()

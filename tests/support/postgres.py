@@ -16,17 +16,18 @@ VERSION, USER, PASSWORD = 17, "ebbtide", "open-sesame"
 _NOT_ROOT = ["unshare", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []
 
 
+def programs():
+    return tools.fetch([f"postgresql {VERSION}.*"])
+
+
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, host="127.0.0.1"):
         folder.mkdir(parents=True, exist_ok=True)
-        self._programs, self._log, self._server = (
-            tools.fetch([f"postgresql {VERSION}.*"]),
-            folder / "postgres.log",
-            None,
-        )
+        self._programs, self._host, self._log, self._server = programs(), host, folder / "postgres.log", None
         (folder / "password").write_text(PASSWORD)
         initdb = self._run("initdb", "data", "-U", USER, "--pwfile=password", "--auth=scram-sha-256", "-EUTF8", "-N")
         assert initdb.wait() == 0, self._log.read_text()
+        (folder / "data/pg_hba.conf").write_text("host all all all scram-sha-256\n")
         self.port = free_port()
 
     def new_database(self):
@@ -38,7 +39,7 @@ class Postgres:
 
     def start(self):
         self._log.write_text("")
-        self._server = self._run("postgres", "-Ddata", "-h127.0.0.1", f"-p{self.port}", "-F", "-k", "")
+        self._server = self._run("postgres", "-Ddata", f"-h{self._host}", f"-p{self.port}", "-F", "-k", "")
         until(lambda: "ready to accept" in self._log.read_text() or self._server.poll(), self._log.read_text)
         assert self._server.poll() is None, self._log.read_text()
 
@@ -48,15 +49,15 @@ class Postgres:
             self._server.wait()
 
     def _url(self, database):
-        return f"postgresql://{USER}:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+        return f"postgresql://{USER}:{PASSWORD}@{self._host}:{self.port}/{database}"
 
     def _run(self, program, *args):
         return processes.start([*_NOT_ROOT, self._programs / program, *args], self._log, {"PATH": os.defpath})
 
 
 @contextmanager
-def postgres(folder):
-    server = Postgres(folder)
+def postgres(folder, host="127.0.0.1"):
+    server = Postgres(folder, host)
     try:
         server.start()
         yield server
