@@ -116,7 +116,6 @@ def test_changes_made_while_the_sink_is_down_for_ten_seconds_are_reconciled(bare
     bare.until(lambda: forwarder.lines("will send the event again"))
     time.sleep(10)
     assert bare.get(WORKSPACE) is None
-    # The resync at its start finds the Stack too, so the recording must show that the forwarder's event arrived.
-    keep(serving(bare.site.account, bare.folder, "--no-watch", f"--port={port}", f"--record={bare.folder}/recording"))
-    bare.until(lambda: f'"subject": "Stack/{bare.namespace}/app"' in (bare.folder / "recording").read_text())
+    # With no resync, only the forwarder's events can bring the Stack to it.
+    keep(serving(bare.site.account, bare.folder, "--no-watch", "--no-sweep", f"--port={port}"))
     bare.until(bare.pod)

@@ -12,6 +12,7 @@ import yaml
 from ebbtide.dev.node import LocalNode
 from ebbtide.hosts.loops import running
 from ebbtide.kube.kinds import SECRET, STATEFUL_SET
+from ebbtide.resources import names
 from ebbtide.resources.kinds import STACK, UPDATE, WORKSPACE
 from ebbtide.runtime import hints
 from tests.support.commands import ebbtide, serving
@@ -72,7 +73,8 @@ def test_a_recording_replayed_twice_or_shuffled_changes_nothing(bare, proxy, kee
         yaml.safe_dump_all(map(json.loads, random.Random(1).sample(lines, len(lines))))
     )
     assert len(replay(bare, proxy.kubeconfig, recording, recording, shuffled)) == 3 * len(lines) > 30
-    assert proxy.writes() == []
+    # The slot table's own event may drop the rows of finished runs, which otherwise stay until the room is needed.
+    assert [each for each in proxy.writes() if not each.path.endswith(names.SLOT_TABLE)] == []
     assert state() == before
     assert bare.runs() == ["one", "one"]
 

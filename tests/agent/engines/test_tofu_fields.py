@@ -94,7 +94,7 @@ def test_drift_shows_in_a_preview_and_fails_every_attempt_that_expects_none(benc
     assert pending(bench.run("preview", refresh=True)) == (
         True,
         "Changes",
-        "Plan: 1 to add, 0 to change, 0 to destroy.",
+        "Plan: 1 to add, 0 to change, 0 to destroy. To change: local_file.note (create).",
     )
     for _ in range(2):
         assert "local_file.note" in bench.run(reason=runs.UNEXPECTED_CHANGES, annotations=CHECKED).message
