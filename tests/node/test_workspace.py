@@ -147,7 +147,8 @@ def test_a_plain_kill_fails_the_run_is_not_called_memory_and_is_retried(real, vi
     [
         ("dd if=/dev/zero of=/dev/null bs=400M count=1", "A process of the run"),
         # The kernel picks the largest process, and files in memory count for none. So the agent goes before `cat`.
-        ("sleep 1; setsid cat /dev/zero > /memory/fill & wait", "The workspace's container"),
+        # Its process for the run may go first, which now and then leaves it the time to report that.
+        ("sleep 1; setsid cat /dev/zero > /memory/fill & wait", "The workspace's container|A process of the run"),
     ],
     ids=["a child of the engine", "the container"],
 )
@@ -159,7 +160,7 @@ def test_a_run_that_is_killed_for_memory_says_so(real, script, victim):
     real.script_stack(script, workspace={"resources": {"limits": {"memory": "256Mi"}}, "podTemplate": {"spec": pod}})
     reason, message = first_failure(real)
     assert reason == runs.OUT_OF_MEMORY, message
-    assert message.startswith(f"{victim} was killed for lack of memory, with a limit of 256Mi. Raise ")
+    assert re.match(f"({victim}) was killed for lack of memory, with a limit of 256Mi. Raise ", message), message
 
 
 def test_an_engine_that_is_killed_for_memory_says_so(real):
