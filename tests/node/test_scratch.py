@@ -17,15 +17,9 @@ from tests.controllers.scratch.builders import MI, STORAGE
 from tests.controllers.scratch.driver import Driver, set_policy
 from tests.support.commands import ebbtide
 from tests.support.node import DISK, NAME, images
+from tests.support.node.world import CONFINED
 
 MOUNT = {"volumeMounts": [{"name": "data", "mountPath": "/data"}]}
-RESTRICTED = {
-    "allowPrivilegeEscalation": False,
-    "capabilities": {"drop": ["ALL"]},
-    "runAsNonRoot": True,
-    "runAsUser": 1000,
-    "seccompProfile": {"type": "RuntimeDefault"},
-}
 
 
 def volume(**empty_dir):
@@ -87,7 +81,7 @@ def test_a_pod_that_fills_the_disk_makes_the_idle_workspace_go_first_while_a_run
     disk = os.statvfs(DISK)
     # It leaves more than the kubelet's own threshold.
     filler = f"fallocate -l {disk.f_bavail * disk.f_frsize - 400 * MI} /data/file; sleep inf"
-    real.plain_pod("hog", filler, spec=volume(), securityContext=RESTRICTED, **MOUNT)
+    real.plain_pod("hog", filler, spec=volume(), securityContext=CONFINED, **MOUNT)
     real.until(lambda: os.statvfs(DISK).f_bavail * disk.f_frsize < 500 * MI)
     try:
         set_policy(node.admin, "all", threshold="900Mi", mode="EvictPods", evictPodsWithoutController=True)

@@ -25,17 +25,11 @@ from tests.shipped.user import HELD, await_held, commands
 from tests.support import manual
 from tests.support.litter import SEE_ALL, policy, undo
 from tests.support.node import ADDRESS
+from tests.support.node.world import CONFINED
 from tests.support.postgres import postgres
 
 pytestmark = [pytest.mark.shipped, pytest.mark.timeout(600)]
 
-CONFINED = {
-    "allowPrivilegeEscalation": False,
-    "capabilities": {"drop": ["ALL"]},
-    "runAsNonRoot": True,
-    "runAsUser": 1000,
-    "seccompProfile": {"type": "RuntimeDefault"},
-}
 READ_ONLY = yaml.safe_load(
     re.search(r"(?s)```yaml(.*?)```", manual.section("docs/reference/pods.md", "Your image"))[1]
 )["spec"]

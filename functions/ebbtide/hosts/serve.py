@@ -11,7 +11,7 @@ from ebbtide.controllers import registry
 from ebbtide.dashboard import status_page
 from ebbtide.hosts import sinks
 from ebbtide.hosts.forwarder import Forwarder
-from ebbtide.hosts.http import auth, certificates, dead_letters, page_access, server
+from ebbtide.hosts.http import auth, dead_letters, page_access, server
 from ebbtide.hosts.http.app import Events, create_app, create_public_app
 from ebbtide.hosts.http.probes import probe_cluster, probe_queue
 from ebbtide.hosts.http.webhooks import reviewers
@@ -77,17 +77,16 @@ def serving(
 def admitting(settings: HostSettings) -> Iterator[str]:
     """The webhooks alone, which need no cluster. A host for nothing but pushes serves no metrics, as it is public."""
     pushes = _pushes(settings, open_queue(settings.queue)) if settings.push_secret_file else None
+    connect = cache(lambda: kubeconfig.connect(settings))
     if pushes and not registry.chosen(settings):
         app = create_public_app(pushes)
     else:
-        app = create_app(
-            lambda: None, admit=reviewers(settings, cache(lambda: kubeconfig.connect(settings))), pushes=pushes
-        )
+        app = create_app(lambda: None, admit=reviewers(settings, connect), pushes=pushes)
     with ExitStack() as parts:
         if service := settings.webhook_service:
-            file = str(
-                parts.enter_context(certificates.kept(kubeconfig.connect(settings), settings.home_namespace, service))
-            )
+            from ebbtide.hosts.http import certificates  # Slow to import, and only the chart's webhook needs it.
+
+            file = str(parts.enter_context(certificates.kept(connect(), settings.home_namespace, service)))
             settings = settings.model_copy(update={"tls_cert": file, "tls_key": file})
         yield parts.enter_context(server.listening(app, settings, takes_events=False))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ebbtide.install import approval, crds, rbac, rights, webhooks
 from ebbtide.install.common import NAME, Manifests, named
-from ebbtide.kube.kinds import NODE, SECRET, SERVICE_ACCOUNT, WEBHOOK
+from ebbtide.kube.kinds import SECRET, SERVICE_ACCOUNT, WEBHOOK
 from ebbtide.kube.merge import merge
 from ebbtide.kube.objects import Obj
 from ebbtide.kube.rbac import allow
@@ -23,8 +23,9 @@ _OUTLIVES_RELEASE = {"metadata": {"annotations": _KEEP}}
 
 def definitions() -> Sections:
     """They are templates, since Helm never upgrades the folder `crds`."""
-    shared = [each for each in crds.definitions() if each["spec"]["group"].endswith("pulumi.com")]
-    own = [*(each for each in crds.definitions() if each not in shared), *(obj for _, obj in approval.policy())]
+    every = crds.definitions()
+    shared = [each for each in every if each["spec"]["group"].endswith("pulumi.com")]
+    own = [*(each for each in every if each not in shared), *_objects(approval.policy())]
     for condition, objects in ((".Values.crds.install", own), ("and .Values.crds.install .Values.crds.pulumi", shared)):
         yield condition, [merge(each, _OUTLIVES_RELEASE) for each in objects]
 
@@ -38,8 +39,7 @@ def access(controllers: Controllers) -> Sections:
         yield f"and {_WHOLE_CLUSTER} {_runs(each.name)}", _objects(granted)
     yield f"and {_WHOLE_CLUSTER} {_runs('cleanup')}", [merge(rbac.copies_key(_HOME), _OUTLIVES_RELEASE)]
     yield f"or {_WHOLE_CLUSTER} .Values.crds.install", _objects(approval.roles())
-    proxy = rbac.granted({"name": named("kubelet-proxy")}, {"rules": [allow(NODE, "get", part="proxy")]}, functions)
-    yield f"and {_WHOLE_CLUSTER} .Values.kubeletProxy", _objects(proxy)
+    yield f"and {_WHOLE_CLUSTER} .Values.kubeletProxy", _objects(rbac.kubelet_proxy_for(functions))
     review = {"rules": rights.RULES[rights.REVIEW_TOKENS]}
     reviewing = rbac.granted({"name": f"{named(rights.REVIEW_TOKENS)}-{_HOME}"}, review, functions)
     yield 'hasKey .Values.settings "oidc-audience"', _objects(reviewing)

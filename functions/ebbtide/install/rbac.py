@@ -42,8 +42,11 @@ def within(namespace: str) -> Manifests:
 def kubelet_proxy() -> Manifests:
     """Lets those who may read a kubelet's statistics do so through the API server."""
     readers = [role for role, rules in rights.RULES.items() if rights.allows(rules, NODE, "get", "stats")]
-    rules = {"rules": [allow(NODE, "get", part="proxy")]}
-    return granted({"name": named("kubelet-proxy")}, rules, _subjects(readers, HOME))
+    return kubelet_proxy_for(_subjects(readers, HOME))
+
+
+def kubelet_proxy_for(subjects: list[Obj]) -> Manifests:
+    return granted({"name": named("kubelet-proxy")}, {"rules": [allow(NODE, "get", part="proxy")]}, subjects)
 
 
 def copies_key(namespace: str) -> Obj:

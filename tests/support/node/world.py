@@ -16,6 +16,14 @@ from tests.support.node import images
 from tests.support.world import World
 
 PROJECT = Path(__file__).with_name("script.tf").read_text()
+#: A container's security context for the `restricted` Pod Security level.
+CONFINED = {
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "runAsNonRoot": True,
+    "runAsUser": 1000,
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
 
 
 class PodWorld(World):
